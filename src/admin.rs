@@ -1,0 +1,92 @@
+//! The HTTP port for probes and metrics. It only reads.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::State;
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+use axum::routing::get;
+use hyper::server::conn::http1;
+use hyper_util::rt::TokioIo;
+use hyper_util::service::TowerToHyperService;
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+
+use crate::lifecycle::Lifecycle;
+use crate::metrics::Metrics;
+
+#[derive(Clone)]
+pub struct Admin {
+    pub lifecycle: Lifecycle,
+    pub metrics: Arc<Metrics>,
+}
+
+impl Admin {
+    pub fn listen(&self, listener: std::net::TcpListener) -> io::Result<()> {
+        let routes = Router::new()
+            .route("/health", get(health))
+            .route("/ready", get(ready))
+            .route("/metrics", get(metrics))
+            .fallback((StatusCode::NOT_FOUND, "try /health, /ready or /metrics\n"))
+            .with_state(self.clone());
+        tokio::spawn(accept(TcpListener::from_std(listener)?, routes));
+        Ok(())
+    }
+}
+
+/// One request to a connection, and the oldest makes room, so that idle clients
+/// can neither use up the file descriptors nor lock a probe out.
+async fn accept(listener: TcpListener, routes: Router) {
+    let mut tasks = JoinSet::new();
+    let mut open = std::collections::VecDeque::new();
+    loop {
+        let Ok((stream, _)) = listener.accept().await else {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+            continue;
+        };
+        let service = TowerToHyperService::new(routes.clone());
+        let exchange = http1::Builder::new()
+            .keep_alive(false)
+            .half_close(true)
+            .max_buf_size(MAX_REQUEST_LEN)
+            .serve_connection(TokioIo::new(stream), service);
+        while tasks.try_join_next().is_some() {}
+        open.push_back(tasks.spawn(tokio::time::timeout(EXCHANGE_TIME, exchange)));
+        open.retain(|task| !task.is_finished());
+        if open.len() > MAX_CONNECTIONS
+            && let Some(oldest) = open.pop_front()
+        {
+            oldest.abort();
+        }
+    }
+}
+
+async fn health(State(admin): State<Admin>) -> impl IntoResponse {
+    verdict(admin.lifecycle.unhealthy())
+}
+
+async fn ready(State(admin): State<Admin>) -> impl IntoResponse {
+    verdict(admin.lifecycle.unready())
+}
+
+async fn metrics(State(admin): State<Admin>) -> impl IntoResponse {
+    let is_ready = admin.lifecycle.unready().is_empty();
+    admin.metrics.ready.set(is_ready.into());
+    let format = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+    ([(header::CONTENT_TYPE, format)], admin.metrics.render())
+}
+
+fn verdict(problems: Vec<String>) -> (StatusCode, String) {
+    if problems.is_empty() {
+        (StatusCode::OK, "OK\n".to_owned())
+    } else {
+        (StatusCode::SERVICE_UNAVAILABLE, problems.join("\n") + "\n")
+    }
+}
+
+const MAX_CONNECTIONS: usize = 64;
+const MAX_REQUEST_LEN: usize = 16 << 10;
+const EXCHANGE_TIME: Duration = Duration::from_secs(10);

@@ -1,0 +1,3 @@
+mod cluster;
+mod protocol;
+mod static_records;

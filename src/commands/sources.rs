@@ -1,0 +1,108 @@
+//! Starts the registry and the sources that the config names.
+//!
+//! The watches and the registry share one thread. A change then reaches the
+//! snapshot with no further wake-up, and a large listing delays no query.
+
+use std::net::IpAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::thread;
+use std::time::Instant;
+
+use tokio::sync::oneshot;
+
+use super::Failure;
+use crate::config::Config;
+use crate::discovery::files::{self, FileSource, Format};
+use crate::discovery::hosts::Hosts;
+use crate::discovery::kubernetes::{Access, Index, Manifests, Watches};
+use crate::discovery::{apex, zone_file::ZoneFiles};
+use crate::lifecycle::Lifecycle;
+use crate::metrics::Metrics;
+use crate::record::Name;
+use crate::record::address::{IN_ADDR_ARPA, IP6_ARPA};
+use crate::registry::Registry;
+use crate::snapshot::Current;
+use crate::text::FileError;
+
+pub struct Sources {
+    pub current: Current,
+    /// Yields if a file cannot be used at the start.
+    pub bad_file: oneshot::Receiver<FileError>,
+}
+
+pub fn start(
+    config: &Arc<Config>,
+    server_addresses: &[IpAddr],
+    lifecycle: &Lifecycle,
+    metrics: &Arc<Metrics>,
+) -> Result<Sources, Failure> {
+    let runtime = (tokio::runtime::Builder::new_current_thread().enable_all()).build()?;
+    let mut registry = Registry::new(lifecycle.clone(), Arc::clone(metrics));
+    let reverse_domains = [IN_ADDR_ARPA, IP6_ARPA].map(Name::from);
+    let cluster_domains: Vec<Name> =
+        (config.cluster_zones().cloned().chain(reverse_domains)).collect();
+    let index = || Index::new(Arc::clone(config), server_addresses);
+
+    // The cluster's source makes its own zones, once it can answer for them.
+    let zones = (config.zone.iter()).filter(|zone| config.cluster_zones().all(|z| z != *zone));
+    let zone_records = apex::zones(zones, server_addresses, config.ttl);
+    (registry.add_source("zones", config.zone.clone())).publish(zone_records, Instant::now());
+
+    if config.watches_api() {
+        let access = (config.kubeconfig.clone()).map_or(Access::InCluster, Access::Kubeconfig);
+        let publisher = registry.add_source("the cluster", cluster_domains.clone());
+        let watches = Watches::new(access, index(), publisher, lifecycle, metrics);
+        let watches = runtime.block_on(watches).map_err(Failure::usage)?;
+        let _context = runtime.enter();
+        watches.spawn();
+    }
+
+    let mut file_sources = Vec::new();
+    let mut add =
+        |name: &'static str, paths: Vec<PathBuf>, domains: Vec<Name>, format: Box<dyn Format>| {
+            if !paths.is_empty() {
+                let publisher = registry.add_source(name, domains);
+                file_sources.push(FileSource::new(
+                    paths,
+                    format,
+                    publisher,
+                    metrics.source(name),
+                ));
+            }
+        };
+    // Until a static file is read, any name may be in it.
+    let anywhere = || vec![Name::root()];
+    let paths = config.zone_file.iter().map(|f| f.path.clone()).collect();
+    let zone_files = ZoneFiles::new(config.zone_file.clone(), config.ttl);
+    add("zone-files", paths, anywhere(), Box::new(zone_files));
+    let hosts = Box::new(Hosts::new(config.ttl));
+    add(
+        "hosts-files",
+        config.hosts_source.clone(),
+        anywhere(),
+        hosts,
+    );
+    let manifests = Box::new(Manifests::new(index()));
+    add(
+        "manifests",
+        config.manifests.clone(),
+        cluster_domains,
+        manifests,
+    );
+
+    let (report, bad_file) = oneshot::channel();
+    if !file_sources.is_empty() {
+        let vital = lifecycle.vital("the reader of files");
+        thread::Builder::new().name("files".into()).spawn(move || {
+            let _vital = vital;
+            let _ = report.send(files::run(file_sources));
+        })?;
+    }
+    let current = registry.current();
+    let discover = move || runtime.block_on(registry.run());
+    thread::Builder::new()
+        .name("discovery".into())
+        .spawn(discover)?;
+    Ok(Sources { current, bad_file })
+}

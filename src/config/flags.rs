@@ -1,0 +1,183 @@
+//! The flags of `serve`. Variables and keys of the file take their names from here.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::BoolishValueParser;
+use clap::{Arg, ArgAction, Command, ValueEnum, ValueHint, value_parser};
+
+use super::{Listen, Selector, ZoneFile};
+use crate::record::{Label, Name};
+
+#[derive(clap::Args, Clone, Debug)]
+pub struct Flags {
+    /// TOML file with the same keys as these flags
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+
+    /// Serve DNS here, over UDP and TCP; `:53` means every address [repeats]
+    #[arg(
+        long,
+        value_name = "ADDR",
+        default_value = "127.0.0.1:1053",
+        value_delimiter = ','
+    )]
+    pub listen: Vec<Listen>,
+    /// Serve /health, /ready and /metrics here [repeats]
+    #[arg(
+        long,
+        value_name = "ADDR",
+        default_value = "127.0.0.1:9153",
+        value_delimiter = ','
+    )]
+    #[arg(alias = "metrics-listen")]
+    pub admin_listen: Vec<Listen>,
+    /// UDP threads for each address [default: the CPUs allowed, at most 4]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=256))]
+    pub workers: Option<u16>,
+    /// Largest UDP reply
+    #[arg(long, value_name = "BYTES", default_value_t = 1232)]
+    #[arg(value_parser = value_parser!(u16).range(512..=1452))]
+    pub max_udp_size: u16,
+    /// Most TCP connections; the longest idle one makes room
+    #[arg(long, value_name = "N", default_value_t = 10_000)]
+    #[arg(value_parser = value_parser!(u32).range(1..))]
+    pub tcp_max_connections: u32,
+    /// Close a TCP connection that completes no query for this long
+    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = duration)]
+    pub tcp_idle_timeout: Duration,
+    /// After SIGTERM, fail /ready but keep answering for this long
+    #[arg(long, value_name = "TIME", default_value = "0s", value_parser = duration)]
+    pub shutdown_delay: Duration,
+
+    /// Watch the cluster that this kubeconfig names
+    #[arg(long, value_name = "FILE", help_heading = CLUSTER, alias = "kubecfg_file")]
+    pub kubeconfig: Option<PathBuf>,
+    /// Watch the cluster that this pod runs in
+    #[arg(long, help_heading = CLUSTER)]
+    pub in_cluster: bool,
+    /// Read cluster objects from a YAML or JSON file, or a folder of them [repeats]
+    #[arg(long, value_name = "PATH", help_heading = CLUSTER)]
+    pub manifests: Vec<PathBuf>,
+    /// The cluster's domain; reverse names point into the first [repeats]
+    #[arg(long, value_name = "NAME", help_heading = CLUSTER)]
+    #[arg(default_value = "cluster.local", value_delimiter = ',')]
+    pub cluster_domain: Vec<Name>,
+    /// Also serve <service>.<namespace>.NAME, as kube2sky did
+    #[arg(long, value_name = "NAME", help_heading = CLUSTER, alias = "domain")]
+    pub flat_domain: Option<Name>,
+    /// Which <address>.<namespace>.pod names to answer
+    #[arg(long, value_name = "MODE", help_heading = CLUSTER, ignore_case = true)]
+    #[arg(value_enum, default_value_t = PodMode::Insecure)]
+    pub pods: PodMode,
+    /// Serve only this namespace [repeats]
+    #[arg(long, value_name = "NAME", help_heading = CLUSTER, value_delimiter = ',')]
+    pub namespace: Vec<Label>,
+    /// Serve only namespaces whose labels match
+    #[arg(long, value_name = "SELECTOR", help_heading = CLUSTER)]
+    pub namespace_selector: Option<Selector>,
+    /// Serve only Services whose labels match
+    #[arg(long, value_name = "SELECTOR", help_heading = CLUSTER)]
+    pub service_selector: Option<Selector>,
+    /// Answer NXDOMAIN for a Service with no ready endpoints
+    #[arg(long, help_heading = CLUSTER)]
+    pub ignore_empty_services: bool,
+    /// Name an endpoint with no hostname after its pod, not its address
+    #[arg(long, help_heading = CLUSTER)]
+    pub endpoint_pod_names: bool,
+
+    /// TTL of records that have none of their own, and of negative answers
+    #[arg(long, value_name = "SECONDS", help_heading = RECORDS, default_value_t = 5)]
+    #[arg(value_parser = value_parser!(u32).range(..=i64::from(i32::MAX)))]
+    pub ttl: u32,
+    /// A further zone to be authoritative for [repeats]
+    #[arg(long, value_name = "NAME", help_heading = RECORDS, value_delimiter = ',')]
+    pub zone: Vec<Name>,
+    /// Serve a zone file; NAME is the origin, if the file has no $ORIGIN [repeats]
+    #[arg(long, value_name = "[NAME=]FILE", help_heading = RECORDS)]
+    #[arg(value_hint = ValueHint::FilePath)]
+    pub zone_file: Vec<ZoneFile>,
+    /// Serve the names in a hosts file [repeats]
+    #[arg(long, value_name = "FILE", help_heading = RECORDS)]
+    pub hosts_source: Vec<PathBuf>,
+
+    /// The least severe messages to log
+    #[arg(long, value_name = "LEVEL", help_heading = LOGS, ignore_case = true)]
+    #[arg(value_enum, default_value_t = LogLevel::Info)]
+    pub log_level: LogLevel,
+    /// How to write logs to stderr
+    #[arg(long, value_name = "FORMAT", help_heading = LOGS, ignore_case = true)]
+    #[arg(value_enum, default_value_t = LogFormat::Text)]
+    pub log_format: LogFormat,
+    /// Log every query
+    #[arg(long, help_heading = LOGS)]
+    pub log_queries: bool,
+
+    // The flags of the tools that rollcall replaces.
+    #[arg(long, hide = true)]
+    pub(super) verbose: bool,
+    #[arg(short = 'v', long = "v", hide = true, default_value_t = 0)]
+    pub(super) v: u8,
+    /// Logs always go to stderr.
+    #[arg(long, hide = true, alias = "alsologtostderr")]
+    logtostderr: bool,
+    #[arg(long, hide = true, alias = "etcd_mutation_timeout", value_parser = no_etcd)]
+    etcd_server: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum PodMode {
+    Disabled,
+    Insecure,
+    Verified,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum LogLevel {
+    Error,
+    Warn,
+    Info,
+    Debug,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+/// Lets each switch take `=false`, so that a flag can undo the file.
+pub fn with_switch_values(command: Command) -> Command {
+    command.mut_args(|arg: Arg| match arg.get_action() {
+        ArgAction::SetTrue => (arg.action(ArgAction::Set))
+            .value_parser(BoolishValueParser::new())
+            .value_name("BOOL")
+            .num_args(0..=1)
+            .require_equals(true)
+            .default_value("false")
+            .default_missing_value("true")
+            .hide_default_value(true)
+            .hide_possible_values(true),
+        _ => arg,
+    })
+}
+
+/// A bare number means seconds.
+fn duration(text: &str) -> Result<Duration, String> {
+    let seconds = text.parse().map(Duration::from_secs);
+    match seconds.or_else(|_| humantime::parse_duration(text)) {
+        Ok(duration) if duration <= Duration::from_hours(24) => Ok(duration),
+        _ => Err("write a time of at most a day, such as 500ms, 5s or 1m".to_owned()),
+    }
+}
+
+fn no_etcd(_: &str) -> Result<String, &'static str> {
+    Err(
+        "rollcall answers queries itself, so there is no etcd to write to; remove this flag \
+         and point clients at --listen",
+    )
+}
+
+const CLUSTER: &str = "Cluster";
+const RECORDS: &str = "Records";
+const LOGS: &str = "Logs";

@@ -1,0 +1,130 @@
+//! The settings of `serve`, from flags, variables and a TOML file, checked once.
+
+mod flags;
+mod layers;
+#[cfg(test)]
+mod tests;
+mod values;
+
+use std::ffi::OsString;
+use std::ops::Deref;
+
+use crate::record::Name;
+use crate::text::FileError;
+pub use flags::{Flags, LogFormat, LogLevel, PodMode, with_switch_values};
+pub use values::{Listen, Selector, ZoneFile};
+
+/// Settings that are known to work together.
+#[derive(Clone, Debug)]
+pub struct Config(Flags);
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConfigError {
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error("{0}")]
+    Invalid(String),
+}
+
+impl Config {
+    /// `matches` are those of a command built from [`Flags`].
+    pub fn load(
+        matches: &clap::ArgMatches,
+        variable: impl Fn(&str) -> Option<OsString>,
+    ) -> Result<Self, ConfigError> {
+        let mut flags = layers::resolve(matches, variable)?;
+        // klog's levels below 4 are what its users run in production.
+        if flags.verbose || flags.v >= 4 {
+            flags.log_level = LogLevel::Debug;
+        }
+        remove_repeats(&mut flags.cluster_domain);
+        remove_repeats(&mut flags.listen);
+        remove_repeats(&mut flags.admin_listen);
+        let config = Self(flags);
+        config.check().map_err(ConfigError::Invalid)?;
+        Ok(config)
+    }
+
+    /// The settings that these flags alone give.
+    pub fn from_flags(flags: &[&str]) -> Result<Self, ConfigError> {
+        use clap::Args;
+        let command = with_switch_values(Flags::augment_args(clap::Command::new("serve")));
+        let matches = command.no_binary_name(true).try_get_matches_from(flags);
+        let matches = matches.map_err(|error| ConfigError::Invalid(error.to_string()))?;
+        Self::load(&matches, |_| None)
+    }
+
+    pub fn worker_count(&self) -> usize {
+        // This honours the cgroup's quota and the affinity mask.
+        let allowed = || std::thread::available_parallelism().map_or(1, |n| n.get().min(4));
+        self.workers.map_or_else(allowed, usize::from)
+    }
+
+    pub fn watches_api(&self) -> bool {
+        self.kubeconfig.is_some() || self.in_cluster
+    }
+
+    pub fn has_cluster(&self) -> bool {
+        self.watches_api() || !self.manifests.is_empty()
+    }
+
+    /// The zones that hold the cluster's names.
+    pub fn cluster_zones(&self) -> impl Iterator<Item = &Name> {
+        let domains = self.cluster_domain.iter().chain(&self.flat_domain);
+        domains.filter(|_| self.has_cluster())
+    }
+
+    fn check(&self) -> Result<(), String> {
+        let sources = [
+            ("--kubeconfig", self.kubeconfig.is_some()),
+            ("--in-cluster", self.in_cluster),
+            ("--manifests", !self.manifests.is_empty()),
+        ];
+        let mut chosen = sources.iter().filter(|s| s.1).map(|s| s.0);
+        if let (Some(first), Some(second)) = (chosen.next(), chosen.next()) {
+            return Err(format!(
+                "{first} and {second} both say where cluster names come from; keep one"
+            ));
+        }
+        let has_static = !self.zone_file.is_empty() || !self.hosts_source.is_empty();
+        if !self.has_cluster() && !has_static && self.zone.is_empty() {
+            return Err("nothing to serve; give --kubeconfig FILE, --in-cluster, \
+                        --manifests PATH, --zone-file FILE or --hosts-source FILE"
+                .to_owned());
+        }
+        if self.flat_domain.is_some() && !self.has_cluster() {
+            return Err("--flat-domain names Services, so it needs --kubeconfig, \
+                        --in-cluster or --manifests"
+                .to_owned());
+        }
+        if self.tcp_idle_timeout.is_zero() {
+            return Err("--tcp-idle-timeout 0 would close every connection; try 10s".to_owned());
+        }
+        // Room for the labels of a Service and its namespace, and `svc`.
+        const MAX_ZONE_LEN: usize = 255 - 2 * 64 - 4;
+        let mut zones = self.cluster_zones().chain(&self.zone);
+        match zones.find(|zone| zone.bytes().len() > MAX_ZONE_LEN) {
+            Some(zone) => Err(format!(
+                "the zone {zone} leaves no room for names; shorten it to {} characters",
+                MAX_ZONE_LEN - 2
+            )),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Deref for Config {
+    type Target = Flags;
+
+    fn deref(&self) -> &Flags {
+        &self.0
+    }
+}
+
+fn remove_repeats<T: PartialEq>(items: &mut Vec<T>) {
+    for item in std::mem::take(items) {
+        if !items.contains(&item) {
+            items.push(item);
+        }
+    }
+}

@@ -1,0 +1,237 @@
+//! Loads files, and loads them again when they change.
+//!
+//! It polls metadata, which sees the same for an edit in place, an editor's
+//! rename, a ConfigMap's swapped symlink and a network file system.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+use std::{fs, io, thread};
+
+use crate::metrics::SourceMetrics;
+use crate::record::ChangeSet;
+use crate::registry::Publisher;
+use crate::sys::{self, FileVersion};
+use crate::text::FileError;
+
+/// One kind of file.
+pub trait Format: Send {
+    /// The endings of the files to read in a folder. If none, a folder is an error.
+    fn extensions(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// Replaces what `path` held, and returns the faults of the parts that were
+    /// skipped. After an error, the earlier contents stand.
+    fn load(&mut self, path: &Path) -> Result<Vec<FileError>, FileError>;
+
+    /// `path` has left its folder.
+    fn forget(&mut self, _path: &Path) {}
+
+    fn take_changes(&mut self) -> ChangeSet;
+}
+
+pub struct FileSource {
+    roots: Vec<PathBuf>,
+    format: Box<dyn Format>,
+    publisher: Publisher,
+    metrics: SourceMetrics,
+    loaded: Scan,
+    failing: BTreeSet<PathBuf>,
+    /// A change that has been seen, and when the first of its run was.
+    settling: Option<(Scan, Instant)>,
+}
+
+/// Each file, and each path that could not be looked at.
+type Scan = BTreeMap<PathBuf, Result<FileVersion, io::ErrorKind>>;
+
+/// Loads all sources and then follows them for ever. It returns only if a file
+/// cannot be used at the start, when there is no good data to fall back on.
+pub fn run(mut sources: Vec<FileSource>) -> FileError {
+    for source in &mut sources {
+        if let Err(error) = source.load_first() {
+            return error;
+        }
+    }
+    loop {
+        let scan_time: Duration = sources.iter_mut().map(FileSource::poll).sum();
+        let pause = if sources.iter().any(|source| source.settling.is_some()) {
+            SETTLE_TIME
+        } else {
+            // Thousands of files are polled less often, to keep an idle server idle.
+            (scan_time * 1000).clamp(MIN_POLL_INTERVAL, MAX_POLL_INTERVAL)
+        };
+        thread::sleep(pause);
+    }
+}
+
+impl FileSource {
+    pub fn new(
+        roots: Vec<PathBuf>,
+        format: Box<dyn Format>,
+        publisher: Publisher,
+        metrics: SourceMetrics,
+    ) -> Self {
+        Self {
+            roots,
+            format,
+            publisher,
+            metrics,
+            loaded: Scan::new(),
+            failing: BTreeSet::new(),
+            settling: None,
+        }
+    }
+
+    fn load_first(&mut self) -> Result<(), FileError> {
+        let started = Instant::now();
+        self.loaded = self.scan();
+        for (path, version) in &self.loaded {
+            version.map_err(|kind| FileError::unreadable(path, &kind.into()))?;
+            report_skipped(&self.metrics, self.format.load(path)?);
+        }
+        if self.loaded.is_empty() {
+            let (folder, endings) = (&self.roots, self.format.extensions().join(", "));
+            tracing::warn!("{folder:?} holds no file that ends in {endings}");
+        }
+        self.publish(started);
+        Ok(())
+    }
+
+    /// Reloads once the files have stopped changing, so that a write in
+    /// progress is not read. Returns the time that looking took.
+    fn poll(&mut self) -> Duration {
+        let started = Instant::now();
+        let scan = self.scan();
+        let scan_time = started.elapsed();
+        match self.settling.take() {
+            _ if scan == self.loaded => {}
+            None => self.settling = Some((scan, started)),
+            Some((last, since)) if last != scan && since.elapsed() < MAX_SETTLE_TIME => {
+                self.settling = Some((scan, since));
+            }
+            Some(_) => self.reload(scan, started),
+        }
+        scan_time
+    }
+
+    fn reload(&mut self, mut scan: Scan, started: Instant) {
+        let loaded = std::mem::take(&mut self.loaded);
+        for (path, version) in &loaded {
+            let is_hidden_by_fault = |above: &Path| scan.get(above).is_some_and(Result::is_err);
+            if scan.contains_key(path) {
+                continue;
+            } else if path.ancestors().any(is_hidden_by_fault) {
+                self.loaded.insert(path.clone(), *version);
+            } else {
+                self.format.forget(path);
+                self.failing.remove(path);
+            }
+        }
+        for (path, version) in scan.iter().filter(|(p, v)| loaded.get(*p) != Some(v)) {
+            let outcome = match version {
+                Err(kind) => Err(FileError::unreadable(path, &(*kind).into())),
+                // `kubectl get > file` leaves the file empty while it waits.
+                Ok(version) if version.is_empty() && loaded.contains_key(path) => {
+                    Err(FileError::new(
+                        path,
+                        "is now empty; if that is meant, leave a comment in it",
+                    ))
+                }
+                Ok(_) => self.format.load(path),
+            };
+            match outcome {
+                Ok(skipped) => {
+                    tracing::info!("reloaded {}", path.display());
+                    report_skipped(&self.metrics, skipped);
+                    self.failing.remove(path);
+                }
+                Err(error) => {
+                    tracing::error!("{error} (the last good data keeps serving)");
+                    self.metrics.errors.inc();
+                    self.failing.insert(path.clone());
+                }
+            }
+        }
+        scan.append(&mut self.loaded);
+        self.loaded = scan;
+        self.publish(started);
+        sys::release_free_memory();
+    }
+
+    fn publish(&mut self, started: Instant) {
+        self.publisher.publish(self.format.take_changes(), started);
+        self.metrics.failing.set((!self.failing.is_empty()).into());
+        self.metrics.listings.inc();
+    }
+
+    fn scan(&self) -> Scan {
+        let (mut scan, mut visited) = (Scan::new(), BTreeSet::new());
+        for root in &self.roots {
+            let found = fs::metadata(root).and_then(|metadata| {
+                if metadata.is_dir() && !self.format.extensions().is_empty() {
+                    return self.scan_folder(root, &mut scan, &mut visited);
+                }
+                scan.insert(root.clone(), Ok(FileVersion::from(&metadata)));
+                Ok(())
+            });
+            if let Err(error) = found {
+                scan.insert(root.clone(), Err(error.kind()));
+            }
+        }
+        scan
+    }
+
+    fn scan_folder(
+        &self,
+        folder: &Path,
+        scan: &mut Scan,
+        visited: &mut BTreeSet<PathBuf>,
+    ) -> io::Result<()> {
+        // Links may lead in a circle.
+        if !visited.insert(folder.canonicalize()?) {
+            return Ok(());
+        }
+        for entry in fs::read_dir(folder)? {
+            let (name, path) = entry.map(|entry| (entry.file_name(), entry.path()))?;
+            // These are editors' scraps, and the inner folders of a ConfigMap mount.
+            if name.as_encoded_bytes().starts_with(b".") {
+                continue;
+            }
+            let extension = path.extension().unwrap_or_default();
+            let is_wanted =
+                (self.format.extensions().iter()).any(|e| extension.eq_ignore_ascii_case(e));
+            match fs::metadata(&path) {
+                Ok(metadata) if metadata.is_dir() => self.scan_folder(&path, scan, visited)?,
+                Ok(metadata) if is_wanted && metadata.is_file() => {
+                    scan.insert(path, Ok(FileVersion::from(&metadata)));
+                }
+                Err(error) if is_wanted && error.kind() != io::ErrorKind::NotFound => {
+                    scan.insert(path, Err(error.kind()));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+fn report_skipped(metrics: &SourceMetrics, skipped: Vec<FileError>) {
+    metrics.rejected.inc_by(skipped.len() as u64);
+    for fault in skipped.iter().take(MAX_REPORTED) {
+        tracing::error!("{fault}");
+    }
+    if skipped.len() > MAX_REPORTED {
+        tracing::error!(
+            "and {} more faults in that file",
+            skipped.len() - MAX_REPORTED
+        );
+    }
+}
+
+const MIN_POLL_INTERVAL: Duration = Duration::from_millis(250);
+const MAX_POLL_INTERVAL: Duration = Duration::from_secs(2);
+const SETTLE_TIME: Duration = Duration::from_millis(100);
+/// Files that never stop changing are still read this often.
+const MAX_SETTLE_TIME: Duration = Duration::from_secs(5);
+const MAX_REPORTED: usize = 20;

@@ -1,0 +1,313 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+use super::api;
+use super::index::{Index, Listing};
+use super::objects::{self, Encoded, Key, Kind, Object};
+use crate::config::Config;
+use crate::registry::Store;
+use crate::testing::{Fixture, seeded, service, slice};
+
+const WEB: &str = "web.shop.svc~ A";
+
+#[test]
+fn every_form_of_manifest_reads_alike() {
+    let web = json!({
+        "apiVersion": "v1", "kind": "Service",
+        "metadata": {"name": "web", "namespace": "shop", "labels": null, "resourceVersion": 7},
+        "spec": {"clusterIP": "10.96.0.7", "ports": null},
+    });
+    let mut kindless = web.clone();
+    kindless.as_object_mut().unwrap().remove("kind");
+    let other = json!({"kind": "Deployment", "spec": {"ports": 1}});
+    let yaml = service("web", "clusterIP: 10.96.0.7");
+    let kubectl = "apiVersion: v1\nitems:\n- kind: Service\n  metadata:\n    name: web\n    \
+                   namespace: shop\n  spec:\n    clusterIPs:\n    - 10.96.0.7\nkind: List\n";
+    let utf16 = format!("\u{FEFF}{}", kubectl.replace('\n', "\r\n"));
+    let utf16: Vec<u8> = utf16.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for text in [
+        format!("{web:#}").into_bytes(),
+        format!("{other}\n{web}").into(),
+        json!([other, web]).to_string().into(),
+        json!({"items": [other, web], "kind": "List"})
+            .to_string()
+            .into(),
+        json!({"items": [kindless], "kind": "ServiceList"})
+            .to_string()
+            .into(),
+        format!("# note\n---\n---\nitems: null\n{yaml}---\n").into(),
+        yaml.replace("web", "Web")
+            .replace("Service", "service")
+            .into(),
+        "{kind: Service, metadata: {name: web, namespace: shop}, spec: {clusterIP: 10.96.0.7}}"
+            .into(),
+        kubectl.into(),
+        utf16,
+    ] {
+        let mut fixture = Fixture::new(&[]);
+        let shown = String::from_utf8_lossy(&text);
+        assert_eq!(fixture.load("a.yaml", &text), Ok(vec![]), "{shown}");
+        assert_eq!(fixture.short(WEB), "10.96.0.7", "{shown}");
+    }
+}
+
+#[test]
+fn what_a_hand_written_manifest_leaves_out() {
+    let manifest = "
+kind: Service
+metadata: {name: no}
+spec: {clusterIP: 10.96.0.1}
+---
+kind: Service
+metadata: {name: pending}
+---
+apiVersion: serving.knative.dev/v1
+kind: Service
+metadata: {name: knative}
+spec: {clusterIP: 10.96.0.2}
+---
+kind: EndpointSlice
+metadata: {name: a, labels: {kubernetes.io/service-name: no}}
+addressType: FQDN
+endpoints: [{addresses: [example.com]}]
+---
+kind: EndpointSlice
+metadata: {name: b, labels: {kubernetes.io/service-name: no}}
+endpoints: null
+";
+    let fixture = Fixture::cluster(&[], manifest);
+    assert_eq!(fixture.short("no.default.svc~ A"), "10.96.0.1");
+    assert_eq!(fixture.short("1-2-3-4.default.pod~ A"), "1.2.3.4");
+    assert_eq!(fixture.short("pending.default.svc~ A"), "NXDOMAIN");
+    assert_eq!(fixture.short("knative.default.svc~ A"), "NXDOMAIN");
+}
+
+#[test]
+fn an_endpoints_object_counts_only_where_there_are_no_slices() {
+    let endpoints = "---\nkind: Endpoints\nmetadata: {name: web, namespace: shop}\nsubsets:\n\
+                     - addresses: [{ip: 10.0.0.1, hostname: a}]\n  \
+                       notReadyAddresses: [{ip: 10.0.0.2}]\n  ports: [{port: 80}]\n";
+    let mut fixture = Fixture::cluster(&[], &(service("web", "clusterIP: None") + endpoints));
+    assert_eq!(fixture.short(WEB), "10.0.0.1");
+    assert_eq!(
+        fixture.short("web.shop.svc~ SRV"),
+        "0 100 80 a.web.shop.svc.cluster.local."
+    );
+    fixture
+        .load("b.yaml", slice("web-a", "", "{addresses: [10.0.0.3]}"))
+        .unwrap();
+    assert_eq!(fixture.short(WEB), "10.0.0.3");
+}
+
+#[test]
+fn an_address_that_moves_between_slices_is_answered_once() {
+    let mut fixture = Fixture::cluster(&[], &service("web", "clusterIP: None"));
+    let (holding, empty) = ("{addresses: [10.0.0.1]}", "");
+    for (name, endpoints) in [("web-a", holding), ("web-b", holding), ("web-a", empty)] {
+        fixture
+            .load(name, slice(name, "{port: 80}", endpoints))
+            .unwrap();
+        assert_eq!(fixture.short(WEB), "10.0.0.1");
+        let name = "10-0-0-1.web.shop.svc.cluster.local.";
+        assert_eq!(
+            fixture.short("web.shop.svc~ SRV"),
+            format!("0 100 80 {name}")
+        );
+        assert_eq!(fixture.short("1.0.0.10.in-addr.arpa. PTR"), name);
+    }
+}
+
+#[test]
+fn a_bad_object_is_named_and_costs_only_its_own_names() {
+    for (object, want) in [
+        (
+            service("bad", "clusterIP: 10.96.0"),
+            "Service \"shop/bad\": cluster IP \"10.96.0\" is not",
+        ),
+        (
+            service("bad", "ports: [{port: http}]"),
+            "\"shop/bad\": spec.ports[0].port: invalid type",
+        ),
+        (
+            service("bad", "clusterIP: None, ports: [{port: 65536}]"),
+            "not from 1 to 65535",
+        ),
+        (
+            service("bad", "type: ExternalName, externalName: a b"),
+            "spec.externalName \"a b\"",
+        ),
+        (
+            service("\"a\\nb\"", "clusterIP: None"),
+            "metadata.name \"a\\nb\" cannot be a DNS label",
+        ),
+        (
+            slice("bad-a", "", "{hostname: a.b, addresses: [10.0.0.1]}"),
+            "hostname \"a.b\"",
+        ),
+        (
+            "---\nmetadata: {name: what}\n".to_owned(),
+            "the object \"what\" has no `kind`",
+        ),
+    ] {
+        let mut fixture = Fixture::new(&[]);
+        let faults = fixture.load("a.yaml", object + &service("web", "clusterIP: 10.96.0.7"));
+        let [fault] = &faults.unwrap()[..] else {
+            panic!("not one fault for {want}");
+        };
+        assert!(
+            fault.starts_with("a.yaml: ") && fault.contains(want),
+            "{fault}"
+        );
+        assert_eq!(fixture.short(WEB), "10.96.0.7");
+    }
+}
+
+#[test]
+fn a_bad_reload_keeps_the_last_good_data() {
+    let mut fixture = Fixture::cluster(&[], &service("web", "clusterIP: 10.96.0.7"));
+    let bomb: String = (0..30)
+        .map(|n| format!("a{}: &a{} [*a{n}, *a{n}]\n", n + 1, n + 1))
+        .collect();
+    for (text, want) in [
+        (
+            "kind: Service\nmetadata:\n  name: [web\n".to_owned(),
+            "cluster.yaml:3: not a valid YAML",
+        ),
+        (
+            "{\n\"kind\": \"Service\",\n\"spec\": {".to_owned(),
+            "cluster.yaml:3: not a valid JSON",
+        ),
+        ("error: You must be logged in".to_owned(), "has no `kind`"),
+        (
+            "No resources found".to_owned(),
+            "a Kubernetes object or a list of them",
+        ),
+        (format!("a0: &a0 x\n{bomb}"), "not a valid YAML"),
+        (
+            format!("a: {}{}", "[".repeat(128), "]".repeat(128)),
+            "not a valid YAML",
+        ),
+    ] {
+        let error = fixture.load("cluster.yaml", &text).unwrap_err();
+        assert!(error.contains(want), "{error}");
+        assert_eq!(fixture.short(WEB), "10.96.0.7");
+    }
+    let typo = service("web", "clusterIP: 10.96.0.777") + &service("new", "clusterIP: 10.96.0.8");
+    assert_eq!(fixture.load("cluster.yaml", typo).unwrap().len(), 1);
+    assert_eq!(fixture.short(WEB), "10.96.0.7");
+    assert_eq!(fixture.short("new.shop.svc~ A"), "10.96.0.8");
+}
+
+#[test]
+fn the_last_file_that_defines_an_object_counts() {
+    let mut fixture = Fixture::new(&[]);
+    fixture
+        .load("b.yaml", service("web", "clusterIP: 10.96.0.2"))
+        .unwrap();
+    fixture
+        .load("a.yaml", service("web", "clusterIP: 10.96.0.1"))
+        .unwrap();
+    assert_eq!(fixture.short(WEB), "10.96.0.2");
+    fixture.load("b.yaml", "# nothing").unwrap();
+    assert_eq!(fixture.short(WEB), "10.96.0.1");
+}
+
+fn config(flag: &str) -> Arc<Config> {
+    Arc::new(Config::from_flags(&["--in-cluster", "--pods=verified", flag]).unwrap())
+}
+
+fn reduce(config: &Config, kind: Kind, object: &Value) -> (Key, Option<Object>) {
+    let metadata = object.decode::<api::Bare>().unwrap().metadata;
+    let reduced = objects::reduce(config, kind, &metadata, object).unwrap();
+    (kind.key(&metadata), reduced)
+}
+
+#[test]
+fn a_relist_changes_nothing_until_it_is_complete() {
+    let config = config("--ttl=5");
+    let service = |name: &str, ip: &str| {
+        let object = json!({"metadata": {"name": name}, "spec": {"clusterIP": ip}});
+        let (key, object) = reduce(&config, Kind::Service, &object);
+        (key, object.unwrap())
+    };
+    let mut index = Index::new(Arc::clone(&config), &[]);
+    for (key, object) in ["same", "moved", "gone"].map(|name| service(name, "10.0.0.1")) {
+        index.set(Kind::Service, key, Some(object));
+    }
+    index.take_changes();
+    let mut listing = Listing::new(Kind::Service);
+    for (key, object) in [service("same", "10.0.0.1"), service("moved", "10.0.0.2")] {
+        index.stage(&mut listing, key, object);
+    }
+    assert_eq!(index.take_changes(), []);
+    index.commit(listing);
+    let changes = index.take_changes().into_iter();
+    let counts: BTreeMap<_, _> = changes
+        .map(|(o, names)| (o.to_string(), names.len()))
+        .collect();
+    let want = [("Service default/gone", 0), ("Service default/moved", 1)];
+    assert_eq!(
+        counts,
+        want.map(|(origin, n)| (origin.to_owned(), n)).into()
+    );
+}
+
+/// An object from a small world, in which most objects relate to others.
+fn object() -> impl Strategy<Value = (Kind, Value)> {
+    let kind = prop::sample::select(Kind::ALL.to_vec());
+    let ip = || prop::sample::select(vec!["10.0.0.1", "10.0.0.2", "10.0.0.3", "fd00::1"]);
+    let endpoint = (ip(), "[ab]?", any::<bool>()).prop_map(|(ip, hostname, ready)| {
+        json!({"ip": ip, "addresses": [ip], "hostname": hostname, "conditions": {"ready": ready}})
+    });
+    let endpoints = prop::collection::vec(endpoint, 0..4);
+    let names = ("[ab]", "[ab]", "[ab]");
+    (kind, names, ip(), any::<bool>(), endpoints, 1..3).prop_map(
+        |(kind, (name, namespace, label), ip, is_headless, endpoints, port)| {
+            let labels = json!({"kubernetes.io/service-name": label, "x": label});
+            let ports = json!([{"port": port}]);
+            let object = json!({
+                "metadata": {"name": name, "namespace": namespace, "labels": labels},
+                "spec": {"clusterIP": if is_headless { "None" } else { ip }, "ports": ports},
+                "status": {"podIP": ip},
+                "subsets": [{"addresses": endpoints, "ports": ports}],
+                "endpoints": endpoints,
+                "ports": ports,
+            });
+            (kind, object)
+        },
+    )
+}
+
+proptest! {
+    #![proptest_config(seeded(150))]
+
+    #[test]
+    fn any_run_of_events_equals_a_fresh_listing(
+        events in prop::collection::vec((object(), prop::bool::weighted(0.7)), 1..40),
+        flag in prop::sample::select(vec![
+            "--namespace-selector=x=a", "--ignore-empty-services", "--flat-domain=cluster.local",
+        ]),
+    ) {
+        let config = config(flag);
+        let (mut index, mut store) = (Index::new(Arc::clone(&config), &[]), Store::default());
+        let mut latest = BTreeMap::new();
+        for ((kind, object), exists) in events {
+            let (key, object) = reduce(&config, kind, &object);
+            let object = object.filter(|_| exists);
+            latest.insert((kind, key.clone()), object.clone());
+            index.set(kind, key, object);
+            store.apply(index.take_changes());
+
+            let (mut fresh, mut rebuilt) = (Index::new(Arc::clone(&config), &[]), Store::default());
+            for ((kind, key), object) in latest.clone().into_iter().rev() {
+                fresh.set(kind, key, object);
+            }
+            rebuilt.snapshot = store.snapshot.empty_twin();
+            rebuilt.apply(fresh.take_changes());
+            prop_assert_eq!(store.snapshot.contents(), rebuilt.snapshot.contents());
+        }
+    }
+}

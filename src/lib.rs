@@ -1,0 +1,43 @@
+//! rollcall is an authoritative DNS server with built-in discovery.
+//!
+//! Its interface is the command line. `docs/architecture.md` describes the
+//! modules, each of which imports only from the groups above its own.
+
+mod lifecycle;
+mod sys;
+mod text;
+mod wire;
+
+mod metrics;
+mod record;
+
+mod config;
+mod snapshot;
+
+mod answer;
+mod registry;
+
+mod discovery;
+
+mod admin;
+mod server;
+
+mod commands;
+
+#[cfg(test)]
+mod testing;
+
+pub use commands::main;
+
+/// For this package's own benchmarks. Any of it may change in any release.
+#[doc(hidden)]
+pub mod unstable {
+    pub use crate::answer::{Context, answer};
+    pub use crate::config::Config;
+    pub use crate::discovery::files::Format;
+    pub use crate::discovery::kubernetes::{Index, Manifests};
+    pub use crate::registry::Store;
+    pub use crate::snapshot::Snapshot;
+    pub use crate::sys::{Inbox, Outbox, Route, bind_udp};
+    pub use crate::wire::{Query, Transport};
+}

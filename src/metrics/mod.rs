@@ -1,0 +1,97 @@
+//! Counters, and their text for Prometheus. No label takes its value from a query.
+
+mod queries;
+
+use std::sync::Arc;
+
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::registry::Registry;
+
+pub use queries::{Dropped, QueryCell, QueryCells};
+
+type Labelled<M> = Family<[(&'static str, &'static str); 1], M>;
+
+pub struct Metrics {
+    pub queries: QueryCells,
+    pub tcp_connections: Gauge,
+    pub tcp_evictions: Counter,
+    pub names: Gauge,
+    pub publishes: Counter,
+    pub publish_delay: Histogram,
+    pub ready: Gauge,
+    pub lost_log_lines: Counter,
+    listings: Labelled<Counter>,
+    source_errors: Labelled<Counter>,
+    source_failing: Labelled<Gauge>,
+    rejected: Labelled<Counter>,
+    registry: Registry,
+}
+
+/// The counters of one source, or of one watched resource.
+#[derive(Clone, Default)]
+pub struct SourceMetrics {
+    pub listings: Counter,
+    pub errors: Counter,
+    pub failing: Gauge,
+    pub rejected: Counter,
+}
+
+impl Metrics {
+    pub fn new() -> Arc<Self> {
+        let mut registry = Registry::with_prefix("rollcall");
+        let queries = QueryCells::default();
+        registry.register_collector(Box::new(queries.clone()));
+        let r = &mut registry;
+        let build: Labelled<Gauge> = add(r, "build_info", "Always 1; labels give the version");
+        let version = [("version", env!("CARGO_PKG_VERSION"))];
+        build.get_or_create(&version).set(1);
+        let publish_delay = Histogram::new([1e-4, 2.5e-4, 5e-4, 1e-3, 2e-3, 5e-3, 0.01, 0.1, 1.0]);
+        let help = "Time from learning of a change to serving it";
+        r.register("publish_delay_seconds", help, publish_delay.clone());
+        Arc::new(Self {
+            queries,
+            publish_delay,
+            tcp_connections: add(r, "tcp_connections", "Open DNS connections"),
+            tcp_evictions: add(r, "tcp_evictions", "Connections closed to make room"),
+            names: add(r, "names", "Stored names; computed ones are not counted"),
+            publishes: add(r, "publishes", "Snapshots published"),
+            ready: add(r, "ready", "1 if /ready succeeds"),
+            lost_log_lines: add(r, "lost_log_lines", "Log lines dropped as stderr was slow"),
+            listings: add(r, "source_listings", "Complete listings or reloads"),
+            source_errors: add(r, "source_errors", "Failed requests or reloads"),
+            source_failing: add(r, "source_failing", "1 while a source cannot be read"),
+            rejected: add(r, "source_rejected", "Objects or lines skipped as invalid"),
+            registry,
+        })
+    }
+
+    pub fn source(&self, name: &'static str) -> SourceMetrics {
+        let labels = [("source", name)];
+        SourceMetrics {
+            listings: self.listings.get_or_create_owned(&labels),
+            errors: self.source_errors.get_or_create_owned(&labels),
+            failing: self.source_failing.get_or_create_owned(&labels),
+            rejected: self.rejected.get_or_create_owned(&labels),
+        }
+    }
+
+    /// All metrics, as OpenMetrics text.
+    pub fn render(&self) -> String {
+        let mut text = String::new();
+        // Writing to a string cannot fail.
+        let _ = prometheus_client::encoding::text::encode(&mut text, &self.registry);
+        text
+    }
+}
+
+fn add<M>(registry: &mut Registry, name: &str, help: &str) -> M
+where
+    M: prometheus_client::registry::Metric + Clone + Default,
+{
+    let metric = M::default();
+    registry.register(name, help, metric.clone());
+    metric
+}

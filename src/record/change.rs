@@ -1,0 +1,47 @@
+//! How a source reports what it knows.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::Records;
+
+/// The thing that a person would look up to see why a name exists.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Origin {
+    pub kind: OriginKind,
+    pub id: Arc<str>,
+}
+
+impl Origin {
+    pub fn new(kind: OriginKind, id: impl Into<Arc<str>>) -> Self {
+        let id = id.into();
+        Self { kind, id }
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = match self.kind {
+            OriginKind::File => "file",
+            OriginKind::Service => "Service",
+            OriginKind::Namespace => "Namespace",
+            OriginKind::Zone => "zone",
+        };
+        write!(f, "{kind} {}", self.id)
+    }
+}
+
+/// In order of precedence: where origins of two kinds clash, the first wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum OriginKind {
+    /// A zone file or hosts file.
+    File,
+    Service,
+    Namespace,
+    /// The SOA, NS and other records that rollcall makes for a zone.
+    Zone,
+}
+
+/// Changes that become visible together. Each says that an origin now has
+/// these names, each listed once, and no others.
+pub type ChangeSet = Vec<(Origin, Vec<Records>)>;

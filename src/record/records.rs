@@ -1,0 +1,190 @@
+//! All the records of one name, in one immutable allocation.
+
+use std::net::IpAddr;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::{Derived, address};
+use crate::wire::{NameRef, Type};
+
+/// A name and its record sets. Clones share their memory.
+///
+/// The blob holds the name's length and the name, then for each set its type
+/// (2 bytes), TTL (4), size (4), and each record's data behind a length (2).
+/// Sets and records are sorted, so equal contents give equal bytes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Records {
+    blob: Arc<[u8]>,
+    derived: Option<Arc<Derived>>,
+}
+
+impl Records {
+    #[inline]
+    pub fn name(&self) -> NameRef<'_> {
+        NameRef::stored(&self.blob[1..self.sets_start()])
+    }
+
+    #[inline]
+    pub fn sets(&self) -> impl Iterator<Item = RecordSet<'_>> {
+        let mut rest = &self.blob[self.sets_start()..];
+        std::iter::from_fn(move || {
+            let rtype = Type(u16::from_le_bytes(take(&mut rest)?));
+            let ttl = u32::from_le_bytes(take(&mut rest)?);
+            let size = u32::from_le_bytes(take(&mut rest)?);
+            let data = rest.split_off(..size as usize)?;
+            Some(RecordSet { rtype, ttl, data })
+        })
+    }
+
+    #[inline]
+    pub fn get(&self, rtype: Type) -> Option<RecordSet<'_>> {
+        self.sets().find(|set| set.rtype == rtype)
+    }
+
+    pub fn has(&self, rtype: Type) -> bool {
+        self.get(rtype).is_some()
+    }
+
+    /// Whether the name has no stored records, and only lies above others.
+    pub fn is_empty(&self) -> bool {
+        self.blob.len() == self.sets_start()
+    }
+
+    pub fn derived(&self) -> Option<&Arc<Derived>> {
+        self.derived.as_ref()
+    }
+
+    fn sets_start(&self) -> usize {
+        1 + usize::from(self.blob[0])
+    }
+}
+
+/// The records of one name and type. Never empty.
+#[derive(Clone, Copy, Debug)]
+pub struct RecordSet<'a> {
+    pub rtype: Type,
+    pub ttl: u32,
+    data: &'a [u8],
+}
+
+impl<'a> RecordSet<'a> {
+    /// Each record's data, with any names in it uncompressed.
+    pub fn iter(self) -> impl Iterator<Item = &'a [u8]> {
+        each_record(self.data)
+    }
+
+    /// Like [`Self::iter`], but an address set starts at a place that `seed` picks.
+    #[inline]
+    pub fn rotated(self, seed: u32) -> impl Iterator<Item = &'a [u8]> {
+        let start = match self.rtype {
+            Type::A => pick(seed, self.data.len() / 6) * 6,
+            Type::AAAA => pick(seed, self.data.len() / 18) * 18,
+            _ => 0,
+        };
+        let (last, first) = self.data.split_at(start);
+        each_record(first).chain(each_record(last))
+    }
+
+    /// The name that each record of a CNAME, NS, MX or SRV set points to.
+    pub fn targets(self) -> impl Iterator<Item = NameRef<'a>> {
+        let skip = match self.rtype {
+            Type::CNAME | Type::NS => Some(0),
+            Type::MX => Some(2),
+            Type::SRV => Some(6),
+            _ => None,
+        };
+        self.iter()
+            .map_while(move |data| NameRef::read(data.get(skip?..)?))
+    }
+}
+
+/// Collects records in any order. Repeats count once, and a set takes its
+/// lowest TTL (RFC 2181, section 5.2).
+#[derive(Clone, Default)]
+pub struct RecordsBuilder {
+    records: Vec<(Type, u32, Range<usize>)>,
+    data: Vec<u8>,
+    derived: Option<Arc<Derived>>,
+}
+
+impl RecordsBuilder {
+    /// `data` must be valid for `rtype`, with lowercase, uncompressed names.
+    pub fn add(&mut self, rtype: Type, ttl: u32, data: &[u8]) -> &mut Self {
+        let start = self.data.len();
+        self.data.extend(data);
+        self.records.push((rtype, ttl, start..self.data.len()));
+        self
+    }
+
+    pub fn add_address(&mut self, ttl: u32, ip: IpAddr) -> &mut Self {
+        address::with_data(ip, |data| self.add(address::record_type(ip), ttl, data))
+    }
+
+    pub fn add_set(&mut self, set: RecordSet<'_>) {
+        for data in set.iter() {
+            self.add(set.rtype, set.ttl, data);
+        }
+    }
+
+    pub fn derive(&mut self, derived: impl Into<Arc<Derived>>) -> &mut Self {
+        self.derived = Some(derived.into());
+        self
+    }
+
+    /// `name` must be lowercase.
+    pub fn build(&mut self, name: NameRef<'_>) -> Records {
+        let data = |record: &(Type, u32, Range<usize>)| &self.data[record.2.clone()];
+        self.records
+            .sort_unstable_by_key(|record| (record.0, data(record)));
+        let mut blob = Vec::with_capacity(128 + self.data.len() + 2 * self.records.len());
+        blob.push(name.bytes().len() as u8);
+        blob.extend(name.bytes());
+        for set in self.records.chunk_by(|a, b| a.0 == b.0) {
+            let ttl = set.iter().map(|record| record.1).fold(u32::MAX, u32::min);
+            let distinct = || set.chunk_by(|a, b| data(a) == data(b)).map(|r| data(&r[0]));
+            let size: usize = distinct().map(|bytes| 2 + bytes.len()).sum();
+            blob.extend(set[0].0.0.to_le_bytes());
+            blob.extend(ttl.to_le_bytes());
+            blob.extend((size as u32).to_le_bytes());
+            for bytes in distinct() {
+                blob.extend((bytes.len() as u16).to_le_bytes());
+                blob.extend(bytes);
+            }
+        }
+        Records {
+            blob: blob.into(),
+            derived: self.derived.clone(),
+        }
+    }
+}
+
+/// Lays out the data of an SRV record in `buffer`.
+pub fn srv_data<'b>(
+    buffer: &'b mut [u8; 261],
+    [priority, weight, port]: [u16; 3],
+    target: NameRef<'_>,
+) -> &'b [u8] {
+    let end = 6 + target.bytes().len();
+    let numbers = [priority, weight, port].map(u16::to_be_bytes);
+    buffer[..6].copy_from_slice(numbers.as_flattened());
+    buffer[6..end].copy_from_slice(target.bytes());
+    &buffer[..end]
+}
+
+/// Maps a random `seed` to `0..count` without dividing.
+pub(super) fn pick(seed: u32, count: usize) -> usize {
+    ((u64::from(seed) * count as u64) >> 32) as usize
+}
+
+fn each_record(mut data: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let len = u16::from_le_bytes(take(&mut data)?);
+        data.split_off(..usize::from(len))
+    })
+}
+
+fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
+    let (head, rest) = bytes.split_first_chunk()?;
+    *bytes = rest;
+    Some(*head)
+}

@@ -1,0 +1,151 @@
+//! The one writer. It takes changes from all sources and publishes snapshots.
+
+mod merge;
+mod store;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use tokio::sync::mpsc;
+
+use crate::lifecycle::{Awaited, Lifecycle};
+use crate::metrics::Metrics;
+use crate::record::{ChangeSet, Name};
+use crate::snapshot::{Current, Snapshot};
+use crate::sys;
+pub use store::Store;
+
+pub struct Registry {
+    store: Store,
+    current: Current,
+    /// Old snapshots are held until their readers let go, since freeing one on
+    /// a query thread would stall answers.
+    retired: Vec<Arc<Snapshot>>,
+    /// The sources that have not yet published, and the domains they may fill.
+    listing: BTreeMap<&'static str, (Vec<Name>, Awaited)>,
+    sender: mpsc::UnboundedSender<Update>,
+    updates: mpsc::UnboundedReceiver<Update>,
+    lifecycle: Lifecycle,
+    metrics: Arc<Metrics>,
+}
+
+/// A source's way into the registry.
+#[derive(Clone)]
+pub struct Publisher {
+    source: &'static str,
+    sender: mpsc::UnboundedSender<Update>,
+}
+
+struct Update {
+    source: &'static str,
+    changes: ChangeSet,
+    observed: Instant,
+}
+
+impl Publisher {
+    /// Queues changes that the source learned of at `observed`. The first call
+    /// must carry the source's whole first listing.
+    pub fn publish(&self, changes: ChangeSet, observed: Instant) {
+        let update = Update {
+            source: self.source,
+            changes,
+            observed,
+        };
+        // The registry is only gone during shutdown.
+        let _ = self.sender.send(update);
+    }
+}
+
+impl Registry {
+    pub fn new(lifecycle: Lifecycle, metrics: Arc<Metrics>) -> Self {
+        let (sender, updates) = mpsc::unbounded_channel();
+        Self {
+            store: Store::default(),
+            current: Current::default(),
+            retired: Vec::new(),
+            listing: BTreeMap::new(),
+            sender,
+            updates,
+            lifecycle,
+            metrics,
+        }
+    }
+
+    pub fn current(&self) -> Current {
+        Arc::clone(&self.current)
+    }
+
+    /// Adds a source. Until it has published, the server is not ready, and
+    /// does not deny any name in `domains`.
+    pub fn add_source(&mut self, source: &'static str, domains: Vec<Name>) -> Publisher {
+        let awaited = self.lifecycle.wait_for(source);
+        self.listing.insert(source, (domains, awaited));
+        self.mark_incomplete();
+        self.publish();
+        let sender = self.sender.clone();
+        Publisher { source, sender }
+    }
+
+    pub async fn run(mut self) {
+        let _vital = self.lifecycle.vital("the registry");
+        let mut updates = Vec::new();
+        loop {
+            tokio::select! {
+                _ = self.updates.recv_many(&mut updates, usize::MAX) => self.handle(&mut updates),
+                () = tokio::time::sleep(RETIRE_INTERVAL), if !self.retired.is_empty() => {}
+            }
+            self.free_retired();
+        }
+    }
+
+    fn free_retired(&mut self) {
+        self.retired.retain(|old| Arc::strong_count(old) > 1);
+    }
+
+    /// Applies all that was queued, and publishes once.
+    fn handle(&mut self, updates: &mut Vec<Update>) {
+        let (mut observed, mut listed) = (Vec::new(), Vec::new());
+        for update in updates.drain(..) {
+            let changed = self.store.apply(update.changes);
+            match self.listing.remove(update.source) {
+                Some(first_listing) => listed.push(first_listing),
+                None if changed => observed.push(update.observed),
+                None => {}
+            }
+        }
+        if observed.is_empty() && listed.is_empty() {
+            return;
+        }
+        self.mark_incomplete();
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        self.store.snapshot.raise_serial(now.as_secs() as u32);
+        self.publish();
+        for start in observed {
+            let delay = start.elapsed().as_secs_f64();
+            self.metrics.publish_delay.observe(delay);
+        }
+        if !listed.is_empty() {
+            sys::release_free_memory();
+        }
+        // Dropping `listed` only now keeps "ready" from running ahead of the answers.
+    }
+
+    fn mark_incomplete(&mut self) {
+        let domains = self.listing.values().flat_map(|(domains, _)| domains);
+        let domains = domains.cloned().collect();
+        self.store.snapshot.set_incomplete(domains);
+    }
+
+    fn publish(&mut self) {
+        let snapshot = Arc::new(self.store.snapshot.clone());
+        self.metrics.names.set(snapshot.name_count() as i64);
+        self.metrics.publishes.inc();
+        self.retired.push(self.current.swap(snapshot));
+    }
+}
+
+/// How soon to look again for a snapshot that a reader still held.
+const RETIRE_INTERVAL: Duration = Duration::from_millis(100);

@@ -1,0 +1,133 @@
+//! Keeps each origin's claims, and the snapshot that follows from them.
+
+use foldhash::HashMap;
+
+use super::merge::{Claim, merge};
+use crate::record::{ChangeSet, Name, Origin, OriginKind, Records};
+use crate::snapshot::{Serial, Snapshot};
+use crate::wire::{NameRef, Type};
+
+#[derive(Default)]
+pub struct Store {
+    pub snapshot: Snapshot,
+    /// Each origin's records, sorted by name.
+    origins: HashMap<Origin, Box<[Records]>>,
+    slots: HashMap<Name, Slot>,
+}
+
+/// Why a name exists: origins claim it, or names lie right below it.
+#[derive(Default)]
+struct Slot {
+    /// Sorted by origin.
+    claims: Box<[Claim]>,
+    children: usize,
+}
+
+impl Store {
+    /// Returns whether the snapshot changed.
+    pub fn apply(&mut self, changes: ChangeSet) -> bool {
+        let mut changed = false;
+        for (origin, records) in changes {
+            changed |= self.replace(origin, records);
+        }
+        changed
+    }
+
+    fn replace(&mut self, origin: Origin, mut new: Vec<Records>) -> bool {
+        new.sort_unstable_by(|a, b| a.name().cmp(&b.name()));
+        let (origin, old) =
+            (self.origins.remove_entry(&origin)).unwrap_or((origin, Box::default()));
+        let mut changed = false;
+        for records in &mut new {
+            match find(&old, records.name()) {
+                // Keep the copy that the snapshot shares.
+                Some(same) if same == records => *records = same.clone(),
+                _ => changed |= self.claim(&origin, records.name(), Some(records)),
+            }
+        }
+        for gone in old.iter().filter(|old| find(&new, old.name()).is_none()) {
+            changed |= self.claim(&origin, gone.name(), None);
+        }
+        if !new.is_empty() {
+            self.origins.insert(origin, new.into());
+        }
+        changed
+    }
+
+    /// Sets or withdraws what `origin` says of `name`.
+    fn claim(&mut self, origin: &Origin, name: NameRef<'_>, records: Option<&Records>) -> bool {
+        let is_new = !self.slots.contains_key(name.bytes());
+        let slot = self.slots.entry(name.into()).or_default();
+        let mut claims = std::mem::take(&mut slot.claims).into_vec();
+        claims.retain(|claim| claim.0 != *origin);
+        if let Some(records) = records {
+            let at = claims.partition_point(|claim| claim.0 < *origin);
+            claims.reserve_exact(1);
+            claims.insert(at, (origin.clone(), records.clone()));
+        }
+        slot.claims = claims.into();
+        if is_new {
+            self.link_ancestors(name);
+        }
+        let changed = self.refresh(name);
+        if !self.slots.contains_key(name.bytes()) {
+            self.unlink_ancestors(name);
+        }
+        changed
+    }
+
+    fn link_ancestors(&mut self, name: NameRef<'_>) {
+        for ancestor in name.suffixes().skip(1) {
+            if let Some(slot) = self.slots.get_mut(ancestor.bytes()) {
+                slot.children += 1;
+                return;
+            }
+            self.slots.entry(ancestor.into()).or_default().children = 1;
+            self.refresh(ancestor);
+        }
+    }
+
+    fn unlink_ancestors(&mut self, name: NameRef<'_>) {
+        for ancestor in name.suffixes().skip(1) {
+            let Some(slot) = self.slots.get_mut(ancestor.bytes()) else {
+                return;
+            };
+            slot.children -= 1;
+            if !slot.is_unused() {
+                return;
+            }
+            self.refresh(ancestor);
+        }
+    }
+
+    /// Brings the snapshot in line with the slot of `name`.
+    fn refresh(&mut self, name: NameRef<'_>) -> bool {
+        let Some(slot) = self.slots.get(name.bytes()).filter(|s| !s.is_unused()) else {
+            self.slots.remove(name.bytes());
+            return self.snapshot.set(name, None, Serial::AsWritten);
+        };
+        let merged = merge(name, &slot.claims);
+        for loser in merged.losers {
+            tracing::warn!(
+                "{name} is claimed twice, and a CNAME must stand alone: the records from \
+                 {loser} are not served; remove one of the claims"
+            );
+        }
+        let serial = match slot.claims.iter().find(|claim| claim.1.has(Type::SOA)) {
+            Some((origin, _)) if origin.kind == OriginKind::Zone => Serial::Live,
+            _ => Serial::AsWritten,
+        };
+        self.snapshot.set(name, Some(merged.records), serial)
+    }
+}
+
+impl Slot {
+    fn is_unused(&self) -> bool {
+        self.claims.is_empty() && self.children == 0
+    }
+}
+
+fn find<'r>(sorted: &'r [Records], name: NameRef<'_>) -> Option<&'r Records> {
+    let index = sorted.binary_search_by(|records| records.name().cmp(&name));
+    index.ok().map(|index| &sorted[index])
+}

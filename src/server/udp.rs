@@ -1,0 +1,81 @@
+//! Plain UDP: a thread for each socket, which receives, answers and sends in batches.
+
+use std::io;
+use std::net::UdpSocket;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use super::Responder;
+use crate::lifecycle::Lifecycle;
+use crate::metrics::Dropped;
+use crate::sys::{self, Inbox, Outbox};
+use crate::wire::Transport;
+
+pub struct Worker {
+    shared: Arc<Shared>,
+    thread: JoinHandle<()>,
+}
+
+struct Shared {
+    socket: UdpSocket,
+    stopping: AtomicBool,
+}
+
+impl Worker {
+    pub fn spawn(
+        socket: UdpSocket,
+        responder: Arc<Responder>,
+        lifecycle: &Lifecycle,
+    ) -> io::Result<Self> {
+        let vital = lifecycle.vital(format!("a UDP worker on {}", socket.local_addr()?));
+        let stopping = AtomicBool::new(false);
+        let shared = Arc::new(Shared { socket, stopping });
+        let own = Arc::clone(&shared);
+        let thread = thread::Builder::new().name("udp".into()).spawn(move || {
+            let _vital = vital;
+            serve(&own, &responder);
+        })?;
+        Ok(Self { shared, thread })
+    }
+
+    /// Returns once the batch in hand has been answered.
+    pub fn stop(self) {
+        self.shared.stopping.store(true, Ordering::Release);
+        sys::wake_receiver(&self.shared.socket);
+        // A panic has been logged already.
+        let _ = self.thread.join();
+    }
+}
+
+fn serve(shared: &Shared, responder: &Responder) {
+    let mut inbox = Inbox::new(BATCH_SIZE, MAX_QUERY_SIZE);
+    let mut outbox = Outbox::new(BATCH_SIZE, responder.config.max_udp_size.into());
+    while !shared.stopping.load(Ordering::Acquire) {
+        match inbox.receive(&shared.socket) {
+            Ok(_) => {}
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+            Err(error) => {
+                // The pause also limits the rate of this line.
+                tracing::warn!("cannot receive over UDP: {error}");
+                thread::sleep(Duration::from_millis(100));
+                continue;
+            }
+        }
+        let mut batch = responder.batch(Transport::Udp);
+        for (packet, route) in inbox.datagrams() {
+            if let Some(len) = batch.respond(route.remote, packet, outbox.buffer()) {
+                outbox.push(len, &route);
+            }
+        }
+        let failed = outbox.flush(&shared.socket);
+        batch.counters.count_dropped(Dropped::SendFailed, failed);
+    }
+}
+
+/// Past this, a system call is a negligible share of a query's cost, and the
+/// first reply of a batch only waits longer.
+const BATCH_SIZE: usize = 32;
+/// An Ethernet frame, and more than the size that replies advertise.
+const MAX_QUERY_SIZE: usize = 1500;

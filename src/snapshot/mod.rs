@@ -1,0 +1,214 @@
+//! Everything that is served, at one moment. Readers never wait for a writer.
+
+mod shards;
+mod zone;
+
+use std::hash::BuildHasher;
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+
+use crate::record::{Name, Records, Service};
+use crate::wire::{NameRef, Type};
+use shards::Shards;
+pub use zone::{Serial, Zone};
+
+/// The published snapshot. Load it once for a batch of queries, and hold no
+/// guard while blocked.
+pub type Current = Arc<ArcSwap<Snapshot>>;
+
+/// Cloning is cheap. The registry edits its own copy and publishes clones.
+#[derive(Clone)]
+pub struct Snapshot {
+    /// Keyed anew in each process, since clients choose the names.
+    hasher: foldhash::fast::RandomState,
+    /// Every name that has records, and every name above one.
+    names: Shards<Records, 4>,
+    /// From the hash of an address to the hash of a Service's name. Look-ups
+    /// check the Service itself, so a collision costs only time.
+    reverse: Shards<u32, 32>,
+    /// Longest apex first.
+    zones: Arc<Vec<Zone>>,
+    serial: u32,
+    /// Domains that a source has not finished listing.
+    incomplete: Arc<[Name]>,
+    /// These two let most snapshots skip the walk up from each name.
+    wildcard_count: usize,
+    cut_count: usize,
+}
+
+impl Default for Snapshot {
+    fn default() -> Self {
+        Self {
+            hasher: foldhash::fast::RandomState::default(),
+            names: Shards::new(),
+            reverse: Shards::new(),
+            zones: Arc::default(),
+            serial: 0,
+            incomplete: Arc::default(),
+            wildcard_count: 0,
+            cut_count: 0,
+        }
+    }
+}
+
+/// Reading. Names must be lowercase.
+impl Snapshot {
+    #[inline]
+    pub fn get(&self, name: NameRef<'_>) -> Option<&Records> {
+        let mut candidates = self.names.get(self.hash_name(name));
+        candidates.find(|records| records.name() == name)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Records> {
+        self.names.iter().map(|(_, records)| records)
+    }
+
+    pub fn name_count(&self) -> usize {
+        self.names.len()
+    }
+
+    /// The closest zone that holds `name`.
+    #[inline]
+    pub fn zone_of(&self, name: NameRef<'_>) -> Option<&Zone> {
+        self.zones.iter().find(|zone| name.is_within(zone.apex()))
+    }
+
+    /// Whether `name` may only be missing because a source is still listing.
+    #[inline]
+    pub fn is_incomplete_at(&self, name: NameRef<'_>) -> bool {
+        (self.incomplete.iter()).any(|domain| name.is_within(domain.as_ref()))
+    }
+
+    /// Every Service that has `address`, perhaps twice, and perhaps others too.
+    pub fn services_near(&self, address: IpAddr) -> impl Iterator<Item = (NameRef<'_>, &Service)> {
+        (self.reverse.get(self.hash_address(address)))
+            .flat_map(|&name_hash| self.names.get(name_hash))
+            .filter_map(|records| Some((records.name(), records.derived()?.as_service()?)))
+            .filter(|(_, service)| service.has_reverse)
+    }
+
+    pub fn has_reverse_names(&self) -> bool {
+        self.reverse.len() > 0
+    }
+
+    pub fn has_wildcards(&self) -> bool {
+        self.wildcard_count > 0
+    }
+
+    /// Whether any name is delegated to other servers.
+    pub fn has_cuts(&self) -> bool {
+        self.cut_count > 0
+    }
+
+    #[inline]
+    fn hash_name(&self, name: NameRef<'_>) -> u32 {
+        (self.hasher.hash_one(name.bytes()) >> 32) as u32
+    }
+
+    fn hash_address(&self, address: IpAddr) -> u32 {
+        (self.hasher.hash_one(address) >> 32) as u32
+    }
+}
+
+/// Editing, for the registry.
+impl Snapshot {
+    /// Gives `name` these records, or removes it. `serial` applies if they
+    /// hold an SOA. Returns whether anything changed.
+    pub fn set(&mut self, name: NameRef<'_>, new: Option<Records>, serial: Serial) -> bool {
+        let zone = new.as_ref().and_then(|new| Zone::of(new, serial));
+        let zone_changed = self.set_zone(name, zone);
+        if self.get(name) == new.as_ref() {
+            return zone_changed;
+        }
+        let hash = self.hash_name(name);
+        let old = self.names.remove(hash, |records| records.name() == name);
+        self.reindex_addresses(hash, old.as_ref(), new.as_ref());
+        if let Some(old) = old {
+            self.wildcard_count -= usize::from(name.is_wildcard());
+            self.cut_count -= usize::from(is_cut(&old));
+        }
+        if let Some(new) = new {
+            self.wildcard_count += usize::from(name.is_wildcard());
+            self.cut_count += usize::from(is_cut(&new));
+            self.names.insert(hash, new);
+        }
+        true
+    }
+
+    /// Sets the serial of the zones whose SOA rollcall made. It never falls.
+    pub fn raise_serial(&mut self, serial: u32) {
+        if serial > self.serial {
+            self.serial = serial;
+            let zones = Arc::make_mut(&mut self.zones);
+            zones.iter_mut().for_each(|z| z.set_live_serial(serial));
+        }
+    }
+
+    pub fn set_incomplete(&mut self, domains: Arc<[Name]>) {
+        self.incomplete = domains;
+    }
+
+    fn set_zone(&mut self, apex: NameRef<'_>, mut zone: Option<Zone>) -> bool {
+        if let Some(zone) = &mut zone {
+            zone.set_live_serial(self.serial);
+        }
+        if self.zones.iter().find(|known| known.apex() == apex) == zone.as_ref() {
+            return false;
+        }
+        let zones = Arc::make_mut(&mut self.zones);
+        zones.retain(|known| known.apex() != apex);
+        zones.extend(zone);
+        let order = |z: &Zone| (z.apex().bytes().len(), Name::from(z.apex()));
+        zones.sort_by_cached_key(|zone| std::cmp::Reverse(order(zone)));
+        true
+    }
+
+    /// Touches only the addresses that came or went.
+    fn reindex_addresses(&mut self, name_hash: u32, old: Option<&Records>, new: Option<&Records>) {
+        let (old, new) = (self.address_hashes(old), self.address_hashes(new));
+        for &gone in old.iter().filter(|hash| new.binary_search(hash).is_err()) {
+            self.reverse.remove(gone, |&owner| owner == name_hash);
+        }
+        for &added in new.iter().filter(|hash| old.binary_search(hash).is_err()) {
+            self.reverse.insert(added, name_hash);
+        }
+    }
+
+    fn address_hashes(&self, records: Option<&Records>) -> Vec<u32> {
+        let service = records.and_then(|records| records.derived()?.as_service());
+        let addresses = service.into_iter().flat_map(Service::reverse_addresses);
+        let mut hashes: Vec<u32> = addresses.map(|a| self.hash_address(a)).collect();
+        hashes.sort_unstable();
+        hashes.dedup();
+        hashes
+    }
+}
+
+/// Whether the name is delegated: it has name servers, but no zone here.
+pub fn is_cut(records: &Records) -> bool {
+    records.has(Type::NS) && !records.has(Type::SOA)
+}
+
+#[cfg(test)]
+impl Snapshot {
+    /// An empty snapshot that hashes as this one does, so that the two compare.
+    pub fn empty_twin(&self) -> Self {
+        let hasher = self.hasher.clone();
+        Self {
+            hasher,
+            ..Self::default()
+        }
+    }
+
+    /// Everything that can affect an answer, in a fixed order.
+    pub fn contents(&self) -> impl PartialEq + std::fmt::Debug + '_ {
+        let mut names: Vec<_> = self.iter().collect();
+        names.sort_by_key(|records| records.name());
+        let mut reverse: Vec<_> = self.reverse.iter().collect();
+        reverse.sort();
+        let counts = (self.wildcard_count, self.cut_count);
+        (names, reverse, &self.zones, &self.incomplete, counts)
+    }
+}

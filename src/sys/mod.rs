@@ -1,0 +1,13 @@
+//! System calls. Everything that is unsafe, or particular to Linux, is here.
+
+#![allow(unsafe_code)]
+
+mod batch;
+mod process;
+mod route;
+mod socket;
+
+pub use batch::{Inbox, Outbox};
+pub use process::{FileVersion, raise_open_file_limit, release_free_memory};
+pub use route::Route;
+pub use socket::{bind_tcp, bind_udp, wake_receiver};

@@ -1,0 +1,49 @@
+//! Limits, memory and files of this process.
+
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+
+use rustix::process::{Resource, getrlimit, setrlimit};
+
+/// Raises the limit on open files as far as allowed, and returns it.
+pub fn raise_open_file_limit() -> u64 {
+    let mut limit = getrlimit(Resource::Nofile);
+    limit.current = limit.maximum;
+    let _ = setrlimit(Resource::Nofile, limit);
+    getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
+}
+
+/// Hands freed memory back to the kernel. glibc keeps the holes that a listing
+/// leaves between live objects until it is asked.
+pub fn release_free_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: malloc_trim takes no pointer and is thread-safe.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
+/// Differs whenever a file was written, replaced or had its mode changed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FileVersion {
+    identity: (u64, u64),
+    len: u64,
+    /// Unlike the modification time, this cannot be set back.
+    changed: (i64, i64),
+}
+
+impl From<&Metadata> for FileVersion {
+    fn from(metadata: &Metadata) -> Self {
+        Self {
+            identity: (metadata.dev(), metadata.ino()),
+            len: metadata.len(),
+            changed: (metadata.ctime(), metadata.ctime_nsec()),
+        }
+    }
+}
+
+impl FileVersion {
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+}

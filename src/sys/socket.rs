@@ -1,0 +1,72 @@
+//! Opens listening sockets.
+
+use std::io;
+use std::net::{Shutdown, SocketAddr, TcpListener, UdpSocket};
+use std::os::fd::AsRawFd;
+
+use socket2::{Domain, SockRef, Socket, Type};
+
+/// Binds one of several blocking sockets that share `address`. On a wildcard
+/// address it reports which local address each datagram was sent to.
+pub fn bind_udp(address: SocketAddr, v6_only: bool) -> io::Result<UdpSocket> {
+    let socket = open(address, Type::DGRAM, v6_only)?;
+    socket.set_reuse_port(true)?;
+    if address.ip().is_unspecified() {
+        match address {
+            SocketAddr::V4(_) => set_option(&socket, libc::IPPROTO_IP, libc::IP_PKTINFO, 1)?,
+            SocketAddr::V6(_) => {
+                set_option(&socket, libc::IPPROTO_IPV6, libc::IPV6_RECVPKTINFO, 1)?;
+            }
+        }
+    }
+    // The rest is optional. The kernel caps buffers at `net.core.[rw]mem_max`.
+    let _ = socket.set_recv_buffer_size(BUFFER_SIZE);
+    let _ = socket.set_send_buffer_size(BUFFER_SIZE);
+    // Never fragment, whatever path MTU a forged ICMP message claims (RFC 9715).
+    let (level, option) = (libc::IPPROTO_IP, libc::IP_MTU_DISCOVER);
+    let _ = set_option(&socket, level, option, libc::IP_PMTUDISC_PROBE);
+    if address.is_ipv6() {
+        let (level, option) = (libc::IPPROTO_IPV6, libc::IPV6_MTU_DISCOVER);
+        let _ = set_option(&socket, level, option, libc::IPV6_PMTUDISC_PROBE);
+    }
+    socket.bind(&address.into())?;
+    Ok(socket.into())
+}
+
+/// Binds a non-blocking listener.
+pub fn bind_tcp(address: SocketAddr, v6_only: bool) -> io::Result<TcpListener> {
+    let socket = open(address, Type::STREAM.nonblocking(), v6_only)?;
+    socket.set_reuse_address(true)?;
+    // Accepted connections inherit this.
+    socket.set_tcp_nodelay(true)?;
+    socket.bind(&address.into())?;
+    socket.listen(BACKLOG)?;
+    Ok(socket.into())
+}
+
+/// Makes the receive that waits on `socket`, and each later one, return at once.
+pub fn wake_receiver(socket: &UdpSocket) {
+    // Linux reports ENOTCONN for an unconnected socket, but still shuts it down.
+    let _ = SockRef::from(socket).shutdown(Shutdown::Read);
+}
+
+fn open(address: SocketAddr, kind: Type, v6_only: bool) -> io::Result<Socket> {
+    let socket = Socket::new(Domain::for_address(address), kind, None)?;
+    if address.is_ipv6() {
+        socket.set_only_v6(v6_only)?;
+    }
+    Ok(socket)
+}
+
+fn set_option(socket: &Socket, level: i32, option: i32, value: i32) -> io::Result<()> {
+    let (pointer, len) = ((&raw const value).cast(), size_of_val(&value) as _);
+    // SAFETY: the pointer and length describe `value`, which outlives the call.
+    match unsafe { libc::setsockopt(socket.as_raw_fd(), level, option, pointer, len) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+/// About 2,500 queued queries: 10 ms of work, far below any client's timeout.
+const BUFFER_SIZE: usize = 1 << 20;
+const BACKLOG: i32 = 4096;

@@ -1,0 +1,145 @@
+//! Builds snapshots from file text, and asks them questions, for unit tests.
+
+#[path = "../tests/support/dns.rs"]
+pub mod dns;
+
+use std::sync::Arc;
+
+use hickory_proto::op::Message;
+
+use crate::answer::{Context, answer};
+use crate::config::{Config, ZoneFile};
+use crate::discovery::files::Format;
+use crate::discovery::hosts::Hosts;
+use crate::discovery::kubernetes::{Index, Manifests};
+use crate::discovery::zone_file::ZoneFiles;
+use crate::registry::Store;
+use crate::wire::{MAX_MESSAGE, Query, Transport};
+
+pub struct Fixture {
+    pub store: Store,
+    folder: tempfile::TempDir,
+    manifests: Manifests,
+    hosts: Hosts,
+}
+
+/// The faults of the parts that were skipped, or why the file was rejected.
+type Loaded = Result<Vec<String>, String>;
+
+impl Fixture {
+    pub fn new(flags: &[&str]) -> Self {
+        let config = Config::from_flags(&[&["--manifests=unused"], flags].concat()).unwrap();
+        let index = Index::new(Arc::new(config), &["192.0.2.53".parse().unwrap()]);
+        Self {
+            store: Store::default(),
+            folder: tempfile::tempdir().unwrap(),
+            manifests: Manifests::new(index),
+            hosts: Hosts::new(5),
+        }
+    }
+
+    /// A cluster with the objects of a manifest that has no faults.
+    pub fn cluster(flags: &[&str], manifest: &str) -> Self {
+        let mut fixture = Self::new(flags);
+        assert_eq!(fixture.load("cluster.yaml", manifest), Ok(vec![]));
+        fixture
+    }
+
+    /// Loads, or reloads, a file. Its name says which format it has.
+    pub fn load(&mut self, name: &str, content: impl AsRef<[u8]>) -> Loaded {
+        let path = self.folder.path().join(name);
+        std::fs::write(&path, content).unwrap();
+        let file = ZoneFile {
+            origin: None,
+            path: path.clone(),
+        };
+        let format: &mut dyn Format = match name.rsplit('.').next() {
+            Some("zone") => &mut ZoneFiles::new(vec![file], 5),
+            Some("hosts") => &mut self.hosts,
+            _ => &mut self.manifests,
+        };
+        let outcome = format.load(&path);
+        self.store.apply(format.take_changes());
+        let folder = format!("{}/", self.folder.path().display());
+        let text = |error: &dyn ToString| error.to_string().replace(&folder, "");
+        (outcome.map(|faults| faults.iter().map(|fault| text(fault)).collect()))
+            .map_err(|error| text(&error))
+    }
+
+    pub fn exchange(&self, packet: &[u8], transport: Transport, rotation: u32) -> Option<Vec<u8>> {
+        let context = Context {
+            transport,
+            max_udp_size: 1232,
+            rotation,
+        };
+        let mut buffer = vec![0xEE; MAX_MESSAGE];
+        let answered = answer(
+            &self.store.snapshot,
+            &Query::parse(packet)?,
+            context,
+            &mut buffer,
+        );
+        buffer.truncate(answered.len);
+        Some(buffer)
+    }
+
+    pub fn send(&self, query: &Message, transport: Transport) -> Message {
+        let reply = self.exchange(&query.to_vec().unwrap(), transport, 0);
+        Message::from_vec(&reply.unwrap()).unwrap()
+    }
+
+    pub fn short(&self, question: &str) -> String {
+        dns::short(&self.send(&dns::query(&expand(question)), Transport::Tcp))
+    }
+
+    /// Checks a table of replies. A line with `?` asks, and the lines up to the
+    /// next are the reply as [`dns::show`] gives it.
+    #[track_caller]
+    pub fn check(&self, table: &str) {
+        let table = expand(table);
+        let lines: Vec<&str> = table
+            .lines()
+            .map(str::trim)
+            .filter(|l| !l.is_empty())
+            .collect();
+        assert!(!lines.is_empty());
+        for case in lines.chunk_by(|_, next| !next.starts_with('?')) {
+            let question = case[0].strip_prefix("? ").unwrap();
+            let got = dns::show(&self.send(&dns::query(question), Transport::Tcp));
+            let want = case[1..].join("\n");
+            assert!(got == want, "{question}\n--- got\n{got}\n--- want\n{want}");
+        }
+    }
+}
+
+/// Shorthands for the tables: `~` ends a name in the cluster domain.
+fn expand(text: &str) -> String {
+    text.replace("NXDOMAIN!", "NXDOMAIN aa\n^ cluster.local. 5 SOA")
+        .replace("NODATA!", "NOERROR aa\n^ cluster.local. 5 SOA")
+        .replace('~', ".cluster.local.")
+}
+
+/// A manifest of a Service in the namespace `shop`.
+pub fn service(name: &str, spec: &str) -> String {
+    format!("---\nkind: Service\nmetadata: {{name: {name}, namespace: shop}}\nspec: {{{spec}}}\n")
+}
+
+/// A manifest of a slice of the Service whose name comes before the last dash.
+pub fn slice(name: &str, ports: &str, endpoints: &str) -> String {
+    let service = name.rsplit_once('-').unwrap().0;
+    format!(
+        "---\nkind: EndpointSlice\nmetadata: {{name: {name}, namespace: shop, \
+         labels: {{kubernetes.io/service-name: {service}}}}}\n\
+         ports: [{ports}]\nendpoints: [{endpoints}]\n"
+    )
+}
+
+/// The same cases on every run.
+pub fn seeded(cases: u32) -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        cases,
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

@@ -1,0 +1,149 @@
+//! Opens the files that people write, however their editor saved them.
+
+use std::fmt;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+/// A fault in a file, shown as `path:line: message`.
+#[derive(Debug, thiserror::Error)]
+pub struct FileError {
+    path: PathBuf,
+    line: Option<usize>,
+    message: String,
+}
+
+impl FileError {
+    pub fn new(path: &Path, message: impl fmt::Display) -> Self {
+        Self::at(path, None, message)
+    }
+
+    pub fn at(path: &Path, line: impl Into<Option<usize>>, message: impl fmt::Display) -> Self {
+        Self {
+            path: path.to_owned(),
+            line: line.into(),
+            message: message.to_string(),
+        }
+    }
+
+    pub fn unreadable(path: &Path, error: &io::Error) -> Self {
+        let fix = match error.kind() {
+            io::ErrorKind::NotFound => "; check the path",
+            io::ErrorKind::PermissionDenied => "; let the user that runs rollcall read it",
+            io::ErrorKind::IsADirectory => "; name a file",
+            _ => "",
+        };
+        Self::new(path, format!("cannot be read: {error}{fix}"))
+    }
+}
+
+impl fmt::Display for FileError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.path.display())?;
+        if let Some(line) = self.line {
+            write!(f, ":{line}")?;
+        }
+        write!(f, ": {}", self.message)
+    }
+}
+
+/// Streams a file as UTF-8 with no byte-order mark. UTF-16 is converted, and
+/// bytes that are not text, such as Latin-1 in a comment, become U+FFFD.
+pub fn open(path: &Path, max_mib: u64) -> Result<impl BufRead + use<>, FileError> {
+    let unreadable = |error: io::Error| FileError::unreadable(path, &error);
+    let file = File::open(path).map_err(unreadable)?;
+    let max_bytes = max_mib << 20;
+    if file.metadata().map_err(unreadable)?.len() > max_bytes {
+        let message = format!("is larger than the limit of {max_mib} MiB; split or shorten it");
+        return Err(FileError::new(path, message));
+    }
+    // A device or pipe has no length to check beforehand.
+    let mut bytes = BufReader::new(file.take(max_bytes));
+    let unmarked_encoding = match bytes.fill_buf().map_err(unreadable)? {
+        [1..=127, 0, ..] => UTF_16LE,
+        [0, 1..=127, ..] => UTF_16BE,
+        _ => UTF_8,
+    };
+    let text = DecodeReaderBytesBuilder::new()
+        .encoding(Some(unmarked_encoding))
+        .bom_override(true)
+        .strip_bom(true)
+        .build(bytes);
+    Ok(BufReader::new(text))
+}
+
+/// Reads a small file whole.
+pub fn read(path: &Path, max_mib: u64) -> Result<String, FileError> {
+    io::read_to_string(open(path, max_mib)?).map_err(|error| FileError::unreadable(path, &error))
+}
+
+/// Passes each line, which may end in LF, CRLF or CR, with its number.
+pub fn for_each_line(
+    path: &Path,
+    mut handle: impl FnMut(usize, &str) -> Result<(), FileError>,
+) -> Result<(), FileError> {
+    let mut number = 0;
+    for chunk in open(path, MAX_DATA_MIB)?.lines() {
+        let chunk = chunk.map_err(|error| FileError::unreadable(path, &error))?;
+        for line in chunk.split('\r') {
+            number += 1;
+            // Joining files with `cat` leaves their byte-order marks inside.
+            handle(number, line.trim_start_matches('\u{FEFF}'))?;
+        }
+    }
+    Ok(())
+}
+
+/// The limit on one manifest, zone or hosts file.
+pub const MAX_DATA_MIB: u64 = 1024;
+pub const MAX_CONFIG_MIB: u64 = 1;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn lines_of(bytes: &[u8]) -> Vec<String> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, bytes).unwrap();
+        let mut lines = Vec::new();
+        for_each_line(file.path(), |number, line| {
+            lines.push(format!("{number} {line}"));
+            Ok(())
+        })
+        .unwrap();
+        lines
+    }
+
+    #[test]
+    fn every_encoding_and_line_ending_reads_alike() {
+        let utf16 = |text: &str, bytes: fn(u16) -> [u8; 2]| -> Vec<u8> {
+            text.encode_utf16().flat_map(bytes).collect()
+        };
+        for bytes in [
+            "one\ntwö\n".into(),
+            "one\r\ntwö".into(),
+            "one\rtwö".into(),
+            "\u{FEFF}one\n\u{FEFF}twö\n".into(),
+            utf16("\u{FEFF}one\r\ntwö\r\n", u16::to_le_bytes),
+            utf16("\u{FEFF}one\ntwö", u16::to_be_bytes),
+            utf16("one\ntwö", u16::to_le_bytes),
+            utf16("one\ntwö", u16::to_be_bytes),
+        ] {
+            assert_eq!(lines_of(&bytes), ["1 one", "2 twö"], "{bytes:?}");
+        }
+        assert_eq!(lines_of(b"# caf\xE9\nx"), ["1 # caf\u{FFFD}", "2 x"]);
+    }
+
+    #[test]
+    fn the_size_limit_holds_from_both_sides() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, vec![b'#'; 1 << 20]).unwrap();
+        assert_eq!(read(file.path(), 1).unwrap().len(), 1 << 20);
+        std::fs::write(&file, vec![b'#'; (1 << 20) + 1]).unwrap();
+        let error = read(file.path(), 1).unwrap_err().to_string();
+        assert!(error.contains("limit of 1 MiB"), "{error}");
+    }
+}
