@@ -1,0 +1,99 @@
+//! Reloading files as editors, kubectl and the kubelet change them.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::Path;
+
+use crate::WEB;
+use crate::support::objects::{service, spec};
+use crate::support::process::wait_until_eq;
+use crate::support::server::Rollcall;
+
+fn manifest(name: &str, address: &str) -> String {
+    service("shop", name, spec(address)).to_string()
+}
+
+fn start(folder: &Path, flags: &[&str]) -> Rollcall {
+    let server = Rollcall::spawn(Rollcall::command(flags).current_dir(folder));
+    server.wait_until_ready();
+    server
+}
+
+#[test]
+fn a_configmap_mount_swaps_all_three_kinds() {
+    let folder = tempfile::tempdir().unwrap();
+    let at = |name: &str| folder.path().join(name);
+    let publish = |version: u8| {
+        let (inner, address) = (format!("..{version}"), format!("10.96.0.{version}"));
+        fs::create_dir(at(&inner)).unwrap();
+        fs::write(at(&inner).join("a.yaml"), manifest("web", &address)).unwrap();
+        fs::write(at(&inner).join("zone"), format!("www A {address}")).unwrap();
+        fs::write(at(&inner).join("hosts"), format!("{address} printer")).unwrap();
+        symlink(&inner, at("..new")).unwrap();
+        fs::rename(at("..new"), at("..data")).unwrap();
+        address
+    };
+    publish(1);
+    for name in ["a.yaml", "zone", "hosts"] {
+        symlink(format!("..data/{name}"), at(name)).unwrap();
+    }
+    let flags = [
+        "--manifests=.",
+        "--zone-file=corp.test=zone",
+        "--hosts-source=hosts",
+    ];
+    let server = start(folder.path(), &flags);
+    for version in [2, 3] {
+        let address = publish(version);
+        for question in [WEB, "www.corp.test. A", "printer. A"] {
+            server.wait_for_answer(question, &address);
+        }
+    }
+}
+
+#[test]
+fn files_come_and_go_in_a_folder() {
+    let folder = tempfile::tempdir().unwrap();
+    let at = |name: &str| folder.path().join(name);
+    fs::write(at("README.md"), "not: [a manifest").unwrap();
+    fs::create_dir(at("shop")).unwrap();
+    symlink("..", at("shop/circle")).unwrap();
+    let server = start(folder.path(), &["--manifests=."]);
+    assert_eq!(server.short(WEB), "NXDOMAIN");
+    fs::write(at("shop/web.JSON"), manifest("web", "10.96.0.1")).unwrap();
+    server.wait_for_answer(WEB, "10.96.0.1");
+    fs::write(at(".web.swp"), manifest("web", "10.96.0.2")).unwrap();
+    fs::rename(at(".web.swp"), at("shop/web.JSON")).unwrap();
+    server.wait_for_answer(WEB, "10.96.0.2");
+    fs::remove_file(at("shop/web.JSON")).unwrap();
+    server.wait_for_answer(WEB, "NXDOMAIN");
+}
+
+#[test]
+fn a_broken_empty_or_missing_file_keeps_serving_until_it_is_mended() {
+    let folder = tempfile::tempdir().unwrap();
+    let (inner, away) = (folder.path().join("in"), folder.path().join("away"));
+    let file = inner.join("a.yaml");
+    fs::create_dir(&inner).unwrap();
+    fs::write(&file, manifest("web", "10.96.0.1")).unwrap();
+    let server = start(folder.path(), &["--manifests=in"]);
+    let failing = || server.metric(r#"source_failing{source="manifests"}"#);
+    let survives = |complaint: &str| {
+        assert!(server.process.logged(complaint).ends_with("keeps serving)"));
+        wait_until_eq(failing, 1.0);
+        assert_eq!(
+            (server.short(WEB).as_str(), server.get("/ready").0),
+            ("10.96.0.1", 200)
+        );
+    };
+    fs::write(&file, "kind: Service\nspec: [").unwrap();
+    survives("in/a.yaml:2: not a valid YAML");
+    fs::write(&file, "").unwrap();
+    survives("in/a.yaml: is now empty");
+    fs::rename(&inner, &away).unwrap();
+    survives("in: cannot be read");
+    fs::write(away.join("a.yaml"), manifest("web", "10.96.0.2")).unwrap();
+    fs::rename(&away, &inner).unwrap();
+    server.wait_for_answer(WEB, "10.96.0.2");
+    wait_until_eq(failing, 0.0);
+}

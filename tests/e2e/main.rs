@@ -1,0 +1,16 @@
+//! The binary, from outside. Tests that need more than Rust are marked
+//! `ignore`; `tests/run` installs what they need and runs them too.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod cluster;
+mod differential;
+mod files;
+mod operation;
+mod project;
+mod resolvers;
+mod transports;
+
+const DEMO: &str = concat!("--config=", env!("CARGO_MANIFEST_DIR"), "/config/demo.toml");
+const WEB: &str = "web.shop.svc.cluster.local. A";

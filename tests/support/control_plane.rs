@@ -1,0 +1,175 @@
+//! A real etcd and kube-apiserver, in a network namespace of the caller's own.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::namespace;
+use super::process::{Process, run, tool, wait_for};
+
+pub struct ControlPlane {
+    api_server: Option<Process>,
+    etcd: Process,
+    folder: TempDir,
+}
+
+impl ControlPlane {
+    /// Isolates the calling thread, and returns once the API server is ready.
+    pub fn start() -> Self {
+        namespace::isolate();
+        let folder = tempfile::tempdir().unwrap();
+        let in_folder = |name: &str, arguments: &str| {
+            let mut command = tool(name);
+            command
+                .current_dir(&folder)
+                .args(arguments.split_whitespace());
+            command
+        };
+        run(&mut in_folder("openssl", "genrsa -out accounts.key 2048"));
+        let tokens = "admin,admin,admin,system:masters\nrollcall,rollcall,rollcall\n";
+        std::fs::write(folder.path().join("tokens.csv"), tokens).unwrap();
+        let etcd = "--data-dir=etcd --unsafe-no-fsync --listen-peer-urls=http://127.0.0.1:2380 \
+                    --listen-client-urls=http://127.0.0.1:2379 \
+                    --advertise-client-urls=http://127.0.0.1:2379";
+        let mut plane = Self {
+            api_server: None,
+            etcd: Process::spawn(&mut in_folder("etcd", etcd)),
+            folder,
+        };
+        plane.start_api_server();
+        plane
+    }
+
+    pub fn start_api_server(&mut self) {
+        let flags = "--etcd-servers=http://127.0.0.1:2379 --cert-dir=. --bind-address=127.0.0.1 \
+                     --advertise-address=192.0.2.1 --endpoint-reconciler-type=none \
+                     --service-account-key-file=accounts.key \
+                     --service-account-signing-key-file=accounts.key \
+                     --service-account-issuer=https://kubernetes.default.svc \
+                     --token-auth-file=tokens.csv --authorization-mode=RBAC \
+                     --disable-admission-plugins=ServiceAccount \
+                     --service-cluster-ip-range=10.96.0.0/12,fd00:10:96::/108";
+        let mut command = tool("kube-apiserver");
+        command
+            .current_dir(&self.folder)
+            .args(flags.split_whitespace());
+        self.api_server = Some(Process::spawn(&mut command));
+        wait_for("the API server", || {
+            let api = Api::connect(&self.kubeconfig("admin"))?;
+            api.send("GET", "/readyz", &Value::Null).ok()?;
+            let own_service = "/api/v1/namespaces/default/services/kubernetes";
+            api.send("GET", own_service, &Value::Null).ok()
+        });
+    }
+
+    pub fn kill_api_server(&mut self) {
+        self.api_server = None;
+    }
+
+    #[allow(dead_code, reason = "for benchmarks")]
+    pub fn process_ids(&self) -> impl Iterator<Item = u32> {
+        self.api_server.iter().chain([&self.etcd]).map(Process::id)
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// `admin` may do anything, and `rollcall` nothing until it is granted.
+    pub fn kubeconfig(&self, user: &str) -> PathBuf {
+        let cluster = json!({
+            "server": "https://127.0.0.1:6443",
+            "certificate-authority": "apiserver.crt",
+        });
+        let config = json!({
+            "apiVersion": "v1", "kind": "Config", "current-context": "test",
+            "clusters": [{"name": "test", "cluster": cluster}],
+            "users": [{"name": "test", "user": {"token": user}}],
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+        });
+        let path = self.folder().join(format!("{user}.kubeconfig"));
+        if !path.exists() {
+            std::fs::write(&path, config.to_string()).unwrap();
+        }
+        path
+    }
+
+    pub fn kubeconfig_flag(&self, user: &str) -> String {
+        format!("--kubeconfig={}", self.kubeconfig(user).display())
+    }
+
+    pub fn api(&self) -> Api {
+        Api::connect(&self.kubeconfig("admin")).unwrap()
+    }
+}
+
+/// A blocking client that speaks JSON.
+pub struct Api {
+    pub client: kube::Client,
+    pub runtime: tokio::runtime::Runtime,
+}
+
+impl Api {
+    fn connect(kubeconfig: &Path) -> Option<Self> {
+        let mut builder = tokio::runtime::Builder::new_current_thread();
+        let runtime = builder.enable_all().build().unwrap();
+        let file = kube::config::Kubeconfig::read_from(kubeconfig).unwrap();
+        let client = runtime
+            .block_on(async { kube::Client::try_from(file) })
+            .ok()?;
+        Some(Self { client, runtime })
+    }
+
+    pub fn send(&self, method: &str, path: &str, body: &Value) -> kube::Result<String> {
+        let request = request(method, path, body);
+        self.runtime.block_on(self.client.request_text(request))
+    }
+
+    /// Returns the object as the server stored it.
+    #[track_caller]
+    pub fn create(&self, object: &Value) -> Value {
+        let created = self.send("POST", &collection(object), object).unwrap();
+        serde_json::from_str(&created).unwrap()
+    }
+
+    /// `subresource` is empty, or such as `/status`.
+    #[track_caller]
+    pub fn patch(&self, object: &Value, subresource: &str, patch: &Value) {
+        self.send("PATCH", &(path(object) + subresource), patch)
+            .unwrap();
+    }
+
+    #[track_caller]
+    pub fn delete(&self, object: &Value) {
+        self.send("DELETE", &path(object), &Value::Null).unwrap();
+    }
+}
+
+pub fn request(method: &str, path: &str, body: &Value) -> http::Request<Vec<u8>> {
+    let format = match method {
+        "PATCH" => "application/merge-patch+json",
+        _ => "application/json",
+    };
+    let body = if body.is_null() {
+        Vec::new()
+    } else {
+        body.to_string().into()
+    };
+    let request = http::Request::builder().method(method).uri(path);
+    request.header("content-type", format).body(body).unwrap()
+}
+
+fn collection(object: &Value) -> String {
+    let version = object["apiVersion"].as_str().unwrap();
+    let root = if version == "v1" { "api" } else { "apis" };
+    let namespace = object["metadata"]["namespace"].as_str();
+    let scope = namespace.map_or(String::new(), |name| format!("/namespaces/{name}"));
+    let kind = object["kind"].as_str().unwrap().to_lowercase();
+    format!("/{root}/{version}{scope}/{kind}s")
+}
+
+pub fn path(object: &Value) -> String {
+    let name = object["metadata"]["name"].as_str().unwrap();
+    format!("{}/{name}", collection(object))
+}

@@ -1,0 +1,9 @@
+//! Real components, started for one test or benchmark and ended with it.
+
+pub mod client;
+pub mod control_plane;
+pub mod dns;
+pub mod namespace;
+pub mod objects;
+pub mod process;
+pub mod server;

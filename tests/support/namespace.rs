@@ -1,0 +1,35 @@
+//! Gives the calling thread, and all that it starts, a machine of its own.
+
+use std::path::Path;
+
+use nix::mount::{MsFlags, mount};
+use nix::sched::{CloneFlags, unshare};
+
+use super::process::{run, tool};
+
+/// Moves to a new network that has only loopback, and to private mounts.
+pub fn isolate() {
+    unshare(CloneFlags::CLONE_NEWNET | CloneFlags::CLONE_NEWNS)
+        .expect("CANNOT MAKE A NETWORK NAMESPACE; tests/run gets the right to");
+    let flags = MsFlags::MS_REC | MsFlags::MS_PRIVATE;
+    mount(None::<&str>, "/", None::<&str>, flags, None::<&str>).unwrap();
+    ip("link set lo up");
+}
+
+pub fn ip(arguments: &str) {
+    run(tool("ip").args(arguments.split(' ')));
+}
+
+/// Shows `source` in place of `target`. Call [`isolate`] first.
+pub fn cover(target: &str, source: &Path) {
+    let namespace = |of: &str| std::fs::read_link(format!("/proc/{of}/ns/mnt")).unwrap();
+    assert_ne!(namespace("thread-self"), namespace("self"), "not isolated");
+    mount(
+        Some(source),
+        target,
+        None::<&str>,
+        MsFlags::MS_BIND,
+        None::<&str>,
+    )
+    .unwrap();
+}
