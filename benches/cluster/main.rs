@@ -1,0 +1,235 @@
+//! rollcall beside its peers, on the reference cluster in a real API server.
+//! `benches/run` runs it, and `docs/performance.md` explains it.
+
+#[path = "../../tests/support/mod.rs"]
+#[allow(dead_code, reason = "the tests use the rest")]
+mod support;
+
+mod changes;
+mod load;
+mod reference;
+mod servers;
+mod stand_ins;
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use load::Load;
+use servers::{Core, Kind, Server, on_core};
+use support::control_plane::ControlPlane;
+use support::process::{run, tool};
+
+const ROUNDS: usize = 5;
+const ROUND_TIME: Duration = Duration::from_secs(3);
+
+fn main() {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
+    match arguments[..] {
+        ["echo", address] => stand_ins::echo(address.parse().unwrap()),
+        ["hickory", address] => {
+            stand_ins::hickory(address.parse().unwrap(), "manifest.json".as_ref())
+        }
+        // The load alone, for profiling a server that is already running.
+        ["load", port, ..] => {
+            let tally = Load::new().run(([127, 0, 0, 1], port.parse().unwrap()).into(), ROUND_TIME);
+            println!(
+                "{} answers, {} wrong, {} lost",
+                tally.answers, tally.wrong, tally.lost
+            );
+        }
+        _ => measure(),
+    }
+}
+
+fn measure() {
+    let (plane, load) = (ControlPlane::start(), Load::new());
+    eprintln!("creating the reference cluster");
+    reference::create(&plane);
+    servers::write_data(&plane);
+    start_up(&plane);
+    plane.process_ids().for_each(|id| Core::Clients.confine(id));
+    throughput(&plane, &load);
+    freshness(&plane);
+    throughput_with_changes(&plane, &load);
+}
+
+fn start_up(plane: &ControlPlane) {
+    let kinds = [Kind::Rollcall, Kind::CoreDns];
+    let results = rounds(&kinds, |&kind| {
+        let server = Server::start(kind, plane);
+        let [resident, peak] = server.resident_mib();
+        [server.time_to_ready.as_secs_f64(), resident, peak]
+    });
+    header("Start-up | Ready, s | Resident, MiB | Peak, MiB");
+    for (kind, [ready, resident, peak]) in kinds.iter().zip(results) {
+        println!(
+            "| {} | {ready:.2} | {resident:.0} | {peak:.0} |",
+            kind.name()
+        );
+    }
+}
+
+fn throughput(plane: &ControlPlane, load: &Load) {
+    use Kind::{CoreDns, Echo, Gdnsd, Hickory, Knot, Rollcall};
+    let servers = [Rollcall, Gdnsd, Knot, CoreDns, Hickory, Echo].map(|kind| paused(kind, plane));
+    let results = rounds(&servers, |server| under_load(server, load, || ()).0);
+    let questions = plane.folder().join("questions");
+    std::fs::write(&questions, load.as_text()).unwrap();
+    header(
+        "UDP | Thousand answers per CPU-second | Range | Core busy | With dnsperf | Resident, MiB",
+    );
+    for (server, [rate, busy]) in servers.iter().zip(results) {
+        let cross_check = dnsperf(server, &questions);
+        let (name, [resident, _]) = (server.kind.name(), server.resident_mib());
+        let (least, most) = (rate.least, rate.most);
+        println!(
+            "| {name} | {rate:.0} | {least:.0} to {most:.0} | {busy:.0}% | {cross_check:.0} | {resident:.0} |"
+        );
+    }
+}
+
+fn freshness(plane: &ControlPlane) {
+    header("From watch event to answer, at 100 changes a second | Median, ms | p99, ms");
+    for kind in [Kind::Rollcall, Kind::CoreDns] {
+        let (server, api) = (Server::start(kind, plane), plane.api());
+        let run = || changes::run(&api, Some(server.address), Duration::from_secs(15));
+        print_delays(kind.name(), on_core(Core::Server, run));
+    }
+}
+
+/// The control plane shares the clients' core, and so slows the load. The
+/// control shows what that alone does to a server that sees no change.
+fn throughput_with_changes(plane: &ControlPlane, load: &Load) {
+    let servers = [Kind::Rollcall, Kind::RollcallFromFile].map(|kind| Server::start(kind, plane));
+    let cases = [
+        (&servers[0], false),
+        (&servers[0], true),
+        (&servers[1], true),
+    ];
+    let api = plane.api();
+    let results = rounds(&cases, |&(server, has_changes)| {
+        let change = || has_changes.then(|| changes::run(&api, None, ROUND_TIME));
+        let (result, _) = under_load(server, load, change);
+        server.resume();
+        result
+    });
+    header("UDP | Changes a second | Thousand answers per CPU-second | Core busy");
+    for ((server, has_changes), [rate, busy]) in cases.iter().zip(results) {
+        let (name, changes) = (server.kind.name(), if *has_changes { 100 } else { 0 });
+        println!("| {name} | {changes} | {rate:.0} | {busy:.0}% |");
+    }
+    let [resident, peak] = servers[0].resident_mib();
+    println!("\nAfter these changes rollcall holds {resident:.0} MiB, with a peak of {peak:.0}.");
+}
+
+fn paused(kind: Kind, plane: &ControlPlane) -> Server {
+    let server = Server::start(kind, plane);
+    server.pause();
+    server
+}
+
+/// Returns thousand answers per CPU-second, and the percentage of the core used.
+fn under_load<T: Send>(
+    server: &Server,
+    load: &Load,
+    alongside: impl FnOnce() -> T + Send,
+) -> ([f64; 2], T) {
+    server.resume();
+    let outcome = on_core(Core::Clients, || {
+        load.run(server.address, ROUND_TIME / 10);
+        std::thread::scope(|scope| {
+            let other = scope.spawn(alongside);
+            let (started, cpu_before) = (Instant::now(), server.cpu_time());
+            let tally = load.run(server.address, ROUND_TIME);
+            let cpu = (server.cpu_time() - cpu_before).as_secs_f64();
+            let busy = 100.0 * cpu / started.elapsed().as_secs_f64();
+            let name = server.kind.name();
+            assert!(
+                tally.wrong == 0 || server.kind == Kind::Echo,
+                "{name} answered wrongly"
+            );
+            if tally.lost > 0 {
+                eprintln!("  {name} lost {} queries", tally.lost);
+            }
+            (
+                [tally.answers as f64 / cpu / 1000.0, busy],
+                other.join().unwrap(),
+            )
+        })
+    });
+    server.pause();
+    outcome
+}
+
+fn dnsperf(server: &Server, questions: &std::path::Path) -> f64 {
+    let flags = format!(
+        "-s 127.0.0.1 -p {} -c 96 -q 192 -l 3 -d",
+        server.address.port()
+    );
+    server.resume();
+    let cpu_before = server.cpu_time();
+    let report = on_core(Core::Clients, || {
+        run(tool("dnsperf").args(flags.split(' ')).arg(questions))
+    });
+    let cpu = server.cpu_time() - cpu_before;
+    server.pause();
+    let completed = report.split("Queries completed:").nth(1).unwrap();
+    let answers: f64 = completed
+        .split_whitespace()
+        .next()
+        .unwrap()
+        .parse()
+        .unwrap();
+    answers / cpu.as_secs_f64() / 1000.0
+}
+
+/// Shown as its median.
+struct Spread {
+    least: f64,
+    median: f64,
+    most: f64,
+}
+
+impl std::fmt::Display for Spread {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.median.fmt(f)
+    }
+}
+
+/// Measures the cases in turn, round after round, so that drift hits all alike.
+fn rounds<C, const N: usize>(
+    cases: &[C],
+    mut measure: impl FnMut(&C) -> [f64; N],
+) -> Vec<[Spread; N]> {
+    let mut samples: BTreeMap<usize, Vec<[f64; N]>> = BTreeMap::new();
+    for _ in 0..ROUNDS {
+        for (index, case) in cases.iter().enumerate() {
+            samples.entry(index).or_default().push(measure(case));
+        }
+    }
+    let spread = |samples: &[[f64; N]], column: usize| {
+        let mut values: Vec<f64> = samples.iter().map(|sample| sample[column]).collect();
+        values.sort_by(f64::total_cmp);
+        Spread {
+            least: values[0],
+            median: values[ROUNDS / 2],
+            most: values[ROUNDS - 1],
+        }
+    };
+    let spreads = |samples: Vec<[f64; N]>| std::array::from_fn(|column| spread(&samples, column));
+    samples.into_values().map(spreads).collect()
+}
+
+fn print_delays(name: &str, mut delays: Vec<Duration>) {
+    delays.sort();
+    let [median, p99] = [50, 99].map(|p| delays[delays.len() * p / 100].as_secs_f64() * 1000.0);
+    println!("| {name} | {median:.2} | {p99:.2} |");
+}
+
+fn header(columns: &str) {
+    println!(
+        "\n| {columns} |\n|{}",
+        "---|".repeat(columns.split('|').count())
+    );
+}

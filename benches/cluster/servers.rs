@@ -1,0 +1,206 @@
+//! Starts each server on one core, and reads what it uses.
+
+use std::fs;
+use std::net::SocketAddr;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
+use nix::sys::signal::Signal;
+use nix::time::clock_getcpuclockid;
+use nix::unistd::Pid;
+
+use crate::reference::{self, SERVICES, Service};
+use crate::support::control_plane::ControlPlane;
+use crate::support::process::{Process, tool, wait_for};
+use crate::support::server::{Rollcall, coredns_command};
+use crate::support::{client, dns};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    Rollcall,
+    /// The same binary with no watch, as a control for runs with changes.
+    RollcallFromFile,
+    CoreDns,
+    Knot,
+    Gdnsd,
+    Hickory,
+    Echo,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Rollcall => "rollcall",
+            Self::RollcallFromFile => "rollcall, with no watch",
+            Self::CoreDns => "CoreDNS",
+            Self::Knot => "Knot",
+            Self::Gdnsd => "gdnsd",
+            Self::Hickory => "hickory-server around `answer`",
+            Self::Echo => "echo floor",
+        }
+    }
+}
+
+pub struct Server {
+    pub kind: Kind,
+    pub address: SocketAddr,
+    pub time_to_ready: Duration,
+    process: Process,
+}
+
+impl Server {
+    pub fn start(kind: Kind, plane: &ControlPlane) -> Self {
+        let address = SocketAddr::from(([127, 0, 0, 1], 5300 + kind as u16));
+        let mut command = command(kind, address, plane);
+        let started = Instant::now();
+        let process = on_core(Core::Server, || {
+            Process::spawn(command.current_dir(plane.folder()))
+        });
+        // The last headless Service needs all of both lists.
+        let last = dns::query(&format!(
+            "{} A",
+            Service(SERVICES - 5).first_endpoint_name()
+        ));
+        wait_for(kind.name(), || {
+            let reply = client::udp(address, &last).ok()?;
+            (kind == Kind::Echo || !reply.answers.is_empty()).then_some(())
+        });
+        Self {
+            kind,
+            address,
+            time_to_ready: started.elapsed(),
+            process,
+        }
+    }
+
+    /// Servers wait their turn stopped, so that none takes time from another.
+    pub fn pause(&self) {
+        self.process.signal(Signal::SIGSTOP);
+    }
+
+    pub fn resume(&self) {
+        self.process.signal(Signal::SIGCONT);
+    }
+
+    /// User and system time, of all threads.
+    pub fn cpu_time(&self) -> Duration {
+        let clock = clock_getcpuclockid(Pid::from_raw(self.process.id() as i32));
+        clock.unwrap().now().unwrap().into()
+    }
+
+    /// Now, and at the peak.
+    pub fn resident_mib(&self) -> [f64; 2] {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.process.id())).unwrap();
+        ["VmRSS:", "VmHWM:"].map(|field| {
+            let value = status
+                .split(field)
+                .nth(1)
+                .unwrap()
+                .split_whitespace()
+                .next();
+            value.unwrap().parse::<f64>().unwrap() / 1024.0
+        })
+    }
+}
+
+pub fn write_data(plane: &ControlPlane) {
+    let folder = plane.folder();
+    fs::create_dir(folder.join("zones")).unwrap();
+    fs::write(folder.join("zones/cluster.local"), reference::zone_file()).unwrap();
+    fs::write(folder.join("manifest.json"), reference::manifest()).unwrap();
+}
+
+fn command(kind: Kind, address: SocketAddr, plane: &ControlPlane) -> Command {
+    let (folder, port) = (plane.folder().display(), address.port());
+    let configured = |program: &str, file: &str, text: String, arguments: &[&str]| {
+        fs::write(plane.folder().join(file), text).unwrap();
+        let mut command = tool(program);
+        command.args(arguments);
+        command
+    };
+    let itself = |role: &str| {
+        let mut command = Command::new(std::env::current_exe().unwrap());
+        command.args([role, &address.to_string()]);
+        command
+    };
+    let listen = format!("--listen={address}");
+    match kind {
+        Kind::Rollcall => Rollcall::command(&[&plane.kubeconfig_flag("admin"), &listen]),
+        Kind::RollcallFromFile => Rollcall::command(&["--manifests=manifest.json", &listen]),
+        // No cache: it would serve changes late.
+        Kind::CoreDns => {
+            let plugins = "prometheus 127.0.0.1:9153\nloadbalance\n\
+                           kubernetes cluster.local in-addr.arpa ip6.arpa {\n\
+                           kubeconfig admin.kubeconfig test\npods insecure\n}";
+            coredns_command(plane.folder(), address, plugins)
+        }
+        Kind::Knot => {
+            let text = format!(
+                "server:\n  listen: 127.0.0.1@{port}\n  rundir: {folder}\n  udp-workers: 1\n  \
+                 tcp-workers: 1\n  background-workers: 1\ndatabase:\n  storage: {folder}\n\
+                 zone:\n  - domain: cluster.local\n    file: {folder}/zones/cluster.local\n"
+            );
+            configured("knotd", "knot.conf", text, &["-c", "knot.conf"])
+        }
+        Kind::Gdnsd => {
+            let text = format!(
+                "options => {{ listen => {address}, udp_threads => 1, tcp_threads => 1, \
+                 run_dir => {folder}/gdnsd, state_dir => {folder}/gdnsd }}\n"
+            );
+            configured(
+                "gdnsd",
+                "config",
+                text,
+                &["-c", &folder.to_string(), "start"],
+            )
+        }
+        Kind::Hickory => itself("hickory"),
+        Kind::Echo => itself("echo"),
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Core {
+    Server,
+    Clients,
+}
+
+impl Core {
+    /// Moves every thread of a process to this core.
+    pub fn confine(self, process: u32) {
+        for thread in fs::read_dir(format!("/proc/{process}/task")).unwrap() {
+            let id = thread
+                .unwrap()
+                .file_name()
+                .to_str()
+                .unwrap()
+                .parse()
+                .unwrap();
+            sched_setaffinity(Pid::from_raw(id), &self.set()).unwrap();
+        }
+    }
+
+    fn set(self) -> CpuSet {
+        static ALLOWED: std::sync::LazyLock<Vec<usize>> = std::sync::LazyLock::new(|| {
+            let allowed = sched_getaffinity(Pid::this()).unwrap();
+            (0..CpuSet::count())
+                .filter(|&cpu| allowed.is_set(cpu).unwrap())
+                .collect()
+        });
+        let mut set = CpuSet::new();
+        set.set(*ALLOWED.get(self as usize).expect("two cores are needed"))
+            .unwrap();
+        set
+    }
+}
+
+/// Runs `work` on one core. What it starts stays there.
+pub fn on_core<T>(core: Core, work: impl FnOnce() -> T) -> T {
+    let this_thread = Pid::from_raw(0);
+    let before = sched_getaffinity(this_thread).unwrap();
+    sched_setaffinity(this_thread, &core.set()).unwrap();
+    let outcome = work();
+    sched_setaffinity(this_thread, &before).unwrap();
+    outcome
+}

@@ -1,0 +1,72 @@
+//! Two servers that this binary plays itself: the floor, and rollcall's
+//! `answer` inside hickory-server's UDP loop.
+
+use std::net::SocketAddr;
+use std::path::Path;
+use std::sync::Arc;
+
+use hickory_proto::op::Message;
+use hickory_server::net::runtime::Time;
+use hickory_server::server::{Request, RequestHandler, ResponseHandler, ResponseInfo, Server};
+use hickory_server::zone_handler::MessageResponseBuilder;
+use rollcall::unstable::{
+    Config, Context, Format, Inbox, Index, Manifests, Outbox, Query, Snapshot, Store, Transport,
+    answer, bind_udp,
+};
+
+/// Sends each datagram back, in batches, with only the reply bit set.
+pub fn echo(address: SocketAddr) -> ! {
+    let socket = bind_udp(address, false).unwrap();
+    let (mut inbox, mut outbox) = (Inbox::new(64, 512), Outbox::new(64, 512));
+    loop {
+        let _ = inbox.receive(&socket);
+        for (packet, route) in inbox.datagrams() {
+            outbox.buffer()[..packet.len()].copy_from_slice(packet);
+            outbox.buffer()[2] |= 0x80;
+            outbox.push(packet.len(), &route);
+        }
+        outbox.flush(&socket);
+    }
+}
+
+#[tokio::main(flavor = "current_thread")]
+pub async fn hickory(address: SocketAddr, manifest: &Path) {
+    let config = Arc::new(Config::from_flags(&["--in-cluster"]).unwrap());
+    let (mut manifests, mut store) = (Manifests::new(Index::new(config, &[])), Store::default());
+    manifests.load(manifest).unwrap();
+    store.apply(manifests.take_changes());
+    let socket = bind_udp(address, false).unwrap();
+    socket.set_nonblocking(true).unwrap();
+    let mut server = Server::new(Handler(store.snapshot));
+    server.register_socket(socket.try_into().unwrap());
+    server.block_until_done().await.unwrap();
+}
+
+struct Handler(Snapshot);
+
+#[async_trait::async_trait]
+impl RequestHandler for Handler {
+    async fn handle_request<R: ResponseHandler, T: Time>(
+        &self,
+        request: &Request,
+        mut sender: R,
+    ) -> ResponseInfo {
+        let context = Context {
+            transport: Transport::Udp,
+            max_udp_size: 512,
+            rotation: fastrand::u32(..),
+        };
+        let (query, mut buffer) = (Query::parse(request.as_slice()).unwrap(), [0; 512]);
+        let len = answer(&self.0, &query, context, &mut buffer).len;
+        // hickory-server sends only what it has encoded itself.
+        let reply = Message::from_vec(&buffer[..len]).unwrap();
+        let response = MessageResponseBuilder::from_message_request(request).build(
+            reply.metadata,
+            &reply.answers,
+            &reply.authorities,
+            [],
+            &reply.additionals,
+        );
+        sender.send_response(response).await.unwrap()
+    }
+}
