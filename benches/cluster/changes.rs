@@ -2,102 +2,125 @@
 //! from its watch event to the first answer that shows it.
 
 use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::pin::pin;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::mpsc;
+use std::thread;
 use std::time::{Duration, Instant};
 
-use futures::{AsyncReadExt, StreamExt, stream::FuturesUnordered};
-use serde_json::Value;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use futures::AsyncReadExt;
+use serde_json::{Value, json};
 
-use crate::reference::Service;
-use crate::support::control_plane::{Api, request};
+use crate::reference::{SERVICES, Service};
+use crate::servers::{Core, on_core};
+use crate::support::control_plane::Api;
 use crate::support::{client, dns};
 
 const INTERVAL: Duration = Duration::from_millis(10);
+const PROBE_INTERVAL: Duration = Duration::from_micros(100);
 const SLICES: &str = "/apis/discovery.k8s.io/v1/endpointslices";
 
-/// Returns the delay of each change at `server`, or nothing if there is none.
-pub fn run(api: &Api, server: Option<SocketAddr>, duration: Duration) -> Vec<Duration> {
-    static NEXT_ADDRESS: AtomicU32 = AtomicU32::new(0x0AC8_0000);
-    let mut random = fastrand::Rng::with_seed(NEXT_ADDRESS.load(Ordering::Relaxed).into());
-    let mut services = std::collections::BTreeSet::new();
-    let count = duration.div_duration_f64(INTERVAL) as usize;
-    // Each Service changes once, so that no change hides another.
-    while services.len() < count {
-        services.insert(Service::random_headless(&mut random).0);
-    }
-    let mut awaited = BTreeMap::new();
-    let mut patches = Vec::new();
-    for service in services.into_iter().map(Service) {
-        let address = Ipv4Addr::from_bits(NEXT_ADDRESS.fetch_add(1, Ordering::Relaxed)).to_string();
-        let mut slice = service.slice();
-        slice["endpoints"][0]["addresses"][0] = address.clone().into();
-        patches.push(request(
-            "PATCH",
-            &crate::support::control_plane::path(&slice),
-            &slice,
-        ));
-        let question = dns::query(&format!("{} A", service.first_endpoint_name()));
-        awaited.insert(address, question);
-    }
-    let list: Value = api
-        .send("GET", &format!("{SLICES}?limit=1"), &Value::Null)
-        .unwrap()
-        .parse()
-        .unwrap();
-    let version = list["metadata"]["resourceVersion"].as_str().unwrap();
-    // The same encoding as the servers' watches, so that all get an event together.
-    let watch = http::Request::get(format!("{SLICES}?watch=1&resourceVersion={version}"))
-        .header("accept", "application/vnd.kubernetes.protobuf");
+/// Each gives the first endpoint of another headless Service a new address.
+pub struct Changes(Vec<(Service, Ipv4Addr)>);
 
-    // Probing blocks, so it has a thread of its own, and events are timed on arrival.
-    let (events, arrivals) = std::sync::mpsc::channel::<(Instant, Vec<u8>)>();
-    let prober = std::thread::spawn(move || {
+impl Changes {
+    pub fn lasting(duration: Duration) -> Self {
+        static MADE: AtomicU32 = AtomicU32::new(0);
+        let count = duration.div_duration_f64(INTERVAL) as u32;
+        let first = MADE.fetch_add(count, Ordering::Relaxed);
+        let change = |n: u32| {
+            (
+                Service(n * 35 % SERVICES),
+                Ipv4Addr::from_bits(0x0AC8_0000 + n),
+            )
+        };
+        Self((first..first + count).map(change).collect())
+    }
+
+    /// Writes straight to etcd, from where the API server sends its usual
+    /// events. Its own write path would take a whole core at this rate.
+    pub fn make(&self) {
+        let mut etcd = BufReader::new(client::connect(([127, 0, 0, 1], 2379).into()));
+        let started = Instant::now();
+        for (&(service, address), index) in self.0.iter().zip(0..) {
+            let mut slice = service.slice();
+            slice["endpoints"][0]["addresses"][0] = json!(address);
+            let [namespace, name] =
+                ["namespace", "name"].map(|f| slice["metadata"][f].as_str().unwrap());
+            let key = format!("/registry/endpointslices/{namespace}/{name}");
+            let [key, value] = [key, slice.to_string()].map(|text| BASE64_STANDARD.encode(text));
+            let body = json!({"key": key, "value": value}).to_string();
+            let request = format!(
+                "POST /v3/kv/put HTTP/1.1\r\nhost: etcd\r\ncontent-length: {}\r\n\r\n{body}",
+                body.len()
+            );
+            thread::sleep((INTERVAL * index).saturating_sub(started.elapsed()));
+            etcd.get_mut().write_all(request.as_bytes()).unwrap();
+            let lines = etcd.by_ref().lines().map(Result::unwrap);
+            let head: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
+            assert!(head[0].ends_with("200 OK"), "{head:?}");
+            let len = head
+                .iter()
+                .find_map(|line| line.strip_prefix("Content-Length: "));
+            etcd.read_exact(&mut vec![0; len.unwrap().parse().unwrap()])
+                .unwrap();
+        }
+        let rate = self.0.len() as f64 / started.elapsed().as_secs_f64();
+        if rate < 95.0 {
+            eprintln!("  etcd kept up with only {rate:.0} changes a second");
+        }
+    }
+
+    /// Makes the changes, and returns the delay of each at `server`. It
+    /// includes one query, and up to one interval between probes.
+    pub fn time(&self, api: &Api, server: SocketAddr) -> Vec<Duration> {
+        let question =
+            |service: Service| dns::query(&format!("{} A", service.first_endpoint_name()));
+        let questions: BTreeMap<String, _> = (self.0.iter())
+            .map(|(service, address)| (address.to_string(), question(*service)))
+            .collect();
         let delay = |(arrived, event): (Instant, Vec<u8>)| {
-            let (server, text) = (server?, String::from_utf8_lossy(&event));
+            let text = String::from_utf8_lossy(&event);
             let digits = &text[text.find("10.200.").unwrap()..];
             let address = digits
                 .split(|c: char| c != '.' && !c.is_ascii_digit())
-                .next();
-            let (address, question) = awaited.get_key_value(address.unwrap()).unwrap();
-            while dns::short(&client::udp(server, question).unwrap()) != *address {
+                .next()
+                .unwrap();
+            while dns::short(&client::udp(server, &questions[address]).unwrap()) != address {
                 assert!(
-                    arrived.elapsed() < Duration::from_secs(60),
+                    arrived.elapsed().as_secs() < 60,
                     "{address} is never served"
                 );
+                thread::sleep(PROBE_INTERVAL);
             }
-            Some(arrived.elapsed())
+            arrived.elapsed()
         };
-        arrivals.into_iter().filter_map(delay).collect()
-    });
-    api.runtime.block_on(async move {
-        let stream = api
-            .client
-            .request_stream(watch.body(Vec::new()).unwrap())
-            .await;
-        let mut stream = pin!(stream.unwrap());
-        let started = tokio::time::Instant::now();
-        let send = |(patch, index): (http::Request<Vec<u8>>, u32)| async move {
-            tokio::time::sleep_until(started + INTERVAL * index).await;
-            api.client.request_text(patch).await.unwrap();
-        };
-        let sends: FuturesUnordered<_> = patches.into_iter().zip(0..).map(send).collect();
-        let receive = async {
-            for _ in 0..count {
-                let mut len = [0; 4];
-                stream.read_exact(&mut len).await.unwrap();
-                let arrived = Instant::now();
-                let mut event = vec![0; u32::from_be_bytes(len) as usize];
-                stream.read_exact(&mut event).await.unwrap();
-                events.send((arrived, event)).unwrap();
-            }
-        };
-        futures::join!(sends.count(), receive);
-        let rate = count as f64 / started.elapsed().as_secs_f64();
-        if rate < 95.0 {
-            eprintln!("  the API server kept up with only {rate:.0} changes a second");
-        }
-    });
-    prober.join().unwrap()
+        let list = api.send("GET", &format!("{SLICES}?limit=1"), &Value::Null);
+        let list: Value = list.unwrap().parse().unwrap();
+        let version = list["metadata"]["resourceVersion"].as_str().unwrap();
+        // The servers' own encoding, so that all watches get an event together.
+        let watch = http::Request::get(format!("{SLICES}?watch=1&resourceVersion={version}"))
+            .header("accept", "application/vnd.kubernetes.protobuf");
+        let (events, arrivals) = mpsc::channel();
+        thread::scope(|scope| {
+            let prober = scope.spawn(|| arrivals.into_iter().map(delay).collect());
+            api.runtime.block_on(async move {
+                let stream = api.client.request_stream(watch.body(Vec::new()).unwrap());
+                let mut stream = pin!(stream.await.unwrap());
+                scope.spawn(|| on_core(Core::Clients, || self.make()));
+                for _ in &self.0 {
+                    let mut len = [0; 4];
+                    stream.read_exact(&mut len).await.unwrap();
+                    let arrived = Instant::now();
+                    let mut event = vec![0; u32::from_be_bytes(len) as usize];
+                    stream.read_exact(&mut event).await.unwrap();
+                    events.send((arrived, event)).unwrap();
+                }
+            });
+            prober.join().unwrap()
+        })
+    }
 }

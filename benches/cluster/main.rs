@@ -8,19 +8,21 @@ mod support;
 mod changes;
 mod load;
 mod reference;
+mod rounds;
 mod servers;
 mod stand_ins;
 
-use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use changes::Changes;
 use load::Load;
+use rounds::rounds;
 use servers::{Core, Kind, Server, on_core};
 use support::control_plane::ControlPlane;
 use support::process::{run, tool};
 
-const ROUNDS: usize = 5;
-const ROUND_TIME: Duration = Duration::from_secs(3);
+const TURNS: usize = 6;
+const TURN_TIME: Duration = Duration::from_millis(500);
 
 fn main() {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -32,7 +34,10 @@ fn main() {
         }
         // The load alone, for profiling a server that is already running.
         ["load", port, ..] => {
-            let tally = Load::new().run(([127, 0, 0, 1], port.parse().unwrap()).into(), ROUND_TIME);
+            let tally = Load::new().run(
+                ([127, 0, 0, 1], port.parse().unwrap()).into(),
+                TURN_TIME * 10,
+            );
             println!(
                 "{} answers, {} wrong, {} lost",
                 tally.answers, tally.wrong, tally.lost
@@ -50,13 +55,13 @@ fn measure() {
     start_up(&plane);
     plane.process_ids().for_each(|id| Core::Clients.confine(id));
     throughput(&plane, &load);
-    freshness(&plane);
+    freshness(&plane, &load);
     throughput_with_changes(&plane, &load);
 }
 
 fn start_up(plane: &ControlPlane) {
     let kinds = [Kind::Rollcall, Kind::CoreDns];
-    let results = rounds(&kinds, |&kind| {
+    let results = rounds(&kinds, 1, |&kind| {
         let server = Server::start(kind, plane);
         let [resident, peak] = server.resident_mib();
         [server.time_to_ready.as_secs_f64(), resident, peak]
@@ -72,8 +77,9 @@ fn start_up(plane: &ControlPlane) {
 
 fn throughput(plane: &ControlPlane, load: &Load) {
     use Kind::{CoreDns, Echo, Gdnsd, Hickory, Knot, Rollcall};
-    let servers = [Rollcall, Gdnsd, Knot, CoreDns, Hickory, Echo].map(|kind| paused(kind, plane));
-    let results = rounds(&servers, |server| under_load(server, load, || ()).0);
+    let servers =
+        [Rollcall, Gdnsd, Knot, CoreDns, Hickory, Echo].map(|kind| Server::start(kind, plane));
+    let results = rounds(&servers, TURNS, |server| under_load(server, load, || ()));
     let questions = plane.folder().join("questions");
     std::fs::write(&questions, load.as_text()).unwrap();
     header(
@@ -89,12 +95,32 @@ fn throughput(plane: &ControlPlane, load: &Load) {
     }
 }
 
-fn freshness(plane: &ControlPlane) {
-    header("From watch event to answer, at 100 changes a second | Median, ms | p99, ms");
-    for kind in [Kind::Rollcall, Kind::CoreDns] {
+fn freshness(plane: &ControlPlane, load: &Load) {
+    const TIME: Duration = Duration::from_secs(15);
+    header("From watch event to answer | Queries | Median, ms | p99, ms");
+    let cases = [
+        (Kind::Rollcall, false),
+        (Kind::Rollcall, true),
+        (Kind::CoreDns, false),
+    ];
+    for (kind, is_loaded) in cases {
         let (server, api) = (Server::start(kind, plane), plane.api());
-        let run = || changes::run(&api, Some(server.address), Duration::from_secs(15));
-        print_delays(kind.name(), on_core(Core::Server, run));
+        let mut delays = std::thread::scope(|scope| {
+            if is_loaded {
+                scope.spawn(|| on_core(Core::Clients, || load.run(server.address, TIME)));
+            }
+            on_core(Core::Server, || {
+                Changes::lasting(TIME).time(&api, server.address)
+            })
+        });
+        delays.sort();
+        let [median, p99] = [50, 99].map(|p| delays[delays.len() * p / 100].as_secs_f64() * 1000.0);
+        let queries = if is_loaded {
+            "both cores saturated"
+        } else {
+            "probes only"
+        };
+        println!("| {} | {queries} | {median:.2} | {p99:.2} |", kind.name());
     }
 }
 
@@ -107,12 +133,12 @@ fn throughput_with_changes(plane: &ControlPlane, load: &Load) {
         (&servers[0], true),
         (&servers[1], true),
     ];
-    let api = plane.api();
-    let results = rounds(&cases, |&(server, has_changes)| {
-        let change = || has_changes.then(|| changes::run(&api, None, ROUND_TIME));
-        let (result, _) = under_load(server, load, change);
-        server.resume();
-        result
+    let results = rounds(&cases, TURNS, |&(server, has_changes)| {
+        under_load(server, load, || {
+            if has_changes {
+                Changes::lasting(TURN_TIME).make();
+            }
+        })
     });
     header("UDP | Changes a second | Thousand answers per CPU-second | Core busy");
     for ((server, has_changes), [rate, busy]) in cases.iter().zip(results) {
@@ -123,25 +149,14 @@ fn throughput_with_changes(plane: &ControlPlane, load: &Load) {
     println!("\nAfter these changes rollcall holds {resident:.0} MiB, with a peak of {peak:.0}.");
 }
 
-fn paused(kind: Kind, plane: &ControlPlane) -> Server {
-    let server = Server::start(kind, plane);
-    server.pause();
-    server
-}
-
 /// Returns thousand answers per CPU-second, and the percentage of the core used.
-fn under_load<T: Send>(
-    server: &Server,
-    load: &Load,
-    alongside: impl FnOnce() -> T + Send,
-) -> ([f64; 2], T) {
-    server.resume();
-    let outcome = on_core(Core::Clients, || {
-        load.run(server.address, ROUND_TIME / 10);
+fn under_load(server: &Server, load: &Load, alongside: impl FnOnce() + Send) -> [f64; 2] {
+    on_core(Core::Clients, || {
+        load.run(server.address, TURN_TIME / 10);
         std::thread::scope(|scope| {
-            let other = scope.spawn(alongside);
+            scope.spawn(alongside);
             let (started, cpu_before) = (Instant::now(), server.cpu_time());
-            let tally = load.run(server.address, ROUND_TIME);
+            let tally = load.run(server.address, TURN_TIME);
             let cpu = (server.cpu_time() - cpu_before).as_secs_f64();
             let busy = 100.0 * cpu / started.elapsed().as_secs_f64();
             let name = server.kind.name();
@@ -152,14 +167,9 @@ fn under_load<T: Send>(
             if tally.lost > 0 {
                 eprintln!("  {name} lost {} queries", tally.lost);
             }
-            (
-                [tally.answers as f64 / cpu / 1000.0, busy],
-                other.join().unwrap(),
-            )
+            [tally.answers as f64 / cpu / 1000.0, busy]
         })
-    });
-    server.pause();
-    outcome
+    })
 }
 
 fn dnsperf(server: &Server, questions: &std::path::Path) -> f64 {
@@ -167,13 +177,11 @@ fn dnsperf(server: &Server, questions: &std::path::Path) -> f64 {
         "-s 127.0.0.1 -p {} -c 96 -q 192 -l 3 -d",
         server.address.port()
     );
-    server.resume();
     let cpu_before = server.cpu_time();
     let report = on_core(Core::Clients, || {
         run(tool("dnsperf").args(flags.split(' ')).arg(questions))
     });
     let cpu = server.cpu_time() - cpu_before;
-    server.pause();
     let completed = report.split("Queries completed:").nth(1).unwrap();
     let answers: f64 = completed
         .split_whitespace()
@@ -182,49 +190,6 @@ fn dnsperf(server: &Server, questions: &std::path::Path) -> f64 {
         .parse()
         .unwrap();
     answers / cpu.as_secs_f64() / 1000.0
-}
-
-/// Shown as its median.
-struct Spread {
-    least: f64,
-    median: f64,
-    most: f64,
-}
-
-impl std::fmt::Display for Spread {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.median.fmt(f)
-    }
-}
-
-/// Measures the cases in turn, round after round, so that drift hits all alike.
-fn rounds<C, const N: usize>(
-    cases: &[C],
-    mut measure: impl FnMut(&C) -> [f64; N],
-) -> Vec<[Spread; N]> {
-    let mut samples: BTreeMap<usize, Vec<[f64; N]>> = BTreeMap::new();
-    for _ in 0..ROUNDS {
-        for (index, case) in cases.iter().enumerate() {
-            samples.entry(index).or_default().push(measure(case));
-        }
-    }
-    let spread = |samples: &[[f64; N]], column: usize| {
-        let mut values: Vec<f64> = samples.iter().map(|sample| sample[column]).collect();
-        values.sort_by(f64::total_cmp);
-        Spread {
-            least: values[0],
-            median: values[ROUNDS / 2],
-            most: values[ROUNDS - 1],
-        }
-    };
-    let spreads = |samples: Vec<[f64; N]>| std::array::from_fn(|column| spread(&samples, column));
-    samples.into_values().map(spreads).collect()
-}
-
-fn print_delays(name: &str, mut delays: Vec<Duration>) {
-    delays.sort();
-    let [median, p99] = [50, 99].map(|p| delays[delays.len() * p / 100].as_secs_f64() * 1000.0);
-    println!("| {name} | {median:.2} | {p99:.2} |");
 }
 
 fn header(columns: &str) {

@@ -21,10 +21,6 @@ impl Service {
         (0..SERVICES).map(Self)
     }
 
-    pub fn random_headless(random: &mut fastrand::Rng) -> Self {
-        Self(random.u32(..SERVICES / 5) * 5)
-    }
-
     /// `<service>.<namespace>`, as a pod in another namespace would write it.
     pub fn short_name(self) -> String {
         format!("{}.{}", self.name(), self.namespace())

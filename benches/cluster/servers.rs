@@ -6,7 +6,6 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
-use nix::sys::signal::Signal;
 use nix::time::clock_getcpuclockid;
 use nix::unistd::Pid;
 
@@ -72,15 +71,6 @@ impl Server {
             time_to_ready: started.elapsed(),
             process,
         }
-    }
-
-    /// Servers wait their turn stopped, so that none takes time from another.
-    pub fn pause(&self) {
-        self.process.signal(Signal::SIGSTOP);
-    }
-
-    pub fn resume(&self) {
-        self.process.signal(Signal::SIGCONT);
     }
 
     /// User and system time, of all threads.

@@ -146,7 +146,7 @@ impl Api {
     }
 }
 
-pub fn request(method: &str, path: &str, body: &Value) -> http::Request<Vec<u8>> {
+fn request(method: &str, path: &str, body: &Value) -> http::Request<Vec<u8>> {
     let format = match method {
         "PATCH" => "application/merge-patch+json",
         _ => "application/json",
@@ -169,7 +169,7 @@ fn collection(object: &Value) -> String {
     format!("/{root}/{version}{scope}/{kind}s")
 }
 
-pub fn path(object: &Value) -> String {
+fn path(object: &Value) -> String {
     let name = object["metadata"]["name"].as_str().unwrap();
     format!("{}/{name}", collection(object))
 }

@@ -148,6 +148,10 @@ fn a_bad_object_is_named_and_costs_only_its_own_names() {
             "hostname \"a.b\"",
         ),
         (
+            "---\nkind: Service.\n".to_owned(),
+            "\"Service.\" cannot be a kind",
+        ),
+        (
             "---\nmetadata: {name: what}\n".to_owned(),
             "the object \"what\" has no `kind`",
         ),

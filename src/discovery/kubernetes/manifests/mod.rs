@@ -110,6 +110,15 @@ impl Item {
             return Some(Self { id: None, outcome });
         };
         let is_named = |kind: &Kind| format!("{kind:?}").eq_ignore_ascii_case(kind_name);
+        if !kind_name
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+        {
+            let outcome = Err(format!(
+                "{kind_name:?} cannot be a kind; write one such as Service"
+            ));
+            return Some(Self { id: None, outcome });
+        }
         let kind = Kind::ALL.into_iter().find(is_named)?;
         // Other API groups have kinds of the same names, such as Knative's Service.
         let group = text("/apiVersion").and_then(|version| version.split_once('/'));
