@@ -15,7 +15,25 @@ pub(super) struct Shards<V, const LOAD: usize> {
     len: usize,
 }
 
-type Shard<V> = Arc<[(u32, V)]>;
+#[derive(Clone)]
+struct Shard<V> {
+    /// A bit for each hash. It lies in the page, so most look-ups of a missing
+    /// name never load the entries.
+    present: u64,
+    entries: Arc<[(u32, V)]>,
+}
+
+impl<V> Shard<V> {
+    fn new(entries: Arc<[(u32, V)]>) -> Self {
+        let present = entries.iter().fold(0, |bits, entry| bits | bit(entry.0));
+        Self { present, entries }
+    }
+}
+
+/// From the top of the hash, since the bottom picks the shard.
+fn bit(hash: u32) -> u64 {
+    1 << (hash >> 26)
+}
 
 impl<V: Clone, const LOAD: usize> Shards<V, LOAD> {
     pub fn new() -> Self {
@@ -32,7 +50,14 @@ impl<V: Clone, const LOAD: usize> Shards<V, LOAD> {
 
     #[inline]
     pub fn get(&self, hash: u32) -> impl Iterator<Item = &V> {
-        let entries = self.shard(self.index_of(hash)).iter();
+        let index = self.index_of(hash);
+        let shard = &self.pages[index / PAGE][index % PAGE];
+        let len = if shard.present & bit(hash) == 0 {
+            0
+        } else {
+            shard.entries.len()
+        };
+        let entries = shard.entries[..len].iter();
         entries.filter(move |entry| entry.0 == hash).map(|e| &e.1)
     }
 
@@ -41,8 +66,9 @@ impl<V: Clone, const LOAD: usize> Shards<V, LOAD> {
     }
 
     pub fn insert(&mut self, hash: u32, value: V) {
-        let shard = self.shard_mut(self.index_of(hash));
-        *shard = shard.iter().cloned().chain([(hash, value)]).collect();
+        let index = self.index_of(hash);
+        let entries = self.shard(index).iter().cloned().chain([(hash, value)]);
+        self.set(index, entries.collect());
         self.len += 1;
         if self.len > self.shard_count * LOAD {
             self.split();
@@ -54,10 +80,10 @@ impl<V: Clone, const LOAD: usize> Shards<V, LOAD> {
         let index = self.index_of(hash);
         let is_match = |entry: &(u32, V)| entry.0 == hash && is_wanted(&entry.1);
         let at = self.shard(index).iter().position(is_match)?;
-        let shard = self.shard_mut(index);
+        let shard = self.shard(index);
         let removed = shard[at].1.clone();
         let kept = shard[..at].iter().chain(&shard[at + 1..]);
-        *shard = kept.cloned().collect();
+        self.set(index, kept.cloned().collect());
         self.len -= 1;
         // Half the load, so that one entry coming and going splits nothing.
         while self.shard_count > 1 && self.len < self.shard_count * LOAD / 2 {
@@ -74,16 +100,16 @@ impl<V: Clone, const LOAD: usize> Shards<V, LOAD> {
         }
         let entries = self.shard(sibling(new)).iter().cloned();
         let (moved, kept): (Vec<_>, Vec<_>) = entries.partition(|e| self.index_of(e.0) == new);
-        *self.shard_mut(sibling(new)) = kept.into();
-        *self.shard_mut(new) = moved.into();
+        self.set(sibling(new), kept.into());
+        self.set(new, moved.into());
     }
 
     fn join(&mut self) {
         self.shard_count -= 1;
         let last = self.shard_count;
-        let moved = std::mem::take(self.shard_mut(last));
-        let shard = self.shard_mut(sibling(last));
-        *shard = shard.iter().chain(moved.iter()).cloned().collect();
+        let joined = self.shard(sibling(last)).iter().chain(self.shard(last));
+        self.set(sibling(last), joined.cloned().collect());
+        self.set(last, Arc::default());
         self.pages.truncate(last.div_ceil(PAGE));
     }
 
@@ -98,11 +124,11 @@ impl<V: Clone, const LOAD: usize> Shards<V, LOAD> {
 
     #[inline]
     fn shard(&self, index: usize) -> &[(u32, V)] {
-        &self.pages[index / PAGE][index % PAGE]
+        &self.pages[index / PAGE][index % PAGE].entries
     }
 
-    fn shard_mut(&mut self, index: usize) -> &mut Shard<V> {
-        &mut Arc::make_mut(&mut self.pages[index / PAGE])[index % PAGE]
+    fn set(&mut self, index: usize, entries: Arc<[(u32, V)]>) {
+        Arc::make_mut(&mut self.pages[index / PAGE])[index % PAGE] = Shard::new(entries);
     }
 }
 
@@ -112,12 +138,12 @@ fn sibling(index: usize) -> usize {
 }
 
 fn empty_page<V>() -> Arc<[Shard<V>; PAGE]> {
-    Arc::new(std::array::from_fn(|_| Shard::default()))
+    Arc::new(std::array::from_fn(|_| Shard::new(Arc::default())))
 }
 
 /// Near the square root of the shard count of a large cluster, which makes
 /// the two copies that a change pays for about equal.
-const PAGE: usize = 128;
+const PAGE: usize = 64;
 
 #[cfg(test)]
 mod tests {
@@ -132,7 +158,7 @@ mod tests {
         for step in 0..6000 {
             let insert_share = if step < 3000 { 9 } else { 1 };
             if model.is_empty() || random.u8(..10) < insert_share {
-                model.push((random.u32(..4000), step));
+                model.push((random.u32(..4000).wrapping_mul(0x9E37_79B9), step));
                 table.insert(model[model.len() - 1].0, step);
             } else {
                 let (hash, value) = model.swap_remove(random.usize(..model.len()));
@@ -143,7 +169,8 @@ mod tests {
             }
         }
         assert!(clones.iter().any(|(table, _)| table.pages.len() > 4));
-        assert!(table.pages.len() <= 2);
+        assert!(table.shard_count <= table.len().max(1));
+        assert_eq!(table.pages.len(), table.shard_count.div_ceil(PAGE));
         for (table, model) in clones {
             assert_eq!(
                 (table.len(), table.iter().count()),
