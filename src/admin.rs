@@ -15,6 +15,7 @@ use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
+use crate::forward::Forwarder;
 use crate::lifecycle::Lifecycle;
 use crate::metrics::Metrics;
 
@@ -22,6 +23,7 @@ use crate::metrics::Metrics;
 pub struct Admin {
     pub lifecycle: Lifecycle,
     pub metrics: Arc<Metrics>,
+    pub forwarder: Option<Arc<Forwarder>>,
 }
 
 impl Admin {
@@ -75,6 +77,9 @@ async fn ready(State(admin): State<Admin>) -> impl IntoResponse {
 async fn metrics(State(admin): State<Admin>) -> impl IntoResponse {
     let is_ready = admin.lifecycle.unready().is_empty();
     admin.metrics.ready.set(is_ready.into());
+    if let Some(forwarder) = &admin.forwarder {
+        forwarder.measure();
+    }
     let format = "application/openmetrics-text; version=1.0.0; charset=utf-8";
     ([(header::CONTENT_TYPE, format)], admin.metrics.render())
 }

@@ -12,12 +12,15 @@ mod metrics;
 mod record;
 
 mod config;
+mod reload;
 mod snapshot;
 
 mod answer;
 mod registry;
+mod tls;
 
 mod discovery;
+mod forward;
 
 mod admin;
 mod server;

@@ -9,16 +9,19 @@ use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
 use crate::metrics::SourceMetrics;
-use crate::record::ChangeSet;
-use crate::registry::Publisher;
 use crate::sys::{self, FileVersion};
 use crate::text::FileError;
 
 /// One kind of file.
-pub trait Format: Send {
+pub trait Reloadable: Send {
     /// The endings of the files to read in a folder. If none, a folder is an error.
     fn extensions(&self) -> &'static [&'static str] {
         &[]
+    }
+
+    /// Whether loading any of its files loads all.
+    fn reads_all_at_once(&self) -> bool {
+        false
     }
 
     /// Replaces what `path` held, and returns the faults of the parts that were
@@ -28,13 +31,13 @@ pub trait Format: Send {
     /// `path` has left its folder.
     fn forget(&mut self, _path: &Path) {}
 
-    fn take_changes(&mut self) -> ChangeSet;
+    /// Makes the loads since the last call take effect. They began at `started`.
+    fn commit(&mut self, started: Instant);
 }
 
-pub struct FileSource {
+pub struct Followed {
     roots: Vec<PathBuf>,
-    format: Box<dyn Format>,
-    publisher: Publisher,
+    format: Box<dyn Reloadable>,
     metrics: SourceMetrics,
     loaded: Scan,
     failing: BTreeSet<PathBuf>,
@@ -45,16 +48,10 @@ pub struct FileSource {
 /// Each file, and each path that could not be looked at.
 type Scan = BTreeMap<PathBuf, Result<FileVersion, io::ErrorKind>>;
 
-/// Loads all sources and then follows them for ever. It returns only if a file
-/// cannot be used at the start, when there is no good data to fall back on.
-pub fn run(mut sources: Vec<FileSource>) -> FileError {
-    for source in &mut sources {
-        if let Err(error) = source.load_first() {
-            return error;
-        }
-    }
+/// Follows files that have had their first load, for ever.
+pub fn follow(mut sources: Vec<Followed>) -> ! {
     loop {
-        let scan_time: Duration = sources.iter_mut().map(FileSource::poll).sum();
+        let scan_time: Duration = sources.iter_mut().map(Followed::poll).sum();
         let pause = if sources.iter().any(|source| source.settling.is_some()) {
             SETTLE_TIME
         } else {
@@ -65,17 +62,11 @@ pub fn run(mut sources: Vec<FileSource>) -> FileError {
     }
 }
 
-impl FileSource {
-    pub fn new(
-        roots: Vec<PathBuf>,
-        format: Box<dyn Format>,
-        publisher: Publisher,
-        metrics: SourceMetrics,
-    ) -> Self {
+impl Followed {
+    pub fn new(roots: Vec<PathBuf>, format: Box<dyn Reloadable>, metrics: SourceMetrics) -> Self {
         Self {
             roots,
             format,
-            publisher,
             metrics,
             loaded: Scan::new(),
             failing: BTreeSet::new(),
@@ -83,7 +74,8 @@ impl FileSource {
         }
     }
 
-    fn load_first(&mut self) -> Result<(), FileError> {
+    /// Fails if a file cannot be used, since there is no good data to fall back on.
+    pub fn load_first(&mut self) -> Result<(), FileError> {
         let started = Instant::now();
         self.loaded = self.scan();
         for (path, version) in &self.loaded {
@@ -94,7 +86,7 @@ impl FileSource {
             let (folder, endings) = (&self.roots, self.format.extensions().join(", "));
             tracing::warn!("{folder:?} holds no file that ends in {endings}");
         }
-        self.publish(started);
+        self.commit(started);
         Ok(())
     }
 
@@ -144,7 +136,8 @@ impl FileSource {
                 Ok(skipped) => {
                     tracing::info!("reloaded {}", path.display());
                     report_skipped(&self.metrics, skipped);
-                    self.failing.remove(path);
+                    let is_all_mended = self.format.reads_all_at_once();
+                    self.failing.retain(|other| other != path && !is_all_mended);
                 }
                 Err(error) => {
                     tracing::error!("{error} (the last good data keeps serving)");
@@ -155,12 +148,12 @@ impl FileSource {
         }
         scan.append(&mut self.loaded);
         self.loaded = scan;
-        self.publish(started);
+        self.commit(started);
         sys::release_free_memory();
     }
 
-    fn publish(&mut self, started: Instant) {
-        self.publisher.publish(self.format.take_changes(), started);
+    fn commit(&mut self, started: Instant) {
+        self.format.commit(started);
         self.metrics.failing.set((!self.failing.is_empty()).into());
         self.metrics.listings.inc();
     }

@@ -7,17 +7,22 @@ use std::sync::Arc;
 
 use hickory_proto::op::Message;
 
-use crate::answer::{Context, answer};
+use crate::answer::{Context, Outside, Relay, Unavailable, answer};
 use crate::config::{Config, ZoneFile};
 use crate::discovery::files::Format;
 use crate::discovery::hosts::Hosts;
 use crate::discovery::kubernetes::{Index, Manifests};
 use crate::discovery::zone_file::ZoneFiles;
+use crate::record::Name;
 use crate::registry::Store;
-use crate::wire::{MAX_MESSAGE, Query, Transport};
+use crate::wire::{self, MAX_MESSAGE, NameRef, Query, Transport, Type};
 
 pub struct Fixture {
     pub store: Store,
+    pub config: Arc<Config>,
+    pub client: std::net::IpAddr,
+    /// Replies by question. Any other question is NXDOMAIN upstream.
+    pub upstream: Vec<(&'static str, &'static str)>,
     folder: tempfile::TempDir,
     manifests: Manifests,
     hosts: Hosts,
@@ -29,9 +34,13 @@ type Loaded = Result<Vec<String>, String>;
 impl Fixture {
     pub fn new(flags: &[&str]) -> Self {
         let config = Config::from_flags(&[&["--manifests=unused"], flags].concat()).unwrap();
-        let index = Index::new(Arc::new(config), &["192.0.2.53".parse().unwrap()]);
+        let config = Arc::new(config);
+        let index = Index::new(Arc::clone(&config), &["192.0.2.53".parse().unwrap()]);
         Self {
             store: Store::default(),
+            config,
+            client: [10, 1, 0, 1].into(),
+            upstream: Vec::new(),
             folder: tempfile::tempdir().unwrap(),
             manifests: Manifests::new(index),
             hosts: Hosts::new(5),
@@ -68,17 +77,19 @@ impl Fixture {
 
     pub fn exchange(&self, packet: &[u8], transport: Transport, rotation: u32) -> Option<Vec<u8>> {
         let context = Context {
+            config: &self.config,
             transport,
-            max_udp_size: 1232,
+            client: self.client,
             rotation,
         };
-        let mut buffer = vec![0xEE; MAX_MESSAGE];
-        let answered = answer(
-            &self.store.snapshot,
-            &Query::parse(packet)?,
-            context,
-            &mut buffer,
-        );
+        let (mut buffer, query) = (vec![0xEE; MAX_MESSAGE], Query::parse(packet)?);
+        let mut upstreams = Upstreams(self);
+        let outside = self
+            .config
+            .forwarding
+            .is_on()
+            .then_some(&mut upstreams as _);
+        let answered = answer(&self.store.snapshot, &query, context, outside, &mut buffer).unwrap();
         buffer.truncate(answered.len);
         Some(buffer)
     }
@@ -110,6 +121,45 @@ impl Fixture {
             assert!(got == want, "{question}\n--- got\n{got}\n--- want\n{want}");
         }
     }
+}
+
+struct Upstreams<'f>(&'f Fixture);
+
+impl Outside for Upstreams<'_> {
+    fn route(&self, name: NameRef<'_>) -> Option<usize> {
+        Some(name.labels().any(|label| label == b"stub").into())
+    }
+
+    fn lookup(&mut self, _: usize, name: NameRef<'_>, qtype: Type) -> Result<Relay, Unavailable> {
+        assert!(
+            self.0.store.snapshot.zone_of(name).is_none(),
+            "{name} went upstream"
+        );
+        let known = self
+            .0
+            .upstream
+            .iter()
+            .find(|(question, _)| *question == format!("{name} {qtype}"));
+        let reply = known.map_or("NXDOMAIN\n^ . 9 SOA a. b. 1 1 1 1 9", |(_, reply)| reply);
+        Ok(Relay {
+            message: upstream_reply(reply),
+            max_ttl: 30,
+            age: 0,
+            is_stale: false,
+        })
+    }
+
+    fn node_search(&self) -> Option<Arc<Vec<Name>>> {
+        Some(Arc::new(self.0.config.forwarding.autopath_search.clone()))
+    }
+}
+
+/// Reads a reply as [`dns::show`] writes it, but with whole SOAs.
+pub fn upstream_reply(text: &str) -> Arc<wire::Message> {
+    let packet = dns::reply(&dns::query(". NS"), &expand(text))
+        .to_vec()
+        .unwrap();
+    Arc::new(wire::Message::parse(&packet).unwrap())
 }
 
 /// Shorthands for the tables: `~` ends a name in the cluster domain.

@@ -32,17 +32,20 @@ pub fn echo(address: SocketAddr) -> ! {
 #[tokio::main(flavor = "current_thread")]
 pub async fn hickory(address: SocketAddr, manifest: &Path) {
     let config = Arc::new(Config::from_flags(&["--in-cluster"]).unwrap());
-    let (mut manifests, mut store) = (Manifests::new(Index::new(config, &[])), Store::default());
+    let (mut manifests, mut store) = (
+        Manifests::new(Index::new(Arc::clone(&config), &[])),
+        Store::default(),
+    );
     manifests.load(manifest).unwrap();
     store.apply(manifests.take_changes());
     let socket = bind_udp(address, false).unwrap();
     socket.set_nonblocking(true).unwrap();
-    let mut server = Server::new(Handler(store.snapshot));
+    let mut server = Server::new(Handler(store.snapshot, config));
     server.register_socket(socket.try_into().unwrap());
     server.block_until_done().await.unwrap();
 }
 
-struct Handler(Snapshot);
+struct Handler(Snapshot, Arc<Config>);
 
 #[async_trait::async_trait]
 impl RequestHandler for Handler {
@@ -53,11 +56,14 @@ impl RequestHandler for Handler {
     ) -> ResponseInfo {
         let context = Context {
             transport: Transport::Udp,
-            max_udp_size: 512,
+            config: &self.1,
+            client: request.src().ip(),
             rotation: fastrand::u32(..),
         };
         let (query, mut buffer) = (Query::parse(request.as_slice()).unwrap(), [0; 512]);
-        let len = answer(&self.0, &query, context, &mut buffer).len;
+        let len = answer(&self.0, &query, context, None, &mut buffer)
+            .unwrap()
+            .len;
         // hickory-server sends only what it has encoded itself.
         let reply = Message::from_vec(&buffer[..len]).unwrap();
         let response = MessageResponseBuilder::from_message_request(request).build(

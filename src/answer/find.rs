@@ -4,10 +4,10 @@ use std::net::IpAddr;
 
 use super::pointers;
 use super::srv::PortFilter;
-use crate::record::address::{Dashed, Reverse};
+use crate::record::address::{Dashed, Reverse, record_type};
 use crate::record::{Derived, Protocol, Records, Service, Target};
 use crate::snapshot::{Snapshot, Zone, is_cut};
-use crate::wire::{NameBuf, NameRef};
+use crate::wire::{NameBuf, NameRef, Type};
 
 #[derive(Clone, Copy)]
 pub(super) enum Found<'s> {
@@ -28,6 +28,29 @@ pub(super) enum Found<'s> {
     },
     /// No records, but names below.
     Empty,
+}
+
+impl Found<'_> {
+    /// ANY gets one record set (RFC 8482).
+    pub fn type_for_any(self) -> Type {
+        match self {
+            Self::Stored(records) => records.sets().next().map_or(Type::A, |set| set.rtype),
+            Self::Endpoint(_, target) if target.addresses(false, 0).next().is_none() => Type::AAAA,
+            Self::Pod { address, .. } => record_type(address),
+            Self::Port(..) => Type::SRV,
+            Self::Reverse { .. } => Type::PTR,
+            Self::Endpoint(..) | Self::Empty => Type::A,
+        }
+    }
+
+    pub fn least_ttl(self) -> u32 {
+        match self {
+            Self::Stored(records) => records.sets().map(|set| set.ttl).min().unwrap_or(0),
+            Self::Endpoint(parent, _) | Self::Port(parent, _) => parent.service.ttl,
+            Self::Pod { ttl, .. } | Self::Reverse { ttl, .. } => ttl,
+            Self::Empty => 0,
+        }
+    }
 }
 
 /// The Service that a computed name lies under.

@@ -9,16 +9,48 @@ use crate::record::{RecordSet, Records, address, srv_data};
 use crate::snapshot::{Snapshot, Zone};
 use crate::wire::{Full, NameRef, Owner, Reply, Section, Type};
 
-pub(super) struct Writer<'r, 'b, 's> {
-    pub reply: &'r mut Reply<'b>,
-    pub snapshot: &'s Snapshot,
+pub(super) struct Writer<'w, S> {
+    pub reply: &'w mut S,
+    pub snapshot: &'w Snapshot,
     pub rotation: u32,
 }
 
 /// Whether a name had records of the type that was asked for.
 pub(super) type Written = Result<bool, Full>;
 
-impl Writer<'_, '_, '_> {
+/// Where records go: into a reply, or a listing of the zone.
+pub(super) trait Sink {
+    fn push(
+        &mut self,
+        section: Section,
+        owner: Owner<'_>,
+        rtype: Type,
+        ttl: u32,
+        data: &[u8],
+    ) -> Result<(), Full>;
+
+    fn drop_additional(&mut self);
+}
+
+impl Sink for Reply<'_> {
+    #[inline]
+    fn push(
+        &mut self,
+        section: Section,
+        owner: Owner<'_>,
+        rtype: Type,
+        ttl: u32,
+        data: &[u8],
+    ) -> Result<(), Full> {
+        Reply::push(self, section, owner, rtype, ttl, data)
+    }
+
+    fn drop_additional(&mut self) {
+        Reply::drop_additional(self);
+    }
+}
+
+impl<S: Sink> Writer<'_, S> {
     /// Fills the answer section, and adds glue if all of it fits.
     #[inline]
     pub fn answer(&mut self, owner: Owner<'_>, found: Found<'_>, qtype: Type) -> Written {
@@ -80,12 +112,7 @@ impl Writer<'_, '_, '_> {
     }
 
     /// The same for a name outside the zones, which is a zone to itself.
-    pub fn lone_negative(&mut self, owner: Owner<'_>, found: Found<'_>) -> Result<(), Full> {
-        let ttl = match found {
-            Found::Stored(records) => records.sets().map(|set| set.ttl).min().unwrap_or(0),
-            Found::Reverse { ttl, .. } => ttl,
-            _ => 0,
-        };
+    pub fn lone_negative(&mut self, owner: Owner<'_>, ttl: u32) -> Result<(), Full> {
         // The names that RFC 6303 gives for zones that are served locally.
         const NAMES: &[u8] = b"\x09localhost\0\x06nobody\x07invalid\0";
         let mut soa = [0; NAMES.len() + 20];

@@ -15,10 +15,17 @@ use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
 use crate::config::{Config, LogFormat, LogLevel};
+use crate::metrics::Metrics;
 use crate::server::QUERY_LOG_TARGET;
 
 /// Lines that are still queued are written when the guard drops.
-pub fn start(config: &Config, lost_lines: Counter) -> WorkerGuard {
+pub fn start(config: &Config, metrics: &Metrics) -> WorkerGuard {
+    let (lost_lines, panics) = (metrics.lost_log_lines.clone(), metrics.panics.clone());
+    let print_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        panics.inc();
+        print_panic(panic);
+    }));
     let (queue, guard) = NonBlockingBuilder::default()
         .buffered_lines_limit(QUEUED_LINES)
         .thread_name("log")

@@ -1,5 +1,6 @@
 //! The command line: a file for each subcommand.
 
+mod listeners;
 mod logging;
 mod serve;
 mod sources;

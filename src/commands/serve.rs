@@ -1,47 +1,82 @@
 //! `rollcall serve`: wires sources, transports and the admin port together.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::sync::oneshot;
 
-use super::sources::{self, Sources};
-use super::{Failure, logging};
-use crate::admin::Admin;
+use super::listeners::Sockets;
+use super::{Failure, logging, sources};
 use crate::config::Config;
+use crate::forward::{Forwarder, ResolvConfs};
 use crate::lifecycle::Lifecycle;
 use crate::metrics::Metrics;
-use crate::server::{self, Bound, Responder, tcp, udp};
+use crate::reload::{self, Followed, Reloadable};
+use crate::server::transfer::{Transfers, notify};
+use crate::server::{Bound, Responder};
 use crate::snapshot::Snapshot;
-use crate::sys;
+use crate::text::FileError;
+use crate::tls::Identity;
 use crate::wire::Type;
 
 pub(super) fn run(config: Config) -> Result<(), Failure> {
-    let (config, metrics) = (Arc::new(config), Metrics::new());
-    let _log = logging::start(&config, metrics.lost_log_lines.clone());
+    let first_port = config
+        .listen
+        .iter()
+        .flat_map(|l| l.addresses())
+        .map(|a| a.port())
+        .next();
+    let coredns_server = first_port
+        .filter(|_| config.coredns_metrics)
+        .map(|port| format!("dns://:{port}"));
+    let (config, metrics) = (Arc::new(config), Metrics::new(coredns_server));
+    let _log = logging::start(&config, &metrics);
     let lifecycle = Lifecycle::default();
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(config.worker_count())
-        .thread_name("tcp")
+        .thread_name("io")
         .enable_all()
         .build()?;
     let mut signals = runtime.block_on(async { Signals::new() })?;
 
-    let bound = server::bind(&config.listen, config.worker_count())?;
-    let admin_listeners = server::bind_admin(&config.admin_listen)?;
-    let server_addresses = Bound::reachable_at(&bound);
-    let Sources { current, bad_file } =
-        sources::start(&config, &server_addresses, &lifecycle, &metrics)?;
+    let sockets = Sockets::bind(&config)?;
+    let transfers = Transfers::default();
+    let sources = sources::start(
+        &config,
+        &Bound::reachable_at(&sockets.plain),
+        &lifecycle,
+        &metrics,
+    )?;
+    let forwarder = (config.forwarding.is_on()).then(|| {
+        Forwarder::new(
+            Arc::clone(&config),
+            Arc::clone(&metrics),
+            runtime.handle().clone(),
+        )
+    });
+    let identity = (config.encryption.tls_cert.clone()).zip(config.encryption.tls_key.clone());
+    let identity = identity.map(|(certificate, key)| Identity::new(certificate, key));
     let responder = Arc::new(Responder {
-        current,
+        current: sources.current,
+        forwarder: forwarder.transpose().map_err(Failure::usage)?,
+        transfers,
+        runtime: runtime.handle().clone(),
+        tasks: tokio_util::task::TaskTracker::new(),
         metrics,
         config,
     });
+    let settings = load_settings(&responder, identity.as_ref()).map_err(Failure::usage)?;
+    let bad_file = follow_files(settings, sources.files, &lifecycle)?;
 
-    runtime.block_on(async {
-        let first_address = bound.first().map(|bound| bound.address);
-        let listeners = Listeners::start(bound, admin_listeners, &responder, &lifecycle)?;
+    let outcome = runtime.block_on(async {
+        let first_address = sockets.plain.first().map(|bound| bound.address);
+        let listeners = sockets.listen(&responder, identity.as_ref(), &lifecycle)?;
+        for &secondary in &responder.config.transfers.transfer_notify {
+            let notifier = |serials| notify::run(Arc::clone(&responder), secondary, serials);
+            sources.serials.clone().map(notifier).map(tokio::spawn);
+        }
         let announce = async {
             lifecycle.ready().await;
             let dig = first_address.map(|at| dig_command(at, &responder.current.load()));
@@ -57,68 +92,62 @@ pub(super) fn run(config: Config) -> Result<(), Failure> {
         lifecycle.stop();
         // A second signal cuts the delay short.
         let _ =
-            tokio::time::timeout(responder.config.shutdown_delay, signals.stop_requested()).await;
-        listeners.stop().await;
+            tokio::time::timeout(responder.config.lame_duck_time(), signals.stop_requested()).await;
+        listeners.stop(&responder).await;
         Ok(())
-    })
+    });
+    runtime.shutdown_background();
+    outcome
 }
 
-struct Listeners {
-    udp: Vec<udp::Worker>,
-    tcp: tcp::Server,
-}
-
-impl Listeners {
-    fn start(
-        bound: Vec<Bound>,
-        admin_listeners: Vec<TcpListener>,
-        responder: &Arc<Responder>,
-        lifecycle: &Lifecycle,
-    ) -> std::io::Result<Self> {
-        let tcp = tcp::Server::new(Arc::clone(responder), max_connections(&responder.config));
-        let mut udp = Vec::new();
-        for sockets in bound {
-            tcp.listen(sockets.tcp, lifecycle)?;
-            for socket in sockets.udp {
-                udp.push(udp::Worker::spawn(
-                    socket,
-                    Arc::clone(responder),
-                    lifecycle,
-                )?);
-            }
-            tracing::info!("serving DNS over UDP and TCP on {}", sockets.address);
+/// Loads the small files that must be in place before the first query.
+fn load_settings(
+    responder: &Responder,
+    identity: Option<&Identity>,
+) -> Result<Vec<Followed>, FileError> {
+    let (config, mut files) = (&responder.config, Vec::new());
+    let mut add = |name: &'static str, paths: Vec<PathBuf>, format: Box<dyn Reloadable>| {
+        if !paths.is_empty() {
+            files.push(Followed::new(paths, format, responder.metrics.source(name)));
         }
-        let admin = Admin {
-            lifecycle: lifecycle.clone(),
-            metrics: Arc::clone(&responder.metrics),
-        };
-        for listener in admin_listeners {
-            let address = listener.local_addr()?;
-            admin.listen(listener)?;
-            tracing::info!("serving /health, /ready and /metrics on http://{address}");
-        }
-        Ok(Self { udp, tcp })
+    };
+    if let Some(forwarder) = responder.forwarder.clone() {
+        let paths = config.forwarding.resolv_confs().cloned().collect();
+        add("resolv-conf", paths, Box::new(ResolvConfs::new(forwarder)));
     }
-
-    async fn stop(self) {
-        // A client that reads no replies must not hold up the exit.
-        let _ = tokio::time::timeout(DRAIN_TIME, self.tcp.stop()).await;
-        self.udp.into_iter().for_each(udp::Worker::stop);
+    if let Some(identity) = identity {
+        add("certificate", identity.paths(), Box::new(identity.clone()));
     }
+    let paths = config.transfers.transfer_key_file.iter().cloned().collect();
+    add(
+        "transfer-keys",
+        paths,
+        Box::new(responder.transfers.keys.clone()),
+    );
+    files.iter_mut().try_for_each(Followed::load_first)?;
+    Ok(files)
 }
 
-/// Clients must never take the descriptors that watches, files and probes need.
-fn max_connections(config: &Config) -> usize {
-    let files = sys::raise_open_file_limit();
-    let room = files.saturating_sub(RESERVED_FILES).max(files / 4);
-    let wanted = u64::from(config.tcp_max_connections);
-    if room < wanted {
-        tracing::warn!(
-            "the limit of {files} open files leaves room for {room} TCP connections, not \
-             {wanted}; raise it, or lower --tcp-max-connections"
-        );
+/// The receiver yields if one of `unloaded` cannot be used.
+fn follow_files(
+    loaded: Vec<Followed>,
+    mut unloaded: Vec<Followed>,
+    lifecycle: &Lifecycle,
+) -> std::io::Result<oneshot::Receiver<FileError>> {
+    let (report, bad_file) = oneshot::channel();
+    if loaded.len() + unloaded.len() > 0 {
+        let vital = lifecycle.vital("the reader of files");
+        std::thread::Builder::new()
+            .name("files".into())
+            .spawn(move || {
+                let _vital = vital;
+                match unloaded.iter_mut().try_for_each(Followed::load_first) {
+                    Ok(()) => reload::follow(loaded.into_iter().chain(unloaded).collect()),
+                    Err(error) => _ = report.send(error),
+                }
+            })?;
     }
-    wanted.min(room) as usize
+    Ok(bad_file)
 }
 
 /// A query that has an answer: for a Service if there is one.
@@ -161,6 +190,3 @@ impl Signals {
         }
     }
 }
-
-const DRAIN_TIME: Duration = Duration::from_secs(2);
-const RESERVED_FILES: u64 = 256;

@@ -9,11 +9,11 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Instant;
 
-use tokio::sync::oneshot;
+use tokio::sync::watch;
 
 use super::Failure;
 use crate::config::Config;
-use crate::discovery::files::{self, FileSource, Format};
+use crate::discovery::files::{Format, Published};
 use crate::discovery::hosts::Hosts;
 use crate::discovery::kubernetes::{Access, Index, Manifests, Watches};
 use crate::discovery::{apex, zone_file::ZoneFiles};
@@ -22,13 +22,15 @@ use crate::metrics::Metrics;
 use crate::record::Name;
 use crate::record::address::{IN_ADDR_ARPA, IP6_ARPA};
 use crate::registry::Registry;
+use crate::reload::Followed;
 use crate::snapshot::Current;
-use crate::text::FileError;
 
 pub struct Sources {
     pub current: Current,
-    /// Yields if a file cannot be used at the start.
-    pub bad_file: oneshot::Receiver<FileError>,
+    /// Not yet loaded, since that may take long.
+    pub files: Vec<Followed>,
+    /// Present if there are secondaries to tell.
+    pub serials: Option<watch::Receiver<u32>>,
 }
 
 pub fn start(
@@ -39,6 +41,10 @@ pub fn start(
 ) -> Result<Sources, Failure> {
     let runtime = (tokio::runtime::Builder::new_current_thread().enable_all()).build()?;
     let mut registry = Registry::new(lifecycle.clone(), Arc::clone(metrics));
+    let serials = config
+        .transfers
+        .are_on()
+        .then(|| registry.take_over_serials());
     let reverse_domains = [IN_ADDR_ARPA, IP6_ARPA].map(Name::from);
     let cluster_domains: Vec<Name> =
         (config.cluster_zones().cloned().chain(reverse_domains)).collect();
@@ -58,15 +64,14 @@ pub fn start(
         watches.spawn();
     }
 
-    let mut file_sources = Vec::new();
+    let mut files = Vec::new();
     let mut add =
         |name: &'static str, paths: Vec<PathBuf>, domains: Vec<Name>, format: Box<dyn Format>| {
             if !paths.is_empty() {
                 let publisher = registry.add_source(name, domains);
-                file_sources.push(FileSource::new(
+                files.push(Followed::new(
                     paths,
-                    format,
-                    publisher,
+                    Box::new(Published(format, publisher)),
                     metrics.source(name),
                 ));
             }
@@ -91,18 +96,14 @@ pub fn start(
         manifests,
     );
 
-    let (report, bad_file) = oneshot::channel();
-    if !file_sources.is_empty() {
-        let vital = lifecycle.vital("the reader of files");
-        thread::Builder::new().name("files".into()).spawn(move || {
-            let _vital = vital;
-            let _ = report.send(files::run(file_sources));
-        })?;
-    }
     let current = registry.current();
     let discover = move || runtime.block_on(registry.run());
     thread::Builder::new()
         .name("discovery".into())
         .spawn(discover)?;
-    Ok(Sources { current, bad_file })
+    Ok(Sources {
+        current,
+        files,
+        serials,
+    })
 }

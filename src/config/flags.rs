@@ -6,7 +6,8 @@ use std::time::Duration;
 use clap::builder::BoolishValueParser;
 use clap::{Arg, ArgAction, Command, ValueEnum, ValueHint, value_parser};
 
-use super::{Listen, Selector, ZoneFile};
+use super::values::duration;
+use super::{Encryption, Forwarding, Listen, Selector, Transfers, ZoneFile};
 use crate::record::{Label, Name};
 
 #[derive(clap::Args, Clone, Debug)]
@@ -46,9 +47,9 @@ pub struct Flags {
     /// Close a TCP connection that completes no query for this long
     #[arg(long, value_name = "TIME", default_value = "10s", value_parser = duration)]
     pub tcp_idle_timeout: Duration,
-    /// After SIGTERM, fail /ready but keep answering for this long
-    #[arg(long, value_name = "TIME", default_value = "0s", value_parser = duration)]
-    pub shutdown_delay: Duration,
+    /// After SIGTERM, fail /ready but keep answering for this long [default: 5s with --in-cluster]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    pub(super) shutdown_delay: Option<Duration>,
 
     /// Watch the cluster that this kubeconfig names
     #[arg(long, value_name = "FILE", help_heading = CLUSTER, alias = "kubecfg_file")]
@@ -112,6 +113,16 @@ pub struct Flags {
     /// Log every query
     #[arg(long, help_heading = LOGS)]
     pub log_queries: bool,
+    /// Export the metrics under CoreDNS's names too
+    #[arg(long, help_heading = LOGS)]
+    pub coredns_metrics: bool,
+
+    #[command(flatten)]
+    pub forwarding: Forwarding,
+    #[command(flatten)]
+    pub encryption: Encryption,
+    #[command(flatten)]
+    pub transfers: Transfers,
 
     // The flags of the tools that rollcall replaces.
     #[arg(long, hide = true)]
@@ -162,15 +173,6 @@ pub fn with_switch_values(command: Command) -> Command {
     })
 }
 
-/// A bare number means seconds.
-fn duration(text: &str) -> Result<Duration, String> {
-    let seconds = text.parse().map(Duration::from_secs);
-    match seconds.or_else(|_| humantime::parse_duration(text)) {
-        Ok(duration) if duration <= Duration::from_hours(24) => Ok(duration),
-        _ => Err("write a time of at most a day, such as 500ms, 5s or 1m".to_owned()),
-    }
-}
-
 fn no_etcd(_: &str) -> Result<String, &'static str> {
     Err(
         "rollcall answers queries itself, so there is no etcd to write to; remove this flag \
@@ -180,4 +182,4 @@ fn no_etcd(_: &str) -> Result<String, &'static str> {
 
 const CLUSTER: &str = "Cluster";
 const RECORDS: &str = "Records";
-const LOGS: &str = "Logs";
+const LOGS: &str = "Logs and metrics";

@@ -13,7 +13,7 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, ValueHint}
 use toml::de::{DeTable, DeValue};
 
 use super::flags::{Flags, with_switch_values};
-use super::{ConfigError, ZoneFile};
+use super::{ConfigError, Forward, ZoneFile};
 use crate::text::{self, FileError};
 
 /// The values that one layer gives, by the flag's long name.
@@ -163,6 +163,9 @@ fn relative_to(folder: &Path, long: &str, value: OsString) -> OsString {
         && let Some(origin) = file.origin
     {
         return format!("{origin}={}", folder.join(file.path).display()).into();
+    }
+    if long == "forward" && !matches!(value.to_string_lossy().parse(), Ok(Forward::File(_))) {
+        return value;
     }
     folder.join(value).into()
 }

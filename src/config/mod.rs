@@ -1,18 +1,23 @@
 //! The settings of `serve`, from flags, variables and a TOML file, checked once.
 
 mod flags;
+mod forwarding;
 mod layers;
+mod listeners;
 #[cfg(test)]
 mod tests;
 mod values;
 
 use std::ffi::OsString;
 use std::ops::Deref;
+use std::time::Duration;
 
 use crate::record::Name;
 use crate::text::FileError;
 pub use flags::{Flags, LogFormat, LogLevel, PodMode, with_switch_values};
-pub use values::{Listen, Selector, ZoneFile};
+pub use forwarding::{Forward, Forwarding, Policy, Protocol, UpstreamAddress};
+pub use listeners::{Encryption, Transfers};
+pub use values::{Listen, Selector, ZoneFile, socket_address};
 
 /// Settings that are known to work together.
 #[derive(Clone, Debug)]
@@ -60,6 +65,12 @@ impl Config {
         self.workers.map_or_else(allowed, usize::from)
     }
 
+    /// Nodes keep sending to a pod for a moment after it is told to stop.
+    pub fn lame_duck_time(&self) -> Duration {
+        let default = Duration::from_secs(if self.in_cluster { 5 } else { 0 });
+        self.shutdown_delay.unwrap_or(default)
+    }
+
     pub fn watches_api(&self) -> bool {
         self.kubeconfig.is_some() || self.in_cluster
     }
@@ -72,6 +83,37 @@ impl Config {
     pub fn cluster_zones(&self) -> impl Iterator<Item = &Name> {
         let domains = self.cluster_domain.iter().chain(&self.flat_domain);
         domains.filter(|_| self.has_cluster())
+    }
+
+    fn check_forwarding(&self) -> Result<(), String> {
+        let flags = &self.forwarding;
+        let is_inside = |name: &&Name| {
+            self.cluster_zones()
+                .any(|zone| name.as_ref().is_within(zone.as_ref()))
+        };
+        if let Some(name) = flags
+            .stub_domain
+            .iter()
+            .map(|stub| &stub.suffix)
+            .find(is_inside)
+        {
+            return Err(format!(
+                "the stub domain {name} is inside the cluster's zone, whose names never go \
+                 upstream; choose another name"
+            ));
+        }
+        let problem = if !flags.autopath {
+            return Ok(());
+        } else if flags.forward.is_empty() {
+            "--forward"
+        } else if !self.has_cluster() || self.pods != PodMode::Verified {
+            "a cluster and --pods verified, to know each client's namespace"
+        } else if flags.autopath_search.is_empty() && flags.resolv_confs().next().is_none() {
+            "the nodes' search domains; give --autopath-search, with `.` for none"
+        } else {
+            return Ok(());
+        };
+        Err(format!("--autopath needs {problem}"))
     }
 
     fn check(&self) -> Result<(), String> {
@@ -87,9 +129,9 @@ impl Config {
             ));
         }
         let has_static = !self.zone_file.is_empty() || !self.hosts_source.is_empty();
-        if !self.has_cluster() && !has_static && self.zone.is_empty() {
+        if !self.has_cluster() && !has_static && self.zone.is_empty() && !self.forwarding.is_on() {
             return Err("nothing to serve; give --kubeconfig FILE, --in-cluster, \
-                        --manifests PATH, --zone-file FILE or --hosts-source FILE"
+                        --manifests PATH, --zone-file FILE, --hosts-source FILE or --forward ADDR"
                 .to_owned());
         }
         if self.flat_domain.is_some() && !self.has_cluster() {
@@ -100,6 +142,9 @@ impl Config {
         if self.tcp_idle_timeout.is_zero() {
             return Err("--tcp-idle-timeout 0 would close every connection; try 10s".to_owned());
         }
+        self.encryption.check()?;
+        self.transfers.check()?;
+        self.check_forwarding()?;
         // Room for the labels of a Service and its namespace, and `svc`.
         const MAX_ZONE_LEN: usize = 255 - 2 * 64 - 4;
         let mut zones = self.cluster_zones().chain(&self.zone);

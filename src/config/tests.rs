@@ -98,6 +98,30 @@ fn each_fault_says_where_it_is_and_what_to_do() {
             "zone = 'a'\nlisten = []",
             "--listen needs at least one value",
         ),
+        (
+            "forward = 'dns.example'",
+            "forward: \"dns.example\" is not valid: write an IP address",
+        ),
+        (
+            "forward = '::1'\ncache-size = '8 MB/s'",
+            ":2: cache-size: \"8 MB/s\" is not valid",
+        ),
+        (
+            "in-cluster = true\nstub-domain = 'a.cluster.local=::1'",
+            "inside the cluster's zone",
+        ),
+        (
+            "forward = '::1'\nautopath = true",
+            "--autopath needs a cluster and --pods verified",
+        ),
+        (
+            "zone = 'a'\ntransfer-notify = '::1'",
+            "add --transfer-allow",
+        ),
+        (
+            "zone = 'a'\ntls-listen = ':853'",
+            "needs both --tls-cert and --tls-key",
+        ),
         ("", "nothing to serve; give --kubeconfig"),
     ] {
         let error = load(&[], &[], file).unwrap_err();
@@ -136,4 +160,40 @@ fn kube2sky_flags_are_mapped_or_explained() {
                 .contains("no etcd to write to")
         );
     }
+}
+
+#[test]
+fn only_a_pod_lingers_by_default() {
+    let seconds = |flags: &[&str]| {
+        load(flags, &[], "zone = 'a'")
+            .unwrap()
+            .lame_duck_time()
+            .as_secs()
+    };
+    assert_eq!([seconds(&[]), seconds(&["--in-cluster"])], [0, 5]);
+    assert_eq!(seconds(&["--in-cluster", "--shutdown-delay=1m"]), 60);
+}
+
+#[test]
+fn upstreams_are_told_from_files() {
+    let file = "forward = ['10.0.0.1', '[::1]:54', 'fd00::1', 'tls://10.0.0.2#dns.test', 'resolv.conf']\n\
+                cache-size = '2Mi'";
+    let config = load(&[], &[], file).unwrap();
+    let shown = config
+        .forwarding
+        .forward
+        .iter()
+        .map(|forward| match forward {
+            Forward::Upstream(address) => address.to_string(),
+            Forward::File(path) => format!("absolute: {}", path.is_absolute()),
+        });
+    let want = [
+        "10.0.0.1:53",
+        "[::1]:54",
+        "[fd00::1]:53",
+        "tls://10.0.0.2:853",
+        "absolute: true",
+    ];
+    assert_eq!(shown.collect::<Vec<_>>(), want);
+    assert_eq!(config.forwarding.cache_size, 2 << 20);
 }

@@ -1,9 +1,10 @@
 //! Flag values that have a syntax of their own.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV6};
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::time::Duration;
 
 use kube::core::{Expression, SelectorExt};
 
@@ -37,6 +38,76 @@ impl FromStr for Listen {
         (port.map(Self::Everywhere))
             .or_else(|| text.parse().ok().map(Self::Address))
             .ok_or("write an IP address and a port, such as 127.0.0.1:53, [::1]:53 or :53")
+    }
+}
+
+/// A bare number means seconds.
+pub(super) fn duration(text: &str) -> Result<Duration, String> {
+    let seconds = text.parse().map(Duration::from_secs);
+    match seconds.or_else(|_| humantime::parse_duration(text)) {
+        Ok(duration) if duration <= Duration::from_hours(24) => Ok(duration),
+        _ => Err("write a time of at most a day, such as 500ms, 5s or 1m".to_owned()),
+    }
+}
+
+/// Bytes, with a unit such as `KiB`, `Mi` or `M` if wanted. Units are powers of 1024.
+pub(super) fn size(text: &str) -> Result<u64, &'static str> {
+    let lower = text.trim().to_ascii_lowercase();
+    let number = lower.trim_end_matches(char::is_alphabetic);
+    let unit = ["", "k", "m", "g"]
+        .iter()
+        .position(|u| *u == lower[number.len()..].trim_end_matches(['i', 'b']));
+    let bytes = unit.and_then(|unit| {
+        number
+            .trim()
+            .parse::<u64>()
+            .ok()?
+            .checked_mul(1 << (10 * unit))
+    });
+    bytes.ok_or("write a size such as 512KiB or 8MiB")
+}
+
+/// An address with or without a port. An IPv6 one may name its interface.
+pub fn socket_address(text: &str, default_port: u16) -> Result<SocketAddr, String> {
+    const FORM: &str = "write an IP address, such as 192.0.2.1, 192.0.2.1:53 or [2001:db8::1]:53";
+    let text = text.trim();
+    let (host, port) = match text.rsplit_once(':') {
+        Some((host, port)) if host.ends_with(']') || !host.contains(':') => {
+            (host, port.parse().ok())
+        }
+        _ => (text, Some(default_port)),
+    };
+    let port = port.filter(|port| *port != 0).ok_or(FORM)?;
+    let host = host.trim_start_matches('[').trim_end_matches(']');
+    let Some((ip, interface)) = host.split_once('%') else {
+        return Ok((host.parse::<IpAddr>().map_err(|_| FORM)?, port).into());
+    };
+    let index = interface
+        .parse()
+        .ok()
+        .or_else(|| crate::sys::interface_index(interface));
+    let index =
+        index.ok_or_else(|| format!("there is no interface {interface:?} here; name one"))?;
+    Ok(SocketAddrV6::new(ip.parse().map_err(|_| FORM)?, port, 0, index).into())
+}
+
+/// A range of addresses, or one.
+#[derive(Clone, Copy, Debug)]
+pub struct Network(ipnet::IpNet);
+
+impl Network {
+    pub fn contains(self, address: IpAddr) -> bool {
+        self.0.contains(&address)
+    }
+}
+
+impl FromStr for Network {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let one = text.trim().parse::<IpAddr>().map(ipnet::IpNet::from);
+        (one.or_else(|_| text.trim().parse()).map(Self))
+            .map_err(|_| "write an address or a range, such as 192.0.2.0/24")
     }
 }
 

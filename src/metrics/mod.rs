@@ -1,5 +1,7 @@
 //! Counters, and their text for Prometheus. No label takes its value from a query.
 
+mod coredns;
+mod forward;
 mod queries;
 
 use std::sync::Arc;
@@ -7,10 +9,11 @@ use std::sync::Arc;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
-use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
-pub use queries::{Dropped, QueryCell, QueryCells};
+pub use forward::{ForwardMetrics, UpstreamMetrics};
+pub use queries::{CacheEvent, Dropped, QueryCell, QueryCells};
 
 type Labelled<M> = Family<[(&'static str, &'static str); 1], M>;
 
@@ -23,6 +26,10 @@ pub struct Metrics {
     pub publish_delay: Histogram,
     pub ready: Gauge,
     pub lost_log_lines: Counter,
+    pub panics: Counter,
+    pub programming: Labelled<Histogram>,
+    pub forward: ForwardMetrics,
+    build: Labelled<Gauge>,
     listings: Labelled<Counter>,
     source_errors: Labelled<Counter>,
     source_failing: Labelled<Gauge>,
@@ -40,19 +47,31 @@ pub struct SourceMetrics {
 }
 
 impl Metrics {
-    pub fn new() -> Arc<Self> {
-        let mut registry = Registry::with_prefix("rollcall");
+    /// With `coredns_server`, CoreDNS's names are exported too, with that `server` label.
+    pub fn new(coredns_server: Option<String>) -> Arc<Self> {
+        let mut root = Registry::default();
+        let r = root.sub_registry_with_prefix("rollcall");
         let queries = QueryCells::default();
-        registry.register_collector(Box::new(queries.clone()));
-        let r = &mut registry;
+        r.register_collector(Box::new(queries.clone()));
+        let programming =
+            Labelled::new_with_constructor(|| Histogram::new(exponential_buckets(0.001, 2.0, 20)));
+        r.register(
+            "programming_duration_seconds",
+            "Time from a pod's change to its event",
+            programming.clone(),
+        );
         let build: Labelled<Gauge> = add(r, "build_info", "Always 1; labels give the version");
         let version = [("version", env!("CARGO_PKG_VERSION"))];
         build.get_or_create(&version).set(1);
         let publish_delay = Histogram::new([1e-4, 2.5e-4, 5e-4, 1e-3, 2e-3, 5e-3, 0.01, 0.1, 1.0]);
         let help = "Time from learning of a change to serving it";
         r.register("publish_delay_seconds", help, publish_delay.clone());
-        Arc::new(Self {
+        let mut metrics = Self {
             queries,
+            build,
+            programming,
+            forward: ForwardMetrics::new(r),
+            panics: add(r, "panics", "Panics, each of which is a bug"),
             publish_delay,
             tcp_connections: add(r, "tcp_connections", "Open DNS connections"),
             tcp_evictions: add(r, "tcp_evictions", "Connections closed to make room"),
@@ -64,8 +83,13 @@ impl Metrics {
             source_errors: add(r, "source_errors", "Failed requests or reloads"),
             source_failing: add(r, "source_failing", "1 while a source cannot be read"),
             rejected: add(r, "source_rejected", "Objects or lines skipped as invalid"),
-            registry,
-        })
+            registry: Registry::default(),
+        };
+        if let Some(server) = coredns_server {
+            coredns::register(&mut root, &metrics, server);
+        }
+        metrics.registry = root;
+        Arc::new(metrics)
     }
 
     pub fn source(&self, name: &'static str) -> SourceMetrics {
@@ -95,3 +119,9 @@ where
     registry.register(name, help, metric.clone());
     metric
 }
+
+/// CoreDNS's own bounds, so that series from both servers add up.
+const TIME_BUCKETS: [f64; 16] = [
+    0.00025, 0.0005, 0.001, 0.002, 0.004, 0.008, 0.016, 0.032, 0.064, 0.128, 0.256, 0.512, 1.024,
+    2.048, 4.096, 8.192,
+];

@@ -1,7 +1,7 @@
 //! Query counters. Each thread counts in its own cell, and a scrape adds them up.
 
 use std::fmt;
-use std::net::SocketAddr;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -10,6 +10,7 @@ use prometheus_client::encoding::{DescriptorEncoder, MetricEncoder, NoLabelSet};
 use prometheus_client::metrics::MetricType;
 use thread_local::ThreadLocal;
 
+use super::coredns::Histograms;
 use crate::wire::{Rcode, Transport, Type};
 
 #[derive(Clone, Debug, Default)]
@@ -21,8 +22,43 @@ impl QueryCells {
         self.0.get_or_default()
     }
 
-    fn sum(&self, count: impl Fn(&QueryCell) -> &Count) -> u64 {
+    pub(super) fn sum(&self, count: impl Fn(&QueryCell) -> &Count) -> u64 {
         self.0.iter().map(|cell| count(cell).0.load(Relaxed)).sum()
+    }
+
+    pub(super) fn cache_events(&self, event: CacheEvent) -> u64 {
+        self.sum(|cell| &cell.cache[event as usize])
+    }
+
+    /// The counters that have the same names in CoreDNS.
+    pub(super) fn encode_cache(&self, encoder: &mut DescriptorEncoder<'_>) -> fmt::Result {
+        let mut out = counter(encoder, "cache_hits", "Lookups that the cache answered.")?;
+        for (kind, event) in [
+            ("success", CacheEvent::PositiveHit),
+            ("denial", CacheEvent::NegativeHit),
+        ] {
+            sample(&mut out, &[("type", kind)], self.cache_events(event))?;
+        }
+        for (name, help, event) in [
+            (
+                "cache_misses",
+                "Lookups with no fresh entry.",
+                CacheEvent::Miss,
+            ),
+            (
+                "cache_served_stale",
+                "Lookups that got an expired entry.",
+                CacheEvent::Stale,
+            ),
+            (
+                "cache_prefetch",
+                "Entries refreshed before they expired.",
+                CacheEvent::Prefetch,
+            ),
+        ] {
+            total(encoder, name, help, self.cache_events(event))?;
+        }
+        Ok(())
     }
 }
 
@@ -31,10 +67,12 @@ impl QueryCells {
 #[repr(align(128))]
 pub struct QueryCell {
     /// By transport, family and type. The last of the types is "other".
-    requests: [[[Count; TYPES.len() + 1]; 2]; TRANSPORTS.len()],
-    responses: [[Count; RCODES.len() + 1]; TRANSPORTS.len()],
-    truncated: [Count; TRANSPORTS.len()],
+    pub(super) requests: [[[Count; TYPES.len() + 1]; 2]; Transport::ALL.len()],
+    pub(super) responses: [[Count; RCODES.len() + 1]; Transport::ALL.len()],
+    truncated: [Count; Transport::ALL.len()],
     dropped: [Count; DROPS.len()],
+    cache: [Count; CacheEvent::Rejected as usize + 1],
+    pub histograms: Histograms,
 }
 
 /// Why a packet got no reply.
@@ -44,12 +82,21 @@ pub enum Dropped {
     SendFailed,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub enum CacheEvent {
+    PositiveHit,
+    NegativeHit,
+    Miss,
+    Stale,
+    Prefetch,
+    /// A miss that found too many queries in flight.
+    Rejected,
+}
+
 impl QueryCell {
     #[inline]
-    pub fn count_request(&self, transport: Transport, client: SocketAddr, qtype: Option<Type>) {
-        let family = usize::from(client.ip().to_canonical().is_ipv6());
-        let known = TYPES.iter().position(|known| Some(*known) == qtype);
-        self.requests[transport as usize][family][known.unwrap_or(TYPES.len())].add(1);
+    pub fn count_request(&self, transport: Transport, client: IpAddr, qtype: Option<Type>) {
+        self.requests[transport as usize][usize::from(client.is_ipv6())][type_index(qtype)].add(1);
     }
 
     #[inline]
@@ -62,62 +109,97 @@ impl QueryCell {
     pub fn count_dropped(&self, reason: Dropped, packets: usize) {
         self.dropped[reason as usize].add(packets as u64);
     }
+
+    #[inline]
+    pub fn count_cache(&self, event: CacheEvent) {
+        self.cache[event as usize].add(1);
+    }
 }
 
 #[derive(Debug, Default)]
-struct Count(AtomicU64);
+pub(super) struct Count(AtomicU64);
 
 impl Count {
     /// Only the owning thread writes, so no locked instruction is needed.
     #[inline]
-    fn add(&self, amount: u64) {
+    pub(super) fn add(&self, amount: u64) {
         self.0.store(self.0.load(Relaxed) + amount, Relaxed);
     }
 }
 
 impl Collector for QueryCells {
     fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
-        let transports = || TRANSPORTS.iter().map(|t| ("proto", t.name())).enumerate();
+        // The encrypted transports appear once they are used.
+        let is_shown = |(t, _): &(usize, _)| {
+            *t < 2 || (0..=RCODES.len()).any(|r| self.sum(|cell| &cell.responses[*t][r]) > 0)
+        };
+        let labels = Transport::ALL.map(|transport| ("proto", transport.name()));
+        let transports: Vec<_> = labels.into_iter().enumerate().filter(is_shown).collect();
 
         let mut out = counter(&mut encoder, "dns_requests", "Queries received.")?;
-        let types = TYPES.map(|qtype| qtype.to_string());
-        for (t, proto) in transports() {
+        for &(t, proto) in &transports {
             for (f, family) in ["ipv4", "ipv6"].into_iter().enumerate() {
-                for (q, qtype) in types
-                    .iter()
-                    .map(String::as_str)
-                    .chain(["other"])
-                    .enumerate()
-                {
-                    let labels = [proto, ("family", family), ("type", qtype)];
+                for (q, qtype) in type_names() {
+                    let labels = [proto, ("family", family), ("type", &qtype)];
                     sample(&mut out, &labels, self.sum(|cell| &cell.requests[t][f][q]))?;
                 }
             }
         }
 
         let mut out = counter(&mut encoder, "dns_responses", "Replies written.")?;
-        for (t, proto) in transports() {
-            for (r, rcode) in RCODES.map(Rcode::name).iter().chain(&["other"]).enumerate() {
+        for &(t, proto) in &transports {
+            for (r, rcode) in rcode_names() {
                 let labels = [proto, ("rcode", rcode)];
                 sample(&mut out, &labels, self.sum(|cell| &cell.responses[t][r]))?;
             }
         }
 
         let mut out = counter(&mut encoder, "dns_truncated", "Replies with TC set.")?;
-        for (t, proto) in transports() {
+        for &(t, proto) in &transports {
             sample(&mut out, &[proto], self.sum(|cell| &cell.truncated[t]))?;
         }
 
         let mut out = counter(&mut encoder, "dns_dropped", "Packets that got no reply.")?;
         for (d, reason) in DROPS.into_iter().enumerate() {
-            let labels = [("reason", reason)];
-            sample(&mut out, &labels, self.sum(|cell| &cell.dropped[d]))?;
+            sample(
+                &mut out,
+                &[("reason", reason)],
+                self.sum(|cell| &cell.dropped[d]),
+            )?;
         }
-        Ok(())
+
+        let (help, rejected) = (
+            "Lookups past the in-flight limit.",
+            self.cache_events(CacheEvent::Rejected),
+        );
+        total(&mut encoder, "forward_rejected", help, rejected)?;
+        self.encode_cache(&mut encoder)
     }
 }
 
-fn counter<'e>(
+#[inline]
+pub(super) fn type_index(qtype: Option<Type>) -> usize {
+    let known = TYPES.iter().position(|known| Some(*known) == qtype);
+    known.unwrap_or(TYPES.len())
+}
+
+pub(super) fn type_names() -> impl Iterator<Item = (usize, String)> {
+    TYPES
+        .iter()
+        .map(Type::to_string)
+        .chain(["other".to_owned()])
+        .enumerate()
+}
+
+pub(super) fn rcode_names() -> impl Iterator<Item = (usize, &'static str)> {
+    RCODES
+        .into_iter()
+        .map(Rcode::name)
+        .chain(["other"])
+        .enumerate()
+}
+
+pub(super) fn counter<'e>(
     encoder: &'e mut DescriptorEncoder<'_>,
     name: &'static str,
     help: &str,
@@ -125,7 +207,17 @@ fn counter<'e>(
     encoder.encode_descriptor(name, help, None, MetricType::Counter)
 }
 
-fn sample<const N: usize>(
+/// A counter with no labels of its own.
+pub(super) fn total(
+    encoder: &mut DescriptorEncoder<'_>,
+    name: &'static str,
+    help: &str,
+    value: u64,
+) -> fmt::Result {
+    counter(encoder, name, help)?.encode_counter::<NoLabelSet, u64, u64>(&value, None)
+}
+
+pub(super) fn sample<const N: usize>(
     encoder: &mut MetricEncoder<'_>,
     labels: &[(&str, &str); N],
     value: u64,
@@ -133,11 +225,10 @@ fn sample<const N: usize>(
     (encoder.encode_family(labels)?).encode_counter::<NoLabelSet, u64, u64>(&value, None)
 }
 
-/// In the order of their enums.
-const TRANSPORTS: [Transport; 2] = [Transport::Udp, Transport::Tcp];
+/// In the order of the enum.
 const DROPS: [&str; 2] = ["not_a_query", "send_failed"];
 
-const TYPES: [Type; 11] = [
+pub(super) const TYPES: [Type; 11] = [
     Type::A,
     Type::AAAA,
     Type::SRV,
@@ -150,12 +241,13 @@ const TYPES: [Type; 11] = [
     Type::SOA,
     Type::ANY,
 ];
-const RCODES: [Rcode; 7] = [
+const RCODES: [Rcode; 8] = [
     Rcode::NOERROR,
     Rcode::NXDOMAIN,
     Rcode::SERVFAIL,
     Rcode::REFUSED,
     Rcode::FORMERR,
     Rcode::NOTIMP,
+    Rcode::NOTAUTH,
     Rcode::BADVERS,
 ];

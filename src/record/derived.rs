@@ -20,6 +20,19 @@ impl Derived {
             Self::Pods(_) => None,
         }
     }
+
+    /// The addresses by which this can be found, perhaps with repeats.
+    pub fn indexed_addresses(&self) -> impl Iterator<Item = IpAddr> {
+        let pods = match self {
+            Self::Pods(pods) if pods.is_indexed => pods.verified.as_deref(),
+            _ => None,
+        };
+        let of_service = self
+            .as_service()
+            .into_iter()
+            .flat_map(Service::reverse_addresses);
+        of_service.chain(pods.into_iter().flatten().copied())
+    }
 }
 
 /// Gives a Service's SRV records, endpoint names and reverse names.
@@ -54,6 +67,19 @@ pub struct Pods {
     pub ttl: u32,
     /// The only addresses that have names, sorted. `None` allows any.
     pub verified: Option<Arc<[IpAddr]>>,
+    /// Whether those addresses lead here. They do for the first cluster domain.
+    pub is_indexed: bool,
+    /// Present with autopath.
+    pub search: Option<Arc<Search>>,
+}
+
+/// What it takes to walk the search path for a namespace's pods.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Search {
+    /// The addresses that belong to one pod here, with the usual search path. Sorted.
+    pub clients: Box<[IpAddr]>,
+    /// All Services here, those with no name at present too. Sorted.
+    pub services: Box<[Arc<str>]>,
 }
 
 impl Pods {

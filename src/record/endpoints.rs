@@ -6,8 +6,7 @@ use std::sync::Arc;
 
 use super::Label;
 use super::address::Dashed;
-use super::records::pick;
-use crate::wire::{NameBuf, NameRef};
+use crate::wire::{NameBuf, NameRef, pick};
 
 /// Endpoints grouped by their name. Equal contents give equal values.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -55,11 +54,15 @@ pub enum Protocol {
 impl Protocol {
     /// Reads the second label of an SRV name.
     pub fn from_srv_label(label: &[u8]) -> Option<Self> {
-        match label {
-            b"_tcp" => Some(Self::Tcp),
-            b"_udp" => Some(Self::Udp),
-            b"_sctp" => Some(Self::Sctp),
-            _ => None,
+        let all = [Self::Tcp, Self::Udp, Self::Sctp];
+        all.into_iter().find(|known| known.srv_label() == label)
+    }
+
+    pub fn srv_label(self) -> &'static [u8] {
+        match self {
+            Self::Tcp => b"_tcp",
+            Self::Udp => b"_udp",
+            Self::Sctp => b"_sctp",
         }
     }
 }

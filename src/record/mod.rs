@@ -8,7 +8,7 @@ mod name;
 mod records;
 
 pub use change::{ChangeSet, Origin, OriginKind};
-pub use derived::{Derived, Pods, Service};
+pub use derived::{Derived, Pods, Search, Service};
 pub use endpoints::{Endpoint, Endpoints, Naming, Port, Protocol, Target};
 pub use name::{Label, Name, NameError, unescape};
 pub use records::{RecordSet, Records, RecordsBuilder, srv_data};

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Derived, address};
-use crate::wire::{NameRef, Type};
+use crate::wire::{NameRef, Type, pick};
 
 /// A name and its record sets. Clones share their memory.
 ///
@@ -169,11 +169,6 @@ pub fn srv_data<'b>(
     buffer[..6].copy_from_slice(numbers.as_flattened());
     buffer[6..end].copy_from_slice(target.bytes());
     &buffer[..end]
-}
-
-/// Maps a random `seed` to `0..count` without dividing.
-pub(super) fn pick(seed: u32, count: usize) -> usize {
-    ((u64::from(seed) * count as u64) >> 32) as usize
 }
 
 fn each_record(mut data: &[u8]) -> impl Iterator<Item = &[u8]> {

@@ -7,9 +7,9 @@ mod tests;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 
 use crate::lifecycle::{Awaited, Lifecycle};
 use crate::metrics::Metrics;
@@ -28,6 +28,9 @@ pub struct Registry {
     listing: BTreeMap<&'static str, (Vec<Name>, Awaited)>,
     sender: mpsc::UnboundedSender<Update>,
     updates: mpsc::UnboundedReceiver<Update>,
+    serials: watch::Sender<u32>,
+    /// Set while a change bears a serial that was published before it.
+    serial_due: Option<tokio::time::Instant>,
     lifecycle: Lifecycle,
     metrics: Arc<Metrics>,
 }
@@ -69,6 +72,8 @@ impl Registry {
             listing: BTreeMap::new(),
             sender,
             updates,
+            serials: watch::Sender::new(0),
+            serial_due: None,
             lifecycle,
             metrics,
         }
@@ -76,6 +81,12 @@ impl Registry {
 
     pub fn current(&self) -> Current {
         Arc::clone(&self.current)
+    }
+
+    /// Gives every zone the live serial, and returns where to watch that.
+    pub fn take_over_serials(&mut self) -> watch::Receiver<u32> {
+        self.store.overrides_serials = true;
+        self.serials.subscribe()
     }
 
     /// Adds a source. Until it has published, the server is not ready, and
@@ -93,7 +104,11 @@ impl Registry {
         let _vital = self.lifecycle.vital("the registry");
         let mut updates = Vec::new();
         loop {
+            let serial_due = self.serial_due.unwrap_or_else(tokio::time::Instant::now);
             tokio::select! {
+                () = tokio::time::sleep_until(serial_due), if self.serial_due.is_some() => {
+                    self.settle_serial(sys::unix_time());
+                }
                 _ = self.updates.recv_many(&mut updates, usize::MAX) => self.handle(&mut updates),
                 () = tokio::time::sleep(RETIRE_INTERVAL), if !self.retired.is_empty() => {}
             }
@@ -120,8 +135,7 @@ impl Registry {
             return;
         }
         self.mark_incomplete();
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        self.store.snapshot.raise_serial(now.as_secs() as u32);
+        self.advance_serial(sys::unix_time(), !listed.is_empty());
         self.publish();
         for start in observed {
             let delay = start.elapsed().as_secs_f64();
@@ -131,6 +145,23 @@ impl Registry {
             sys::release_free_memory();
         }
         // Dropping `listed` only now keeps "ready" from running ahead of the answers.
+    }
+
+    /// The serial is the time, so that it rises across restarts with nothing
+    /// stored. A second change within a second gets the next second's. So does a
+    /// first listing, as the process before may have used this one's.
+    fn advance_serial(&mut self, now: Duration, is_first_listing: bool) {
+        let is_used = now.as_secs() as u32 <= self.store.snapshot.serial() || is_first_listing;
+        self.store.snapshot.raise_serial(now.as_secs() as u32);
+        let rest_of_second = Duration::from_nanos((1_000_000_000 - now.subsec_nanos()).into());
+        self.serial_due = is_used.then(|| tokio::time::Instant::now() + rest_of_second);
+    }
+
+    fn settle_serial(&mut self, now: Duration) {
+        let snapshot = &mut self.store.snapshot;
+        snapshot.raise_serial((now.as_secs() as u32).max(snapshot.serial().saturating_add(1)));
+        self.serial_due = None;
+        self.publish();
     }
 
     fn mark_incomplete(&mut self) {
@@ -143,7 +174,10 @@ impl Registry {
         let snapshot = Arc::new(self.store.snapshot.clone());
         self.metrics.names.set(snapshot.name_count() as i64);
         self.metrics.publishes.inc();
+        let serial = snapshot.serial();
         self.retired.push(self.current.swap(snapshot));
+        self.serials
+            .send_if_modified(|last| std::mem::replace(last, serial) != serial);
     }
 }
 

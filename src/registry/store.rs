@@ -10,6 +10,9 @@ use crate::wire::{NameRef, Type};
 #[derive(Default)]
 pub struct Store {
     pub snapshot: Snapshot,
+    /// Secondaries need a serial that rises with every change, which one that is
+    /// written in a zone file does not.
+    pub overrides_serials: bool,
     /// Each origin's records, sorted by name.
     origins: HashMap<Origin, Box<[Records]>>,
     slots: HashMap<Name, Slot>,
@@ -115,6 +118,7 @@ impl Store {
         }
         let serial = match slot.claims.iter().find(|claim| claim.1.has(Type::SOA)) {
             Some((origin, _)) if origin.kind == OriginKind::Zone => Serial::Live,
+            _ if self.overrides_serials => Serial::Live,
             _ => Serial::AsWritten,
         };
         self.snapshot.set(name, Some(merged.records), serial)

@@ -85,7 +85,7 @@ fn drain(registry: &mut Registry) {
 
 #[test]
 fn a_burst_is_published_once_and_no_change_not_at_all() {
-    let (lifecycle, metrics) = (Lifecycle::default(), Metrics::new());
+    let (lifecycle, metrics) = (Lifecycle::default(), Metrics::new(None));
     let mut registry = Registry::new(lifecycle.clone(), Arc::clone(&metrics));
     let publisher = registry.add_source("test", vec![Name::root()]);
     let name: Name = "a".parse().unwrap();
@@ -108,7 +108,7 @@ fn a_burst_is_published_once_and_no_change_not_at_all() {
 
 #[test]
 fn a_reader_is_never_the_last_to_hold_a_snapshot() {
-    let mut registry = Registry::new(Lifecycle::default(), Metrics::new());
+    let mut registry = Registry::new(Lifecycle::default(), Metrics::new(None));
     let publisher = registry.add_source("test", Vec::new());
     let reader = registry.current.load();
     let old = Arc::downgrade(&reader);
@@ -119,4 +119,32 @@ fn a_reader_is_never_the_last_to_hold_a_snapshot() {
     assert!(old.upgrade().is_some());
     registry.free_retired();
     assert!(old.upgrade().is_none());
+}
+
+#[test]
+fn every_change_is_followed_by_a_higher_serial_that_is_not_ahead_of_the_clock() {
+    let mut registry = Registry::new(Lifecycle::default(), Metrics::new(None));
+    let at = Duration::from_millis;
+    let state = |registry: &Registry| {
+        (
+            registry.store.snapshot.serial(),
+            registry.serial_due.is_some(),
+        )
+    };
+    registry.advance_serial(at(100_200), true);
+    assert_eq!(state(&registry), (100, true));
+    registry.settle_serial(at(101_000));
+    assert_eq!(state(&registry), (101, false));
+    for (millisecond, want) in [
+        (101_500, (101, true)),
+        (105_000, (105, false)),
+        (105_900, (105, true)),
+    ] {
+        registry.advance_serial(at(millisecond), false);
+        assert_eq!(state(&registry), want);
+    }
+    // The clock is set back.
+    registry.advance_serial(at(50_000), false);
+    registry.settle_serial(at(51_000));
+    assert_eq!(state(&registry), (106, false));
 }

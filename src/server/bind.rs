@@ -44,8 +44,13 @@ pub fn bind(listens: &[Listen], workers: usize) -> Result<Vec<Bound>, BindError>
     })
 }
 
-pub fn bind_admin(listens: &[Listen]) -> Result<Vec<TcpListener>, BindError> {
-    bind_each(listens, "--admin-listen", sys::bind_tcp)
+pub fn bind_streams(listens: &[Listen], flag: &'static str) -> Result<Vec<TcpListener>, BindError> {
+    bind_each(listens, flag, sys::bind_tcp)
+}
+
+/// Non-blocking sockets that share their port with no other.
+pub fn bind_datagrams(listens: &[Listen], flag: &'static str) -> Result<Vec<UdpSocket>, BindError> {
+    bind_each(listens, flag, sys::bind_lone_udp)
 }
 
 impl Bound {

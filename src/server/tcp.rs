@@ -1,29 +1,36 @@
-//! DNS over TCP (RFC 7766). Queries may be split across reads or joined in
-//! one, and all that one read holds are answered with one write.
+//! DNS over TCP (RFC 7766) and TLS (RFC 7858). Queries may be split across
+//! reads or joined in one. All that can be answered at once go out in one
+//! write, and the rest follow as they become ready.
 
-use std::cell::RefCell;
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::time::{Instant, timeout_at};
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep_until, timeout, timeout_at};
+use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
 
-use super::Responder;
 use super::connections::{Connections, Ticket};
+use super::respond::{Responder, Response, with_buffer};
 use crate::lifecycle::Lifecycle;
-use crate::wire::{MAX_MESSAGE, Transport};
+use crate::wire::Transport;
 
 #[derive(Clone)]
 pub struct Server {
     responder: Arc<Responder>,
     connections: Arc<Connections>,
     stopping: CancellationToken,
-    tasks: TaskTracker,
+}
+
+/// One end of a connection, and the way to it for replies that come later.
+struct Peer {
+    address: SocketAddr,
+    transport: Transport,
+    late: mpsc::Sender<Vec<u8>>,
 }
 
 impl Server {
@@ -32,38 +39,44 @@ impl Server {
             connections: Connections::new(max_connections, Arc::clone(&responder.metrics)),
             responder,
             stopping: CancellationToken::new(),
-            tasks: TaskTracker::new(),
         }
     }
 
-    pub fn listen(&self, listener: std::net::TcpListener, lifecycle: &Lifecycle) -> io::Result<()> {
+    pub fn listen(
+        &self,
+        listener: std::net::TcpListener,
+        tls: Option<TlsAcceptor>,
+        lifecycle: &Lifecycle,
+    ) -> io::Result<()> {
         let vital = lifecycle.vital(format!("the TCP listener on {}", listener.local_addr()?));
         let (server, listener) = (self.clone(), TcpListener::from_std(listener)?);
-        self.tasks.spawn(async move {
+        self.responder.spawn(async move {
             let _vital = vital;
-            (server.stopping.run_until_cancelled(server.accept(listener))).await;
+            (server
+                .stopping
+                .run_until_cancelled(server.accept(listener, tls)))
+            .await;
         });
         Ok(())
     }
 
-    /// Stops accepting, and returns once each query that was read has its reply.
-    pub async fn stop(self) {
+    /// Stops accepting and reading. Each query that was read still gets its reply.
+    pub fn stop(&self) {
         self.stopping.cancel();
-        self.tasks.close();
-        self.tasks.wait().await;
     }
 
-    async fn accept(&self, listener: TcpListener) {
+    async fn accept(&self, listener: TcpListener, tls: Option<TlsAcceptor>) {
         loop {
             match listener.accept().await {
                 Ok((stream, client)) => {
-                    let (server, ticket) = (self.clone(), self.connections.admit());
-                    self.tasks.spawn(async move {
+                    let (server, tls, ticket) =
+                        (self.clone(), tls.clone(), self.connections.admit());
+                    self.responder.spawn(async move {
                         // A client that fails or stalls has only itself to blame.
                         tokio::select! {
                             biased;
                             () = ticket.evicted() => {}
-                            _ = server.converse(stream, client, &ticket) => {}
+                            _ = server.serve(stream, tls, client, &ticket) => {}
                         }
                     });
                 }
@@ -77,38 +90,67 @@ impl Server {
         }
     }
 
-    async fn converse(
+    async fn serve(
         &self,
-        mut stream: TcpStream,
+        stream: TcpStream,
+        tls: Option<TlsAcceptor>,
         client: SocketAddr,
         ticket: &Ticket,
     ) -> io::Result<()> {
+        let Some(tls) = tls else {
+            return self.converse(stream, client, Transport::Tcp, ticket).await;
+        };
+        // Boxed, so that plain connections do not carry the size of TLS.
+        Box::pin(async {
+            let patience = self.responder.config.tcp_idle_timeout;
+            let mut stream = timeout(patience, tls.accept(stream)).await??;
+            self.converse(&mut stream, client, Transport::Tls, ticket)
+                .await?;
+            timeout(patience, stream.shutdown()).await?
+        })
+        .await
+    }
+
+    async fn converse(
+        &self,
+        mut stream: impl AsyncRead + AsyncWrite + Unpin,
+        address: SocketAddr,
+        transport: Transport,
+        ticket: &Ticket,
+    ) -> io::Result<()> {
         let idle_timeout = self.responder.config.tcp_idle_timeout;
-        // Only a whole query moves this, so a trickle of bytes holds nothing open.
+        let (late, mut late_replies) = mpsc::channel(LATE_REPLIES);
+        let peer = Peer {
+            address,
+            transport,
+            late,
+        };
+        // Only a whole query or reply moves this, so a trickle of bytes holds nothing open.
         let mut deadline = Instant::now() + idle_timeout;
         let mut input = Vec::with_capacity(MIN_READ);
         let mut stopping = std::pin::pin!(self.stopping.cancelled());
         loop {
             let read = tokio::select! {
                 biased;
-                read = timeout_at(deadline, stream.read_buf(&mut input)) => read??,
+                Some(reply) = late_replies.recv() => {
+                    deadline = self.send(&mut stream, &reply, ticket).await?;
+                    continue;
+                }
+                // A TLS client may leave without saying so.
+                read = stream.read_buf(&mut input) => read.unwrap_or(0),
                 () = &mut stopping => 0,
+                () = sleep_until(deadline) => 0,
             };
-            if read == 0 {
-                return Ok(());
-            }
             let is_busy = input.len() == input.capacity();
             let mut unread = input.as_slice();
             while split_message(unread).is_some() {
-                let replies = self.answer_some(client, &mut unread);
-                deadline = Instant::now() + idle_timeout;
-                ticket.mark_active();
-                timeout_at(deadline, stream.write_all(&replies)).await??;
+                let replies = self.answer_some(&peer, &mut unread);
+                deadline = self.send(&mut stream, &replies, ticket).await?;
+            }
+            if read == 0 || self.stopping.is_cancelled() || deadline <= Instant::now() {
+                break;
             }
             input.drain(..input.len() - unread.len());
-            if self.stopping.is_cancelled() {
-                return Ok(());
-            }
             // An idle connection stays small, and a pipelining one reads in bulk.
             if is_busy {
                 input.reserve(BULK_READ);
@@ -116,23 +158,57 @@ impl Server {
                 input.shrink_to(BULK_READ);
             }
         }
+        drop(peer);
+        while let Some(reply) = late_replies.recv().await {
+            self.send(&mut stream, &reply, ticket).await?;
+        }
+        Ok(())
+    }
+
+    /// Returns the new deadline.
+    async fn send(
+        &self,
+        stream: &mut (impl AsyncWrite + Unpin),
+        bytes: &[u8],
+        ticket: &Ticket,
+    ) -> io::Result<Instant> {
+        let deadline = Instant::now() + self.responder.config.tcp_idle_timeout;
+        ticket.mark_active();
+        let write = async {
+            stream.write_all(bytes).await?;
+            stream.flush().await
+        };
+        timeout_at(deadline, write).await?.map(|()| deadline)
     }
 
     /// Answers queries from the front of `unread`, until there is enough to write.
-    fn answer_some(&self, client: SocketAddr, unread: &mut &[u8]) -> Vec<u8> {
-        thread_local! {
-            static REPLY: RefCell<Vec<u8>> = RefCell::new(vec![0; MAX_MESSAGE]);
-        }
-        let mut batch = self.responder.batch(Transport::Tcp);
+    fn answer_some(&self, peer: &Peer, unread: &mut &[u8]) -> Vec<u8> {
+        let mut batch = self.responder.batch(peer.transport);
         let mut replies = Vec::with_capacity((3 * unread.len()).min(BULK_WRITE));
-        REPLY.with_borrow_mut(|reply| {
+        with_buffer(|buffer| {
             while replies.len() < BULK_WRITE
                 && let Some((query, rest)) = split_message(unread)
             {
                 *unread = rest;
-                if let Some(len) = batch.respond(client, query, reply) {
-                    replies.extend((len as u16).to_be_bytes());
-                    replies.extend(&reply[..len]);
+                match batch.respond(peer.address, query, buffer) {
+                    Response::None => {}
+                    Response::Now(len) => frame(&mut replies, &buffer[..len]),
+                    Response::Later(deferred) => {
+                        let (responder, late) = (Arc::clone(&self.responder), peer.late.clone());
+                        self.responder.spawn(async move {
+                            if let Some(reply) = deferred.finish(&responder).await {
+                                let _ = late.send(framed(&reply)).await;
+                            }
+                        });
+                    }
+                    Response::Transfer(transfer) => {
+                        let late = peer.late.clone();
+                        let send =
+                            move |message: &[u8]| late.blocking_send(framed(message)).is_ok();
+                        self.responder
+                            .runtime
+                            .spawn_blocking(move || transfer.run(send));
+                    }
                 }
             }
         });
@@ -146,7 +222,19 @@ fn split_message(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
     rest.split_at_checked(u16::from_be_bytes(*len).into())
 }
 
+fn frame(out: &mut Vec<u8>, message: &[u8]) {
+    out.extend((message.len() as u16).to_be_bytes());
+    out.extend(message);
+}
+
+fn framed(message: &[u8]) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(2 + message.len());
+    frame(&mut bytes, message);
+    bytes
+}
+
 const MIN_READ: usize = 512;
 const BULK_READ: usize = 8 << 10;
 /// Bounds what is held for a client that sends queries and reads no replies.
 const BULK_WRITE: usize = 32 << 10;
+const LATE_REPLIES: usize = 4;

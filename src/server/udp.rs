@@ -7,10 +7,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use super::Responder;
+use super::respond::{Deferred, Responder, Response};
 use crate::lifecycle::Lifecycle;
 use crate::metrics::Dropped;
-use crate::sys::{self, Inbox, Outbox};
+use crate::sys::{self, Inbox, Outbox, Route};
 use crate::wire::Transport;
 
 pub struct Worker {
@@ -49,7 +49,7 @@ impl Worker {
     }
 }
 
-fn serve(shared: &Shared, responder: &Responder) {
+fn serve(shared: &Arc<Shared>, responder: &Arc<Responder>) {
     let mut inbox = Inbox::new(BATCH_SIZE, MAX_QUERY_SIZE);
     let mut outbox = Outbox::new(BATCH_SIZE, responder.config.max_udp_size.into());
     while !shared.stopping.load(Ordering::Acquire) {
@@ -65,12 +65,36 @@ fn serve(shared: &Shared, responder: &Responder) {
         }
         let mut batch = responder.batch(Transport::Udp);
         for (packet, route) in inbox.datagrams() {
-            if let Some(len) = batch.respond(route.remote, packet, outbox.buffer()) {
-                outbox.push(len, &route);
+            match batch.respond(route.remote, packet, outbox.buffer()) {
+                Response::Now(len) => outbox.push(len, &route),
+                Response::Later(deferred) => {
+                    responder.spawn(reply_later(
+                        deferred,
+                        route,
+                        Arc::clone(shared),
+                        Arc::clone(responder),
+                    ));
+                }
+                Response::None | Response::Transfer(_) => {}
             }
         }
         let failed = outbox.flush(&shared.socket);
         batch.counters.count_dropped(Dropped::SendFailed, failed);
+    }
+}
+
+async fn reply_later(
+    deferred: Box<Deferred>,
+    route: Route,
+    shared: Arc<Shared>,
+    responder: Arc<Responder>,
+) {
+    if let Some(reply) = deferred.finish(&responder).await {
+        let mut outbox = Outbox::new(1, reply.len());
+        outbox.buffer().copy_from_slice(&reply);
+        outbox.push(reply.len(), &route);
+        let failed = outbox.flush(&shared.socket);
+        (responder.metrics.queries.local()).count_dropped(Dropped::SendFailed, failed);
     }
 }
 

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use arc_swap::ArcSwap;
 
-use crate::record::{Name, Records, Service};
+use crate::record::{Derived, Name, Records, Service};
 use crate::wire::{NameRef, Type};
 use shards::Shards;
 pub use zone::{Serial, Zone};
@@ -25,8 +25,8 @@ pub struct Snapshot {
     hasher: foldhash::fast::RandomState,
     /// Every name that has records, and every name above one.
     names: Shards<Records, 4>,
-    /// From the hash of an address to the hash of a Service's name. Look-ups
-    /// check the Service itself, so a collision costs only time.
+    /// From the hash of an address to the hash of a name that has it. Look-ups
+    /// check that name's own data, so a collision costs only time.
     reverse: Shards<u32, 32>,
     /// Longest apex first.
     zones: Arc<Vec<Zone>>,
@@ -75,6 +75,19 @@ impl Snapshot {
         self.zones.iter().find(|zone| name.is_within(zone.apex()))
     }
 
+    pub fn zone_at(&self, apex: NameRef<'_>) -> Option<&Zone> {
+        self.zones.iter().find(|zone| zone.apex() == apex)
+    }
+
+    pub fn zones(&self) -> &[Zone] {
+        &self.zones
+    }
+
+    /// That of the zones whose serial is live.
+    pub fn serial(&self) -> u32 {
+        self.serial
+    }
+
     /// Whether `name` may only be missing because a source is still listing.
     #[inline]
     pub fn is_incomplete_at(&self, name: NameRef<'_>) -> bool {
@@ -83,10 +96,25 @@ impl Snapshot {
 
     /// Every Service that has `address`, perhaps twice, and perhaps others too.
     pub fn services_near(&self, address: IpAddr) -> impl Iterator<Item = (NameRef<'_>, &Service)> {
-        (self.reverse.get(self.hash_address(address)))
-            .flat_map(|&name_hash| self.names.get(name_hash))
+        self.near(address)
             .filter_map(|records| Some((records.name(), records.derived()?.as_service()?)))
             .filter(|(_, service)| service.has_reverse)
+    }
+
+    /// The `<namespace>.pod` names under which a verified pod has `address`.
+    pub fn namespaces_of_pod(&self, address: IpAddr) -> impl Iterator<Item = &Records> {
+        self.near(address)
+            .filter(move |records| match records.derived().map(AsRef::as_ref) {
+                Some(Derived::Pods(pods)) => {
+                    pods.is_indexed && pods.verified.is_some() && pods.allows(address)
+                }
+                _ => false,
+            })
+    }
+
+    fn near(&self, address: IpAddr) -> impl Iterator<Item = &Records> {
+        let name_hashes = self.reverse.get(self.hash_address(address));
+        name_hashes.flat_map(|&name_hash| self.names.get(name_hash))
     }
 
     pub fn has_reverse_names(&self) -> bool {
@@ -154,7 +182,7 @@ impl Snapshot {
         if let Some(zone) = &mut zone {
             zone.set_live_serial(self.serial);
         }
-        if self.zones.iter().find(|known| known.apex() == apex) == zone.as_ref() {
+        if self.zone_at(apex) == zone.as_ref() {
             return false;
         }
         let zones = Arc::make_mut(&mut self.zones);
@@ -177,8 +205,8 @@ impl Snapshot {
     }
 
     fn address_hashes(&self, records: Option<&Records>) -> Vec<u32> {
-        let service = records.and_then(|records| records.derived()?.as_service());
-        let addresses = service.into_iter().flat_map(Service::reverse_addresses);
+        let derived = records.and_then(Records::derived);
+        let addresses = derived.into_iter().flat_map(|d| d.indexed_addresses());
         let mut hashes: Vec<u32> = addresses.map(|a| self.hash_address(a)).collect();
         hashes.sort_unstable();
         hashes.dedup();

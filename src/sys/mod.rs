@@ -8,6 +8,6 @@ mod route;
 mod socket;
 
 pub use batch::{Inbox, Outbox};
-pub use process::{FileVersion, raise_open_file_limit, release_free_memory};
+pub use process::{FileVersion, raise_open_file_limit, release_free_memory, unix_time};
 pub use route::Route;
-pub use socket::{bind_tcp, bind_udp, wake_receiver};
+pub use socket::{bind_lone_udp, bind_tcp, bind_udp, interface_index, wake_receiver};

@@ -13,6 +13,11 @@ pub fn raise_open_file_limit() -> u64 {
     getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
 }
 
+/// The time since 1970.
+pub fn unix_time() -> std::time::Duration {
+    std::time::UNIX_EPOCH.elapsed().unwrap_or_default()
+}
+
 /// Hands freed memory back to the kernel. glibc keeps the holes that a listing
 /// leaves between live objects until it is asked.
 pub fn release_free_memory() {

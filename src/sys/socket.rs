@@ -33,6 +33,13 @@ pub fn bind_udp(address: SocketAddr, v6_only: bool) -> io::Result<UdpSocket> {
     Ok(socket.into())
 }
 
+/// Binds a non-blocking socket that has `address` to itself.
+pub fn bind_lone_udp(address: SocketAddr, v6_only: bool) -> io::Result<UdpSocket> {
+    let socket = open(address, Type::DGRAM.nonblocking(), v6_only)?;
+    socket.bind(&address.into())?;
+    Ok(socket.into())
+}
+
 /// Binds a non-blocking listener.
 pub fn bind_tcp(address: SocketAddr, v6_only: bool) -> io::Result<TcpListener> {
     let socket = open(address, Type::STREAM.nonblocking(), v6_only)?;
@@ -48,6 +55,12 @@ pub fn bind_tcp(address: SocketAddr, v6_only: bool) -> io::Result<TcpListener> {
 pub fn wake_receiver(socket: &UdpSocket) {
     // Linux reports ENOTCONN for an unconnected socket, but still shuts it down.
     let _ = SockRef::from(socket).shutdown(Shutdown::Read);
+}
+
+pub fn interface_index(name: &str) -> Option<u32> {
+    let name = std::ffi::CString::new(name).ok()?;
+    // SAFETY: `name` is a C string that outlives the call.
+    Some(unsafe { libc::if_nametoindex(name.as_ptr()) }).filter(|index| *index != 0)
 }
 
 fn open(address: SocketAddr, kind: Type, v6_only: bool) -> io::Result<Socket> {

@@ -1,6 +1,8 @@
-//! Parses queries and writes replies, in place and without allocating.
+//! Parses queries and writes replies, in place and without allocating. Only
+//! [`Message`], which reads what other servers send, allocates.
 
 mod compress;
+mod message;
 mod name;
 mod query;
 mod reply;
@@ -9,6 +11,9 @@ mod tests;
 
 use std::fmt;
 
+use hickory_proto::rr::RecordType;
+
+pub use message::{Message, Record, Signature};
 pub use name::{MAX_LABEL, MAX_NAME, NameBuf, NameRef};
 pub use query::{Query, Question};
 pub use reply::{Full, Owner, Reason, Reply, Section};
@@ -27,8 +32,10 @@ impl Type {
     pub const TXT: Self = Self(16);
     pub const AAAA: Self = Self(28);
     pub const SRV: Self = Self(33);
+    pub const DNAME: Self = Self(39);
     pub const OPT: Self = Self(41);
     pub const DS: Self = Self(43);
+    pub const RRSIG: Self = Self(46);
     pub const HTTPS: Self = Self(65);
     pub const TKEY: Self = Self(249);
     pub const TSIG: Self = Self(250);
@@ -38,6 +45,14 @@ impl Type {
     pub const MAILA: Self = Self(254);
     pub const ANY: Self = Self(255);
 
+    /// Reads a type's name, or `TYPE` and its number, in any letter case.
+    pub fn from_text(text: &str) -> Option<Self> {
+        let upper = text.to_ascii_uppercase();
+        let numbered = upper.strip_prefix("TYPE").and_then(|n| n.parse().ok());
+        let named = || upper.parse::<RecordType>().ok().map(u16::from);
+        numbered.or_else(named).map(Self)
+    }
+
     pub fn is_address(self) -> bool {
         matches!(self, Self::A | Self::AAAA)
     }
@@ -45,7 +60,6 @@ impl Type {
 
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        use hickory_proto::rr::RecordType;
         match RecordType::from(self.0) {
             RecordType::Unknown(code) => write!(f, "TYPE{code}"),
             known => write!(f, "{known}"),
@@ -64,6 +78,7 @@ impl Rcode {
     pub const NXDOMAIN: Self = Self(3);
     pub const NOTIMP: Self = Self(4);
     pub const REFUSED: Self = Self(5);
+    pub const NOTAUTH: Self = Self(9);
     pub const BADVERS: Self = Self(16);
 
     pub fn name(self) -> &'static str {
@@ -74,6 +89,7 @@ impl Rcode {
             Self::NXDOMAIN => "NXDOMAIN",
             Self::NOTIMP => "NOTIMP",
             Self::REFUSED => "REFUSED",
+            Self::NOTAUTH => "NOTAUTH",
             Self::BADVERS => "BADVERS",
             _ => "other",
         }
@@ -84,17 +100,32 @@ impl Rcode {
 pub enum Transport {
     Udp,
     Tcp,
+    Tls,
+    Https,
+    Quic,
 }
 
 impl Transport {
+    pub const ALL: [Self; 5] = [Self::Udp, Self::Tcp, Self::Tls, Self::Https, Self::Quic];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Udp => "udp",
             Self::Tcp => "tcp",
+            Self::Tls => "tls",
+            Self::Https => "https",
+            Self::Quic => "quic",
         }
     }
 }
 
+/// Maps a random `seed` to `0..count` without dividing.
+pub fn pick(seed: u32, count: usize) -> usize {
+    ((u64::from(seed) * count as u64) >> 32) as usize
+}
+
+/// The EDNS option of RFC 8914.
+pub const EXTENDED_ERROR: u16 = 15;
 pub const CLASS_IN: u16 = 1;
 pub const HEADER_LEN: usize = 12;
 /// What every client accepts over UDP (RFC 1035, section 4.2.1).
@@ -108,6 +139,8 @@ mod flag {
     pub const AA: u16 = 0x0400;
     pub const TC: u16 = 0x0200;
     pub const RD: u16 = 0x0100;
+    pub const RA: u16 = 0x0080;
+    pub const AD: u16 = 0x0020;
     pub const CD: u16 = 0x0010;
     /// In the flags of an OPT record.
     pub const DO: u16 = 0x8000;

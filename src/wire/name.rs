@@ -125,6 +125,19 @@ impl NameBuf {
         Some(Self { bytes, len })
     }
 
+    /// `name` with the suffix `from` replaced by `to`, if that is a legal name.
+    pub fn moved(name: NameRef<'_>, from: NameRef<'_>, to: NameRef<'_>) -> Option<Self> {
+        let head = name
+            .0
+            .strip_suffix(from.0)
+            .filter(|_| name.is_within(from))?;
+        let len = u8::try_from(head.len() + to.0.len()).ok()?;
+        let mut bytes = [0; MAX_NAME];
+        bytes[..head.len()].copy_from_slice(head);
+        bytes[head.len()..usize::from(len)].copy_from_slice(to.0);
+        Some(Self { bytes, len })
+    }
+
     pub fn as_ref(&self) -> NameRef<'_> {
         NameRef(&self.bytes[..usize::from(self.len)])
     }

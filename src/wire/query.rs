@@ -9,6 +9,7 @@ pub struct Query<'a> {
     pub(super) flags: u16,
     pub question: Option<Question<'a>>,
     pub(super) edns: Option<Edns>,
+    is_signed: bool,
     well_formed: bool,
 }
 
@@ -43,6 +44,7 @@ impl<'a> Query<'a> {
             flags,
             question: None,
             edns: None,
+            is_signed: false,
             well_formed: false,
         };
         query.well_formed = query.read_sections(Cursor(body), counts).is_some();
@@ -60,6 +62,22 @@ impl<'a> Query<'a> {
         } else {
             self.question.ok_or(Rcode::FORMERR)
         }
+    }
+
+    /// Whether it asks for a transfer, or is signed.
+    #[inline]
+    pub fn is_for_primary(&self) -> bool {
+        let is_transfer = |q: Question<'_>| matches!(q.qtype, Type::AXFR | Type::IXFR);
+        (self.is_signed || self.question.is_some_and(is_transfer))
+            && self.checked_question().is_ok()
+    }
+
+    pub fn dnssec_ok(&self) -> bool {
+        self.edns.is_some_and(|edns| edns.dnssec_ok)
+    }
+
+    pub fn checking_disabled(&self) -> bool {
+        self.flags & flag::CD != 0
     }
 
     /// The largest datagram that the client accepts.
@@ -90,6 +108,7 @@ impl<'a> Query<'a> {
             let (rtype, class) = (Type(cursor.u16()?), cursor.u16()?);
             let (rcode_and_version, flags) = (cursor.u16()?, cursor.u16()?);
             let data = cursor.counted()?;
+            self.is_signed |= rtype == Type::TSIG;
             if rtype != Type::OPT {
                 continue;
             }

@@ -2,7 +2,7 @@
 
 use super::compress::Suffixes;
 use super::query::Edns;
-use super::{CLASS_IN, HEADER_LEN, NameRef, Query, Rcode, Type, flag};
+use super::{CLASS_IN, EXTENDED_ERROR, HEADER_LEN, NameRef, Query, Rcode, Type, flag};
 
 /// A reply being written. Sections must be filled in order.
 pub struct Reply<'a> {
@@ -13,6 +13,7 @@ pub struct Reply<'a> {
     flags: u16,
     counts: [u16; 3],
     edns: Option<Edns>,
+    understands_ad: bool,
     question_end: usize,
     additional_start: usize,
     /// The question's name, until it is first needed for compression.
@@ -45,6 +46,12 @@ pub struct Reason {
     pub text: &'static str,
 }
 
+impl Reason {
+    pub const fn new(code: u16, text: &'static str) -> Self {
+        Self { code, text }
+    }
+}
+
 impl<'a> Reply<'a> {
     /// Starts a reply to `query` that may fill all of `buffer`.
     ///
@@ -69,6 +76,7 @@ impl<'a> Reply<'a> {
             flags: flag::QR | query.flags & (flag::OPCODE | flag::RD | flag::CD),
             counts: [0; 3],
             edns: query.edns,
+            understands_ad: query.flags & flag::AD != 0 || query.dnssec_ok(),
             question_end: len,
             additional_start: len,
             unindexed: query.question.map(|question| question.name),
@@ -78,6 +86,26 @@ impl<'a> Reply<'a> {
 
     pub fn set_authoritative(&mut self) {
         self.flags |= flag::AA;
+    }
+
+    pub fn set_recursion_available(&mut self) {
+        self.flags |= flag::RA;
+    }
+
+    /// Sets AD, if the client asked to be told (RFC 6840, section 5.8).
+    pub fn set_authentic(&mut self) {
+        if self.understands_ad {
+            self.flags |= flag::AD;
+        }
+    }
+
+    pub fn asks_for(&self, name: NameRef<'_>) -> bool {
+        let question = NameRef::read(&self.buffer[HEADER_LEN..self.question_end]);
+        question.is_some_and(|question| question.bytes().eq_ignore_ascii_case(name.bytes()))
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
     }
 
     pub fn set_truncated(&mut self) {
@@ -120,7 +148,7 @@ impl<'a> Reply<'a> {
         self.rewind(self.question_end);
         self.additional_start = self.question_end;
         self.counts = [0; 3];
-        self.flags &= !(flag::AA | flag::TC);
+        self.flags &= !(flag::AA | flag::TC | flag::AD);
     }
 
     /// Completes the reply and returns its length. `udp_size` is the largest
@@ -153,7 +181,20 @@ impl<'a> Reply<'a> {
         ttl: u32,
         data: &[u8],
     ) -> Result<(), Full> {
+        // Three replies in four are denials. Their SOA's names all end in the apex,
+        // which ends the question, so nothing need be searched for.
+        let apex = match (owner, self.unindexed) {
+            (Owner::Name(apex), Some(question))
+                if rtype == Type::SOA && question.is_within(apex) =>
+            {
+                let offset = HEADER_LEN + question.bytes().len() - apex.bytes().len();
+                Some((apex, (flag::POINTER | offset as u16).to_be_bytes()))
+                    .filter(|_| apex != NameRef::ROOT)
+            }
+            _ => None,
+        };
         match owner {
+            _ if let Some((_, pointer)) = apex => self.write(&pointer)?,
             Owner::Question => self.write(&(flag::POINTER | HEADER_LEN as u16).to_be_bytes())?,
             Owner::Name(name) => self.write_name(name)?,
         }
@@ -163,6 +204,7 @@ impl<'a> Reply<'a> {
         let start = self.len;
         // Only the types of RFC 1035 may hold compressed names (RFC 3597).
         match rtype {
+            _ if let Some((apex, pointer)) = apex => self.write_soa(data, apex, pointer)?,
             Type::NS | Type::CNAME | Type::PTR => self.write_names(data, 0, 1)?,
             Type::MX => self.write_names(data, 2, 1)?,
             Type::SOA => self.write_names(data, 0, 2)?,
@@ -186,6 +228,24 @@ impl<'a> Reply<'a> {
             rest = &rest[name.bytes().len()..];
         }
         self.write(rest)
+    }
+
+    #[inline]
+    fn write_soa(
+        &mut self,
+        mut data: &[u8],
+        apex: NameRef<'_>,
+        pointer: [u8; 2],
+    ) -> Result<(), Full> {
+        for _ in 0..2 {
+            let Some(name) = NameRef::read(data).filter(|name| name.is_within(apex)) else {
+                break;
+            };
+            self.write(&data[..name.bytes().len() - apex.bytes().len()])?;
+            self.write(&pointer)?;
+            data = &data[name.bytes().len()..];
+        }
+        self.write(data)
     }
 
     /// An SRV target stays whole (RFC 2782), but its glue may point at it.
@@ -259,4 +319,3 @@ impl<'a> Reply<'a> {
 
 const OPT_LEN: usize = 11;
 const SRV_FIXED_LEN: usize = 6;
-const EXTENDED_ERROR: u16 = 15;

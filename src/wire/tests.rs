@@ -143,3 +143,30 @@ fn names_are_compressed() {
     let record = b"\xC0\x0E\0\x02\0\x01\0\0\0\x01\0\x05\x02ns\xC0\x0E";
     assert_eq!(&buffer[packet.len()..len], record);
 }
+
+proptest! {
+    #![proptest_config(seeded(1000))]
+
+    #[test]
+    fn a_whole_message_reads_as_hickory_wrote_it(
+        mut message in message(),
+        answers in prop::collection::vec(record(), 0..20),
+        edits in prop::collection::vec(any::<(prop::sample::Index, u8)>(), 1..4),
+    ) {
+        message.answers = answers;
+        let mut packet = message.to_vec().unwrap();
+        let ours = super::Message::parse(&packet).unwrap();
+        let got = ours.records().map(|r| (r.owner.bytes().to_vec(), r.rtype.0, r.data.to_vec()));
+        let want = message.all_sections().map(|r| {
+            (uncompressed(&r.name.to_lowercase()), r.record_type().into(), uncompressed(&r.data))
+        });
+        prop_assert_eq!(got.collect::<Vec<_>>(), want.collect::<Vec<_>>());
+        prop_assert!(super::Message::parse(&packet[..packet.len() - 1]).is_none());
+        for (at, byte) in edits {
+            *at.get_mut(&mut packet) = byte;
+        }
+        for record in super::Message::parse(&packet).iter().flat_map(|m| m.records()) {
+            prop_assert_eq!(NameRef::read(record.owner.bytes()), Some(record.owner));
+        }
+    }
+}

@@ -220,6 +220,9 @@ fn slices_from_the_real_controller_follow_readiness() {
     expect("2.0.1.10.in-addr.arpa. PTR", "10-1-0-2.peers~");
     expect("fd01--2.shop.pod.cluster.local. AAAA", "fd01::2");
 
+    let programmed = r#"programming_duration_seconds_count{service_kind="headless_with_selector"}"#;
+    assert!(server.metric(programmed) > 0.0);
+
     api.patch(&pods[1], "/status", &running(&addresses[1], true));
     expect("db~ SRV", "0 50 5432 db-0.db~ 0 50 5432 db-1.db~");
     api.delete(&pods[0]);

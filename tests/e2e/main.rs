@@ -6,11 +6,16 @@ mod support;
 
 mod cluster;
 mod differential;
+mod encrypted;
 mod files;
+mod forwarding;
 mod operation;
 mod project;
 mod resolvers;
+mod search_paths;
+mod transfers;
 mod transports;
+mod upstream_faults;
 
 const DEMO: &str = concat!("--config=", env!("CARGO_MANIFEST_DIR"), "/config/demo.toml");
 const WEB: &str = "web.shop.svc.cluster.local. A";

@@ -1,13 +1,12 @@
 //! Real clients: glibc with a pod's resolv.conf, and CoreDNS's `forward`.
 
 use std::collections::BTreeSet;
-use std::fs;
 
 use serde_json::{Value, json};
 
 use crate::WEB;
 use crate::support::control_plane::ControlPlane;
-use crate::support::namespace::{cover, ip};
+use crate::support::namespace::{ip, use_resolv_conf};
 use crate::support::objects::{namespace, service, slice, spec};
 use crate::support::process::{run, tool};
 use crate::support::server::{Rollcall, coredns};
@@ -38,16 +37,7 @@ fn glibc_resolves_with_a_pods_resolv_conf() {
     ip("address add 10.244.0.5/32 dev lo");
     let resolv_conf = "nameserver 127.0.0.10\noptions ndots:5\n\
                        search shop.svc.cluster.local svc.cluster.local cluster.local\n";
-    for (name, content) in [
-        ("resolv.conf", resolv_conf),
-        ("nsswitch.conf", "hosts: dns\n"),
-    ] {
-        let own = plane.folder().join(name);
-        fs::write(&own, content).unwrap();
-        cover(&format!("/etc/{name}"), &own);
-    }
-    // Hides any name service daemon of the machine.
-    cover("/var/run", plane.folder());
+    use_resolv_conf(plane.folder(), resolv_conf);
     let addresses = |name: &str| -> BTreeSet<String> {
         let output = run(tool("getent").args(["ahosts", name]));
         output

@@ -10,11 +10,15 @@ use super::process::PATIENCE;
 
 /// The socket is connected, so a reply from any other address does not count.
 pub fn udp(server: SocketAddr, query: &Message) -> io::Result<Message> {
-    let socket = UdpSocket::bind(if server.is_ipv4() {
-        "127.0.0.1:0"
-    } else {
-        "[::1]:0"
-    })?;
+    udp_from(
+        if server.is_ipv4() { "127.0.0.1" } else { "::1" },
+        server,
+        query,
+    )
+}
+
+pub fn udp_from(source: &str, server: SocketAddr, query: &Message) -> io::Result<Message> {
+    let socket = UdpSocket::bind((source, 0))?;
     socket.set_read_timeout(Some(Duration::from_secs(10)))?;
     socket.connect(server)?;
     socket.send(&query.to_vec().unwrap())?;

@@ -1,7 +1,7 @@
 //! Builds queries, and shows replies as zone-file text, with hickory-proto.
 
 use hickory_proto::op::{Edns, Message, Query};
-use hickory_proto::rr::{Name, Record, RecordType};
+use hickory_proto::rr::{Name, RData, Record, RecordType, rdata};
 
 /// `question` is `NAME TYPE`.
 pub fn query(question: &str) -> Message {
@@ -23,17 +23,67 @@ pub fn with_edns(mut message: Message, size: u16) -> Message {
     message
 }
 
+const RCODES: [(u16, &str); 8] = [
+    (0, "NOERROR"),
+    (1, "FORMERR"),
+    (2, "SERVFAIL"),
+    (3, "NXDOMAIN"),
+    (4, "NOTIMP"),
+    (5, "REFUSED"),
+    (9, "NOTAUTH"),
+    (16, "BADVERS"),
+];
+
 pub fn rcode(reply: &Message) -> &'static str {
-    match u16::from(reply.metadata.response_code) {
-        0 => "NOERROR",
-        1 => "FORMERR",
-        2 => "SERVFAIL",
-        3 => "NXDOMAIN",
-        4 => "NOTIMP",
-        5 => "REFUSED",
-        16 => "BADVERS",
-        _ => "other",
+    let code = u16::from(reply.metadata.response_code);
+    RCODES
+        .iter()
+        .find(|known| known.0 == code)
+        .map_or("other", |known| known.1)
+}
+
+pub fn extended_error(reply: &Message) -> Option<u16> {
+    use hickory_proto::rr::rdata::opt::{EdnsCode, EdnsOption};
+    match reply.edns.as_ref()?.option(EdnsCode::from(15))? {
+        EdnsOption::Unknown(_, data) => Some(u16::from_be_bytes([data[0], data[1]])),
+        other => panic!("{other:?}"),
     }
+}
+
+/// A reply to `query`, from text as [`show`] writes it, but with whole SOAs.
+pub fn reply(query: &Message, text: &str) -> Message {
+    let mut lines = text.lines().map(str::trim);
+    let head = lines.next().unwrap();
+    let mut reply = query.clone().into_response();
+    reply.metadata.response_code = RCODES
+        .iter()
+        .find(|known| head.starts_with(known.1))
+        .unwrap()
+        .0
+        .into();
+    reply.metadata.authentic_data = head.contains(" ad");
+    for line in lines {
+        let section = match line.as_bytes()[0] {
+            b'^' => &mut reply.authorities,
+            b'+' => &mut reply.additionals,
+            _ => &mut reply.answers,
+        };
+        let fields: Vec<&str> = line
+            .trim_start_matches(['^', '+', ' '])
+            .splitn(4, ' ')
+            .collect();
+        let data = match fields[2] {
+            // The parser would lose the letter case.
+            "CNAME" => RData::CNAME(rdata::CNAME(Name::from_ascii(fields[3]).unwrap())),
+            rtype => RData::try_from_str(rtype.parse().unwrap(), fields[3]).unwrap(),
+        };
+        section.push(Record::from_rdata(
+            Name::from_ascii(fields[0]).unwrap(),
+            fields[1].parse().unwrap(),
+            data,
+        ));
+    }
+    reply
 }
 
 pub fn record_text(record: &Record) -> String {

@@ -5,5 +5,6 @@ pub mod control_plane;
 pub mod dns;
 pub mod namespace;
 pub mod objects;
+pub mod peers;
 pub mod process;
 pub mod server;

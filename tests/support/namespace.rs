@@ -33,3 +33,24 @@ pub fn cover(target: &str, source: &Path) {
     )
     .unwrap();
 }
+
+/// Makes the C library resolve by DNS alone, with this resolv.conf.
+pub fn use_resolv_conf(folder: &Path, resolv_conf: &str) {
+    for (name, content) in [
+        ("resolv.conf", resolv_conf),
+        ("nsswitch.conf", "hosts: dns\n"),
+    ] {
+        let own = folder.join(name);
+        std::fs::write(&own, content).unwrap();
+        cover(&format!("/etc/{name}"), &own);
+    }
+    // Hides any name service daemon of the machine.
+    cover("/var/run", folder);
+}
+
+/// Silently drops the packets that an nftables expression matches, until the next call.
+pub fn drop_packets(matching: Option<&str>) {
+    let rule = matching.map_or(String::new(), |matching| format!("{matching} drop;"));
+    let chain = format!("chain input {{ type filter hook input priority 0; {rule} }}");
+    run(tool("nft").arg(format!("flush ruleset; table inet faults {{ {chain}; }}")));
+}

@@ -46,6 +46,10 @@ impl Rollcall {
         wait_until_eq(|| self.get("/ready"), (200, "OK\n".to_owned()));
     }
 
+    pub fn ask(&self, question: &str) -> hickory_proto::op::Message {
+        client::udp(self.dns, &dns::with_edns(dns::query(question), 1232)).unwrap()
+    }
+
     pub fn short(&self, question: &str) -> String {
         dns::short(&client::udp(self.dns, &dns::query(question)).unwrap())
     }

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use hickory_proto::op::{Message, OpCode};
 use hickory_proto::rr::DNSClass;
-use hickory_proto::rr::rdata::opt::{EdnsCode, EdnsOption};
+use hickory_proto::rr::rdata::opt::EdnsOption;
 use proptest::prelude::*;
 
 use crate::answer::{Context, answer};
-use crate::testing::dns::{query, rcode, short, with_edns};
+use crate::testing::dns::{extended_error, query, rcode, short, with_edns};
 use crate::testing::{Fixture, seeded, service, slice};
 use crate::wire::Transport::{Tcp, Udp};
 use crate::wire::{MAX_MESSAGE, Query};
@@ -21,13 +21,6 @@ fn headless(endpoints: usize) -> Fixture {
     let endpoints = endpoints.collect::<Vec<_>>().join(",");
     let slice = slice("big-a", "{name: http, port: 80}", &endpoints);
     Fixture::cluster(&[], &(service("big", "clusterIP: None") + &slice))
-}
-
-fn extended_error(reply: &Message) -> Option<u16> {
-    match reply.edns.as_ref()?.option(EdnsCode::from(15))? {
-        EdnsOption::Unknown(_, data) => Some(u16::from_be_bytes([data[0], data[1]])),
-        other => panic!("{other:?}"),
-    }
 }
 
 #[test]
@@ -298,14 +291,15 @@ fn answering_allocates_nothing() {
     let (cluster, mut buffer) = (headless(5), vec![0; MAX_MESSAGE]);
     let context = Context {
         transport: Udp,
-        max_udp_size: 1232,
+        config: &cluster.config,
+        client: cluster.client,
         rotation: 7,
     };
     for question in SAMPLES {
         let packet = with_edns(query(question), 1232).to_vec().unwrap();
         let allocations = allocation_counter::measure(|| {
             let query = Query::parse(&packet).unwrap();
-            answer(&cluster.store.snapshot, &query, context, &mut buffer);
+            answer(&cluster.store.snapshot, &query, context, None, &mut buffer).unwrap();
         });
         assert_eq!(allocations.count_total, 0, "{question}");
     }

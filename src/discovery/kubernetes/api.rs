@@ -108,6 +108,50 @@ pub struct Reference {
 pub struct Pod {
     #[prost(message, required, tag = 3)]
     pub status: PodStatus,
+    #[prost(message, required, tag = 2)]
+    pub spec: PodSpec,
+}
+
+#[derive(Deserialize, Message)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PodSpec {
+    #[prost(string, tag = 6)]
+    pub dns_policy: String,
+    #[prost(bool, tag = 11)]
+    pub host_network: bool,
+    #[prost(message, required, tag = 26)]
+    pub dns_config: DnsConfig,
+    #[prost(message, required, tag = 36)]
+    pub os: Named,
+}
+
+#[derive(Deserialize, Message)]
+#[serde(default)]
+pub struct DnsConfig {
+    #[prost(string, repeated, tag = 2)]
+    pub searches: Vec<String>,
+    #[prost(message, repeated, tag = 3)]
+    pub options: Vec<Named>,
+}
+
+#[derive(Deserialize, Message)]
+#[serde(default)]
+pub struct Named {
+    #[prost(string, tag = 1)]
+    pub name: String,
+}
+
+/// Any object, of which only the annotations are read.
+#[derive(Message)]
+pub struct Annotated {
+    #[prost(message, required, tag = 1)]
+    pub metadata: Annotations,
+}
+
+#[derive(Message)]
+pub struct Annotations {
+    #[prost(btree_map = "string, string", tag = 12)]
+    pub annotations: BTreeMap<String, String>,
 }
 
 #[derive(Deserialize, Message)]

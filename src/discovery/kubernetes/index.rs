@@ -1,17 +1,17 @@
 //! Relates the cluster's objects, and says which origins a change touched.
 //! It does no I/O: watches and manifests feed it alike.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
 use super::names;
-use super::objects::{Key, Kind, Object};
+use super::objects::{Key, Kind, Object, Service};
 use crate::config::Config;
 use crate::discovery::apex;
-use crate::record::{ChangeSet, Endpoints, Origin, OriginKind, Records};
+use crate::record::{ChangeSet, Endpoints, Origin, OriginKind, Records, Search};
 
 pub struct Index {
     config: Arc<Config>,
@@ -31,8 +31,16 @@ pub struct Index {
 struct Namespace {
     /// Its own object counts too.
     members: usize,
-    /// How many pods have each address. Those on the host's network share one.
-    pod_addresses: BTreeMap<IpAddr, usize>,
+    /// Those on the host's network share an address.
+    pod_addresses: BTreeMap<IpAddr, Holders>,
+    /// Kept only for autopath.
+    services: BTreeSet<Arc<str>>,
+}
+
+#[derive(Default)]
+struct Holders {
+    pods: u32,
+    with_usual_search: u32,
 }
 
 /// A list in progress. It holds only the objects that differ, and changes
@@ -127,6 +135,14 @@ impl Index {
         changes
     }
 
+    /// Nothing if there is no such Service, or it is an ExternalName.
+    pub fn is_headless(&self, service: &str) -> Option<bool> {
+        match self.get(Kind::Service, service)? {
+            Object::Service(Service::Internal { cluster_ips, .. }) => Some(cluster_ips.is_empty()),
+            _ => None,
+        }
+    }
+
     fn get(&self, kind: Kind, key: &str) -> Option<&Object> {
         self.objects[kind as usize].get(key)
     }
@@ -142,10 +158,18 @@ impl Index {
                 slices.reserve_exact(1);
                 slices.push((kind, Arc::clone(key)));
             }
-            Object::Pod(addresses) => {
+            Object::Pod {
+                addresses,
+                has_usual_search,
+            } => {
                 for address in addresses {
-                    *namespace.pod_addresses.entry(*address).or_default() += 1;
+                    let holders = namespace.pod_addresses.entry(*address).or_default();
+                    holders.pods += 1;
+                    holders.with_usual_search += u32::from(*has_usual_search);
                 }
+            }
+            Object::Service(_) if self.config.forwarding.autopath => {
+                namespace.services.insert(split(key).1.into());
             }
             Object::Namespace | Object::Service(_) => {}
         }
@@ -165,15 +189,22 @@ impl Index {
                     self.slices.remove(service);
                 }
             }
-            Object::Pod(addresses) => {
+            Object::Pod {
+                addresses,
+                has_usual_search,
+            } => {
                 for address in addresses {
                     match namespace.pod_addresses.get_mut(address) {
-                        Some(count @ 2..) => *count -= 1,
+                        Some(holders) if holders.pods > 1 => {
+                            holders.pods -= 1;
+                            holders.with_usual_search -= u32::from(*has_usual_search);
+                        }
                         _ => _ = namespace.pod_addresses.remove(address),
                     }
                 }
             }
-            Object::Namespace | Object::Service(_) => {}
+            Object::Service(_) => _ = namespace.services.remove(split(key).1),
+            Object::Namespace => {}
         }
         namespace.members -= 1;
         let is_last = namespace.members == 0;
@@ -186,7 +217,12 @@ impl Index {
     /// Notes the origins that depend on an object.
     fn touch(&mut self, key: &Key, object: &Object, namespace_came_or_went: bool) {
         let namespace = split(key).0;
-        if namespace_came_or_went || matches!(object, Object::Namespace | Object::Pod(_)) {
+        let concerns_namespace = match object {
+            Object::Namespace | Object::Pod { .. } => true,
+            Object::Service(_) => self.config.forwarding.autopath,
+            Object::Slice { .. } => false,
+        };
+        if namespace_came_or_went || concerns_namespace {
             self.changed_namespaces.insert(namespace.into());
         }
         match object {
@@ -197,7 +233,7 @@ impl Index {
                 let inside = services.filter(|service| split(service).0 == namespace);
                 self.changed_services.extend(inside.cloned());
             }
-            Object::Namespace | Object::Pod(_) => {}
+            Object::Namespace | Object::Pod { .. } => {}
         }
     }
 
@@ -210,7 +246,17 @@ impl Index {
         match self.namespaces.get(name).filter(|_| self.is_served(name)) {
             Some(namespace) => {
                 let addresses = namespace.pod_addresses.keys().copied().collect();
-                names::namespace(&self.config, name, addresses)
+                let is_certain =
+                    |holders: &Holders| (holders.pods, holders.with_usual_search) == (1, 1);
+                let clients = namespace
+                    .pod_addresses
+                    .iter()
+                    .filter(|pod| is_certain(pod.1));
+                let search = self.config.forwarding.autopath.then(|| Search {
+                    clients: clients.map(|(address, _)| *address).collect(),
+                    services: namespace.services.iter().cloned().collect(),
+                });
+                names::namespace(&self.config, name, addresses, search)
             }
             None => Vec::new(),
         }

@@ -7,7 +7,9 @@ use std::sync::Arc;
 
 use super::objects::Service;
 use crate::config::{Config, PodMode};
-use crate::record::{self, Derived, Endpoints, Name, Pods, Records, RecordsBuilder, srv_data};
+use crate::record::{
+    self, Derived, Endpoints, Name, Pods, Records, RecordsBuilder, Search, srv_data,
+};
 use crate::wire::Type;
 
 /// The names that each cluster domain has even when the cluster is empty.
@@ -22,16 +24,33 @@ pub fn fixed(config: &Config) -> Vec<Records> {
 }
 
 /// `pod_addresses` is sorted, and counts only when pods are verified.
-pub fn namespace(config: &Config, name: &str, pod_addresses: Arc<[IpAddr]>) -> Vec<Records> {
+pub fn namespace(
+    config: &Config,
+    name: &str,
+    pod_addresses: Arc<[IpAddr]>,
+    search: Option<Search>,
+) -> Vec<Records> {
     let mut names = empty_names(config, &[name, "svc"]);
-    let (ttl, mut pods) = (config.ttl, RecordsBuilder::default());
     let verified = match config.pods {
         PodMode::Disabled => return names,
         PodMode::Insecure => None,
         PodMode::Verified => Some(pod_addresses),
     };
-    pods.derive(Derived::Pods(Pods { ttl, verified }));
-    names.extend(in_each_domain(config, &[name, "pod"], &mut pods));
+    let search = search.map(Arc::new);
+    for (index, domain) in config.cluster_domain.iter().enumerate() {
+        let mut pods = RecordsBuilder::default();
+        pods.derive(Derived::Pods(Pods {
+            ttl: config.ttl,
+            verified: verified.clone(),
+            is_indexed: index == 0,
+            search: search.clone(),
+        }));
+        names.extend(
+            domain
+                .prefixed(&[name, "pod"])
+                .map(|name| pods.build(name.as_ref())),
+        );
+    }
     names
 }
 

@@ -67,7 +67,11 @@ pub enum Object {
         service: Key,
         endpoints: Arc<Endpoints>,
     },
-    Pod(Box<[IpAddr]>),
+    Pod {
+        addresses: Box<[IpAddr]>,
+        /// Whether its resolv.conf is the one that the kubelet writes by default.
+        has_usual_search: bool,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -143,7 +147,7 @@ pub fn reduce(
             let groups: Vec<Group<'_>> = object.subsets.iter().map(Group::of_subset).collect();
             slice(&metadata.name, &groups)
         }
-        Kind::Pod if config.pods == PodMode::Verified => pod(encoded.decode::<api::Pod>()?.status),
+        Kind::Pod if config.pods == PodMode::Verified => pod(encoded.decode()?),
         Kind::Pod => Ok(None),
     }
 }
@@ -185,7 +189,7 @@ fn service(
     Ok(Some(Service::Internal { cluster_ips, ports }))
 }
 
-fn pod(status: api::PodStatus) -> Result<Option<Object>, String> {
+fn pod(api::Pod { status, spec }: api::Pod) -> Result<Option<Object>, String> {
     // A finished pod's address may already belong to another.
     if matches!(status.phase.as_str(), "Succeeded" | "Failed") {
         return Ok(None);
@@ -196,7 +200,18 @@ fn pod(status: api::PodStatus) -> Result<Option<Object>, String> {
     let mut addresses: Vec<IpAddr> = addresses.collect::<Result<_, _>>()?;
     addresses.sort_unstable();
     addresses.dedup();
-    Ok((!addresses.is_empty()).then(|| Object::Pod(addresses.into())))
+    let changes_search =
+        |option: &api::Named| ["ndots", "no-tld-query"].contains(&option.name.as_str());
+    // On the host's network, the address is not the pod's alone.
+    let has_usual_search = !spec.host_network
+        && !matches!(spec.dns_policy.as_str(), "Default" | "None")
+        && spec.dns_config.searches.is_empty()
+        && !spec.dns_config.options.iter().any(changes_search)
+        && spec.os.name != "windows";
+    Ok((!addresses.is_empty()).then(|| Object::Pod {
+        addresses: addresses.into(),
+        has_usual_search,
+    }))
 }
 
 /// Ready addresses that share their ports.

@@ -29,7 +29,7 @@ impl Watches {
         index: Index,
         publisher: Publisher,
         lifecycle: &Lifecycle,
-        metrics: &Metrics,
+        metrics: &Arc<Metrics>,
     ) -> Result<Self, String> {
         let client = access.client().await?;
         let config = Arc::clone(index.config());
@@ -50,6 +50,7 @@ impl Watches {
             is_failing: false,
             first_list: Some(lifecycle.wait_for(format!("the first list of {}", kind.resource()))),
             metrics: metrics.source(kind.resource()),
+            all_metrics: Arc::clone(metrics),
             _vital: lifecycle.vital(format!("the watch of {}", kind.resource())),
         };
         Ok(Self(kinds.into_iter().map(watch).collect()))
@@ -93,6 +94,7 @@ struct Watch {
     is_failing: bool,
     first_list: Option<Awaited>,
     metrics: SourceMetrics,
+    all_metrics: Arc<Metrics>,
     _vital: Vital,
 }
 
@@ -206,6 +208,9 @@ impl Watch {
             "DELETED" => Some((self.kind.key(&metadata), None)),
             _ => None,
         };
+        if let Some((_, Some(Object::Slice { service, .. }))) = &change {
+            self.observe_programming(service, &object);
+        }
         if let Some((key, object)) = change {
             let mut shared = self.shared();
             shared.index.set(self.kind, key, object);
@@ -213,6 +218,23 @@ impl Watch {
         }
         self.version = Some(metadata.resource_version).filter(|version| !version.is_empty());
         Ok(())
+    }
+
+    /// The slice controller notes when the change to a pod or Service was made.
+    fn observe_programming(&self, service: &str, slice: &[u8]) -> Option<()> {
+        let annotations = api::Annotated::decode(slice).ok()?.metadata.annotations;
+        let text = annotations.get("endpoints.kubernetes.io/last-change-trigger-time")?;
+        let delay = humantime::parse_rfc3339(text).ok()?.elapsed().ok()?;
+        let kind = match self.shared().index.is_headless(service)? {
+            true => "headless_with_selector",
+            false => "cluster_ip",
+        };
+        let histogram = self
+            .all_metrics
+            .programming
+            .get_or_create(&[("service_kind", kind)]);
+        histogram.observe(delay.as_secs_f64());
+        Some(())
     }
 
     /// An object that is not valid costs only its own names.

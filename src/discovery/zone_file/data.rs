@@ -1,9 +1,7 @@
 //! Turns the words of a record's data into wire form.
 
 use std::net::{Ipv4Addr, Ipv6Addr};
-use std::str::FromStr;
 
-use hickory_proto::rr::RecordType;
 use hickory_proto::serialize::binary::{BinEncodable, BinEncoder, NameEncoding};
 use hickory_proto::serialize::txt::{Parser, parse_ttl};
 
@@ -39,17 +37,14 @@ fn layout(rtype: Type) -> Option<(&'static [Field], &'static str)> {
 }
 
 pub(super) fn parse_type(word: &str) -> Result<Type, String> {
-    let upper = word.to_ascii_uppercase();
-    let numbered = upper.strip_prefix("TYPE").and_then(|n| n.parse().ok());
-    let code = numbered.or_else(|| RecordType::from_str(&upper).ok().map(u16::from));
-    match code {
+    match Type::from_text(word).map(|rtype| rtype.0) {
         None => Err(format!(
             "{word:?} is not a record type; write `NAME [TTL] [IN] TYPE DATA`, with no blank \
              before the name"
         )),
         // DNAME and the DNSSEC types need handling that answers do not have.
         Some(0 | 39 | 41 | 46 | 47 | 50 | 128..=255 | 65305) => {
-            Err(format!("{upper} records cannot be served; remove this one"))
+            Err(format!("{word} records cannot be served; remove this one"))
         }
         Some(code) => Ok(Type(code)),
     }

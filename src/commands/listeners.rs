@@ -1,0 +1,130 @@
+//! Binds every port that the config names, serves on them, and stops.
+
+use std::io;
+use std::net::{TcpListener, UdpSocket};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Failure;
+use crate::admin::Admin;
+use crate::config::Config;
+use crate::lifecycle::Lifecycle;
+use crate::server::{self, Bound, Responder, encrypted, tcp, udp};
+use crate::sys;
+use crate::tls::Identity;
+
+pub struct Sockets {
+    pub plain: Vec<Bound>,
+    tls: Vec<TcpListener>,
+    https: Vec<TcpListener>,
+    quic: Vec<UdpSocket>,
+    admin: Vec<TcpListener>,
+}
+
+pub struct Listeners {
+    udp: Vec<udp::Worker>,
+    tcp: tcp::Server,
+    _encrypted: Option<encrypted::Server>,
+}
+
+impl Sockets {
+    pub fn bind(config: &Config) -> Result<Self, Failure> {
+        let encryption = &config.encryption;
+        Ok(Self {
+            plain: server::bind(&config.listen, config.worker_count())?,
+            tls: server::bind_streams(&encryption.tls_listen, "--tls-listen")?,
+            https: server::bind_streams(&encryption.https_listen, "--https-listen")?,
+            quic: server::bind_datagrams(&encryption.quic_listen, "--quic-listen")?,
+            admin: server::bind_streams(&config.admin_listen, "--admin-listen")?,
+        })
+    }
+
+    pub fn listen(
+        self,
+        responder: &Arc<Responder>,
+        identity: Option<&Identity>,
+        lifecycle: &Lifecycle,
+    ) -> io::Result<Listeners> {
+        let tcp = tcp::Server::new(Arc::clone(responder), max_connections(responder));
+        let mut udp = Vec::new();
+        for sockets in self.plain {
+            tcp.listen(sockets.tcp, None, lifecycle)?;
+            for socket in sockets.udp {
+                udp.push(udp::Worker::spawn(
+                    socket,
+                    Arc::clone(responder),
+                    lifecycle,
+                )?);
+            }
+            tracing::info!("serving DNS over UDP and TCP on {}", sockets.address);
+        }
+        let mut _encrypted = None;
+        if let Some(identity) = identity {
+            for listener in self.tls {
+                tracing::info!("serving DNS over TLS on {}", listener.local_addr()?);
+                tcp.listen(
+                    listener,
+                    Some(identity.server_config("dot")?.into()),
+                    lifecycle,
+                )?;
+            }
+            for listener in &self.https {
+                tracing::info!(
+                    "serving DNS on https://{}/dns-query",
+                    listener.local_addr()?
+                );
+            }
+            for socket in &self.quic {
+                tracing::info!("serving DNS over QUIC on {}", socket.local_addr()?);
+            }
+            _encrypted = Some(encrypted::Server::start(
+                self.https, self.quic, identity, responder,
+            )?);
+        }
+        let admin = Admin {
+            lifecycle: lifecycle.clone(),
+            metrics: Arc::clone(&responder.metrics),
+            forwarder: responder.forwarder.clone(),
+        };
+        for listener in self.admin {
+            let address = listener.local_addr()?;
+            admin.listen(listener)?;
+            tracing::info!("serving /health, /ready and /metrics on http://{address}");
+        }
+        Ok(Listeners {
+            udp,
+            tcp,
+            _encrypted,
+        })
+    }
+}
+
+impl Listeners {
+    /// Returns once each query that was read has its reply.
+    pub async fn stop(self, responder: &Responder) {
+        self.tcp.stop();
+        self.udp.into_iter().for_each(udp::Worker::stop);
+        responder.tasks.close();
+        // A client that reads no replies must not hold up the exit.
+        let _ = tokio::time::timeout(DRAIN_TIME, responder.tasks.wait()).await;
+    }
+}
+
+/// Clients must never take the descriptors that upstreams, watches, files and probes need.
+fn max_connections(responder: &Responder) -> usize {
+    let files = sys::raise_open_file_limit();
+    let reserved = RESERVED_FILES + responder.forwarder.as_ref().map_or(0, |f| f.max_sockets());
+    let room = files.saturating_sub(reserved).max(files / 4);
+    let wanted = u64::from(responder.config.tcp_max_connections);
+    if room < wanted {
+        tracing::warn!(
+            "the limit of {files} open files leaves room for {room} TCP connections, not \
+             {wanted}; raise it, or lower --tcp-max-connections"
+        );
+    }
+    wanted.min(room) as usize
+}
+
+/// Longer than a forwarded query can take.
+const DRAIN_TIME: Duration = Duration::from_secs(4);
+const RESERVED_FILES: u64 = 256;

@@ -1,0 +1,133 @@
+//! One exchange with one upstream, over UDP, TCP or TLS.
+
+use std::io::{self, ErrorKind};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, Interest};
+use tokio::net::{TcpStream, UdpSocket};
+use tokio_rustls::TlsConnector;
+use tokio_rustls::rustls::ClientConfig;
+use tokio_rustls::rustls::pki_types::ServerName;
+
+use super::key::Key;
+use crate::config::UpstreamAddress;
+use crate::wire::Message;
+
+pub struct Link {
+    pub address: UpstreamAddress,
+    tls: Option<Arc<ClientConfig>>,
+    /// Connections that wait for their next query, the oldest first.
+    idle: Mutex<Vec<(Instant, Box<dyn Stream>)>>,
+}
+
+trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
+
+impl Link {
+    pub fn new(address: UpstreamAddress, tls: Option<Arc<ClientConfig>>) -> Self {
+        let idle = Mutex::default();
+        Self { address, tls, idle }
+    }
+
+    /// Has no timeout of its own.
+    pub async fn exchange(&self, key: &Key, wants_tcp: bool) -> io::Result<Message> {
+        let framed = key.framed_query();
+        if !wants_tcp
+            && self.address.tls_name.is_none()
+            && let Some(whole) = self.over_udp(key, &framed[2..]).await?
+        {
+            return Ok(whole);
+        }
+        // The upstream may close an idle connection just as it is used again.
+        if let Some(stream) = self.take_idle()
+            && let Ok(message) = self.over_stream(stream, key, &framed).await
+        {
+            return Ok(message);
+        }
+        // Boxed, since a TLS handshake would make every exchange's future large.
+        let stream = Box::pin(self.connect()).await?;
+        self.over_stream(stream, key, &framed).await
+    }
+
+    /// Returns nothing if the reply was cut, with or without TC.
+    async fn over_udp(&self, key: &Key, query: &[u8]) -> io::Result<Option<Message>> {
+        // A socket for each query gives each a random port. Being connected,
+        // it takes datagrams from the upstream alone.
+        let local: SocketAddr = match self.address.socket {
+            SocketAddr::V4(_) => (Ipv4Addr::UNSPECIFIED, 0).into(),
+            SocketAddr::V6(_) => (Ipv6Addr::UNSPECIFIED, 0).into(),
+        };
+        let socket = std::net::UdpSocket::bind(local)?;
+        socket.set_nonblocking(true)?;
+        socket.connect(self.address.socket)?;
+        socket.send(query)?;
+        let socket = UdpSocket::from_std(socket)?;
+        loop {
+            if socket
+                .ready(Interest::READABLE | Interest::ERROR)
+                .await?
+                .is_error()
+            {
+                return Err(socket.take_error()?.unwrap_or(ErrorKind::Other.into()));
+            }
+            let mut buffer = [0; 4096];
+            match socket.try_recv(&mut buffer) {
+                Ok(len) if key.is_answered_by(query, &buffer[..len]) => {
+                    return Ok(Message::parse(&buffer[..len]).filter(|m| !m.is_truncated()));
+                }
+                Err(error) if error.kind() != ErrorKind::WouldBlock => return Err(error),
+                _ => {}
+            }
+        }
+    }
+
+    async fn over_stream(
+        &self,
+        mut stream: Box<dyn Stream>,
+        key: &Key,
+        framed: &[u8],
+    ) -> io::Result<Message> {
+        stream.write_all(framed).await?;
+        stream.flush().await?;
+        let mut packet = vec![0; stream.read_u16().await?.into()];
+        stream.read_exact(&mut packet).await?;
+        let message = Message::parse(&packet).filter(|_| key.is_answered_by(&framed[2..], &packet));
+        let message =
+            message.ok_or_else(|| io::Error::other("its reply is broken, or for another query"))?;
+        let mut idle = self.fresh_idle();
+        if idle.len() < MAX_IDLE {
+            idle.push((Instant::now(), stream));
+        }
+        Ok(message)
+    }
+
+    async fn connect(&self) -> io::Result<Box<dyn Stream>> {
+        let stream = TcpStream::connect(self.address.socket).await?;
+        stream.set_nodelay(true)?;
+        let Some(name) = self.address.tls_name.clone() else {
+            return Ok(Box::new(stream));
+        };
+        let config = self.tls.clone().ok_or(ErrorKind::Unsupported)?;
+        let name = ServerName::try_from(name).map_err(io::Error::other)?;
+        Ok(Box::new(
+            TlsConnector::from(config).connect(name, stream).await?,
+        ))
+    }
+
+    fn take_idle(&self) -> Option<Box<dyn Stream>> {
+        self.fresh_idle().pop().map(|(_, stream)| stream)
+    }
+
+    fn fresh_idle(&self) -> MutexGuard<'_, Vec<(Instant, Box<dyn Stream>)>> {
+        let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let expired = idle.partition_point(|(since, _)| since.elapsed() > IDLE_TIME);
+        idle.drain(..expired);
+        idle
+    }
+}
+
+const MAX_IDLE: usize = 128;
+/// A middlebox may silently forget a connection that is idle for much longer.
+const IDLE_TIME: Duration = Duration::from_secs(10);
