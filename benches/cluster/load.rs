@@ -2,6 +2,7 @@
 //! client asks A and AAAA for one search-path miss, then for the name.
 
 use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use rollcall::unstable::{Inbox, Outbox, Route, bind_udp};
@@ -19,6 +20,16 @@ pub struct Load {
     names: Vec<[String; 2]>,
     /// The A query for each of those.
     packets: Vec<[Vec<u8>; 2]>,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Cluster,
+    /// Outside names, all of which exist.
+    Repeated,
+    /// The same, but no name comes twice.
+    Distinct,
 }
 
 #[derive(Default)]
@@ -47,13 +58,31 @@ impl Load {
             );
             [format!("{name}.{own}"), name].map(|name| name + ".svc.cluster.local.")
         };
-        let names: Vec<[String; 2]> = Service::all().map(pair).collect();
+        Self::of(Service::all().map(pair).collect(), Kind::Cluster)
+    }
+
+    /// 2,000 names, which fit in every server's default cache.
+    pub fn hits() -> Self {
+        let pair = |n: u32| ["www", "api"].map(|host| format!("{host}.site-{n:04}.example."));
+        Self::of((0..1000).map(pair).collect(), Kind::Repeated)
+    }
+
+    pub fn misses() -> Self {
+        let name = "00000000.site.example.".to_owned();
+        Self::of(vec![[name.clone(), name]], Kind::Distinct)
+    }
+
+    fn of(names: Vec<[String; 2]>, kind: Kind) -> Self {
         let packet = |name: &String| dns::query(&format!("{name} A")).to_vec().unwrap();
         let packets = names
             .iter()
             .map(|pair| pair.each_ref().map(packet))
             .collect();
-        Self { names, packets }
+        Self {
+            names,
+            packets,
+            kind,
+        }
     }
 
     /// The same questions, for dnsperf.
@@ -104,6 +133,11 @@ impl Load {
                     let buffer = &mut outbox.buffer()[..packet.len()];
                     buffer.copy_from_slice(packet);
                     (buffer[0], buffer[1], buffer[packet.len() - 3]) = (index as u8, qtype, qtype);
+                    if self.kind == Kind::Distinct {
+                        static SENT: AtomicU32 = AtomicU32::new(0);
+                        let label = format!("{:08x}", SENT.fetch_add(1, Ordering::Relaxed));
+                        buffer[13..21].copy_from_slice(label.as_bytes());
+                    }
                     outbox.push(packet.len(), &route);
                 }
             }
@@ -117,8 +151,13 @@ impl Load {
             for (reply, _) in inbox.datagrams() {
                 let client = &mut clients[usize::from(reply[0])];
                 client.awaited = client.awaited.saturating_sub(1);
-                let wants_address = client.has_missed && reply[1] == 1;
-                let code = if client.has_missed { 0 } else { NXDOMAIN };
+                let is_outside = self.kind != Kind::Cluster;
+                let wants_address = is_outside || client.has_missed && reply[1] == 1;
+                let code = if is_outside || client.has_missed {
+                    0
+                } else {
+                    NXDOMAIN
+                };
                 tally.answers += 1;
                 tally.wrong += u64::from(reply[3] & 0xF != code || (reply[7] > 0) != wants_address);
             }

@@ -6,6 +6,7 @@
 mod support;
 
 mod changes;
+mod forwarding;
 mod load;
 mod reference;
 mod rounds;
@@ -43,20 +44,30 @@ fn main() {
                 tally.answers, tally.wrong, tally.lost
             );
         }
-        _ => measure(),
+        _ => measure(
+            !arguments.contains(&"forwarding"),
+            !arguments.contains(&"zone"),
+        ),
     }
 }
 
-fn measure() {
+fn measure(wants_zone: bool, wants_forwarding: bool) {
     let (plane, load) = (ControlPlane::start(), Load::new());
-    eprintln!("creating the reference cluster");
-    reference::create(&plane);
     servers::write_data(&plane);
-    start_up(&plane);
+    if wants_zone {
+        eprintln!("creating the reference cluster");
+        reference::create(&plane);
+        start_up(&plane);
+    }
     plane.process_ids().for_each(|id| Core::Clients.confine(id));
-    throughput(&plane, &load);
-    freshness(&plane, &load);
-    throughput_with_changes(&plane, &load);
+    if wants_zone {
+        throughput(&plane, &load);
+        freshness(&plane, &load);
+        throughput_with_changes(&plane, &load);
+    }
+    if wants_forwarding {
+        forwarding::measure(&plane, &load);
+    }
 }
 
 fn start_up(plane: &ControlPlane) {
@@ -97,7 +108,9 @@ fn throughput(plane: &ControlPlane, load: &Load) {
 
 fn freshness(plane: &ControlPlane, load: &Load) {
     const TIME: Duration = Duration::from_secs(15);
-    header("From watch event to answer | Queries | Median, ms | p99, ms");
+    header(
+        "From watch event to answer | Queries | Median, ms | p99, ms | Within 2 ms, by its own clock",
+    );
     let cases = [
         (Kind::Rollcall, false),
         (Kind::Rollcall, true),
@@ -120,7 +133,13 @@ fn freshness(plane: &ControlPlane, load: &Load) {
         } else {
             "probes only"
         };
-        println!("| {} | {queries} | {median:.2} | {p99:.2} |", kind.name());
+        let own = server
+            .share_published_within_2_ms()
+            .map_or(String::new(), |share| format!("{share:.1}%"));
+        println!(
+            "| {} | {queries} | {median:.2} | {p99:.2} | {own} |",
+            kind.name()
+        );
     }
 }
 

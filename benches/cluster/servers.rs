@@ -11,6 +11,7 @@ use nix::unistd::Pid;
 
 use crate::reference::{self, SERVICES, Service};
 use crate::support::control_plane::ControlPlane;
+use crate::support::peers::UNBOUND_BASICS;
 use crate::support::process::{Process, tool, wait_for};
 use crate::support::server::{Rollcall, coredns_command};
 use crate::support::{client, dns};
@@ -25,14 +26,34 @@ pub enum Kind {
     Gdnsd,
     Hickory,
     Echo,
+    /// Knot, with a wildcard for every outside name.
+    Upstream,
+    RollcallForwarding,
+    RollcallWithDeadUpstream,
+    CoreDnsForwarding,
+    Unbound,
+    /// Another build of rollcall, which `BASELINE` names.
+    Baseline,
 }
 
+/// Bound by the benchmark, which never reads from it.
+pub const DEAD_UPSTREAM: &str = "127.0.0.1:5399";
+
 impl Kind {
+    fn address(self) -> SocketAddr {
+        ([127, 0, 0, 1], 5300 + self as u16).into()
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Rollcall => "rollcall",
             Self::RollcallFromFile => "rollcall, with no watch",
-            Self::CoreDns => "CoreDNS",
+            Self::CoreDns | Self::CoreDnsForwarding => "CoreDNS",
+            Self::Upstream => "the upstream",
+            Self::RollcallForwarding => "rollcall, forwarding",
+            Self::RollcallWithDeadUpstream => "rollcall, its upstream dead",
+            Self::Unbound => "Unbound",
+            Self::Baseline => "the baseline",
             Self::Knot => "Knot",
             Self::Gdnsd => "gdnsd",
             Self::Hickory => "hickory-server around `answer`",
@@ -50,17 +71,26 @@ pub struct Server {
 
 impl Server {
     pub fn start(kind: Kind, plane: &ControlPlane) -> Self {
-        let address = SocketAddr::from(([127, 0, 0, 1], 5300 + kind as u16));
+        let address = kind.address();
+        let core = if kind == Kind::Upstream {
+            Core::Clients
+        } else {
+            Core::Server
+        };
         let mut command = command(kind, address, plane);
         let started = Instant::now();
-        let process = on_core(Core::Server, || {
-            Process::spawn(command.current_dir(plane.folder()))
-        });
+        let process = on_core(core, || Process::spawn(command.current_dir(plane.folder())));
         // The last headless Service needs all of both lists.
         let last = dns::query(&format!(
             "{} A",
             Service(SERVICES - 5).first_endpoint_name()
         ));
+        let last = match kind {
+            Kind::Upstream | Kind::CoreDnsForwarding | Kind::Unbound => {
+                dns::query("www.example. A")
+            }
+            _ => last,
+        };
         wait_for(kind.name(), || {
             let reply = client::udp(address, &last).ok()?;
             (kind == Kind::Echo || !reply.answers.is_empty()).then_some(())
@@ -77,6 +107,20 @@ impl Server {
     pub fn cpu_time(&self) -> Duration {
         let clock = clock_getcpuclockid(Pid::from_raw(self.process.id() as i32));
         clock.unwrap().now().unwrap().into()
+    }
+
+    /// The percentage of changes, by rollcall's own histogram.
+    pub fn share_published_within_2_ms(&self) -> Option<f64> {
+        let log = self.process.log();
+        let admin = log.split_once("/metrics on http://")?.1.lines().next()?;
+        let (_, metrics) = client::http_get(admin.parse().ok()?, "/metrics").ok()?;
+        let value = |series: &str| -> Option<f64> {
+            let rest = metrics
+                .split_once(&format!("rollcall_publish_delay_seconds_{series} "))?
+                .1;
+            rest.lines().next()?.parse().ok()
+        };
+        Some(100.0 * value("bucket{le=\"0.002\"}")? / value("count")?)
     }
 
     /// Now, and at the peak.
@@ -98,6 +142,9 @@ pub fn write_data(plane: &ControlPlane) {
     let folder = plane.folder();
     fs::create_dir(folder.join("zones")).unwrap();
     fs::write(folder.join("zones/cluster.local"), reference::zone_file()).unwrap();
+    let outside = "$TTL 3600\n. SOA ns. admin. 1 1 1 1 3600\n. NS ns.\n\
+                   *.example. A 192.0.2.1\n*.example. AAAA 2001:db8::1\n";
+    fs::write(folder.join("root.zone"), outside).unwrap();
     fs::write(folder.join("manifest.json"), reference::manifest()).unwrap();
 }
 
@@ -115,9 +162,23 @@ fn command(kind: Kind, address: SocketAddr, plane: &ControlPlane) -> Command {
         command
     };
     let listen = format!("--listen={address}");
+    let from_file = |more: &[&str]| {
+        Rollcall::command(&[&["--manifests=manifest.json", &listen], more].concat())
+    };
+    let knot = |domain: &str, file: &str| {
+        let own = format!("{folder}/knot-{port}");
+        fs::create_dir_all(&own).unwrap();
+        let text = format!(
+            "server:\n  listen: 127.0.0.1@{port}\n  rundir: {own}\n  udp-workers: 1\n  \
+             tcp-workers: 1\n  background-workers: 1\ndatabase:\n  storage: {own}\n\
+             zone:\n  - domain: {domain}\n    file: {folder}/{file}\n"
+        );
+        configured("knotd", "knot.conf", text, &["-c", "knot.conf"])
+    };
+    let upstream = Kind::Upstream.address();
     match kind {
         Kind::Rollcall => Rollcall::command(&[&plane.kubeconfig_flag("admin"), &listen]),
-        Kind::RollcallFromFile => Rollcall::command(&["--manifests=manifest.json", &listen]),
+        Kind::RollcallFromFile => from_file(&[]),
         // No cache: it would serve changes late.
         Kind::CoreDns => {
             let plugins = "prometheus 127.0.0.1:9153\nloadbalance\n\
@@ -125,13 +186,35 @@ fn command(kind: Kind, address: SocketAddr, plane: &ControlPlane) -> Command {
                            kubeconfig admin.kubeconfig test\npods insecure\n}";
             coredns_command(plane.folder(), address, plugins)
         }
-        Kind::Knot => {
+        Kind::Knot => knot("cluster.local", "zones/cluster.local"),
+        Kind::Upstream => knot(".", "root.zone"),
+        // Every cache keeps its entries for the whole run.
+        Kind::RollcallForwarding => {
+            from_file(&[&format!("--forward={upstream}"), "--cache-max-ttl=1h"])
+        }
+        Kind::RollcallWithDeadUpstream => from_file(&["--forward", DEAD_UPSTREAM]),
+        Kind::CoreDnsForwarding => {
+            let plugins =
+                format!("prometheus 127.0.0.1:9154\nloadbalance\ncache 3600\nforward . {upstream}");
+            coredns_command(plane.folder(), address, &plugins)
+        }
+        Kind::Unbound => {
             let text = format!(
-                "server:\n  listen: 127.0.0.1@{port}\n  rundir: {folder}\n  udp-workers: 1\n  \
-                 tcp-workers: 1\n  background-workers: 1\ndatabase:\n  storage: {folder}\n\
-                 zone:\n  - domain: cluster.local\n    file: {folder}/zones/cluster.local\n"
+                "{UNBOUND_BASICS}interface: 127.0.0.1@{port}\nnum-threads: 1\nso-rcvbuf: 1m\n\
+                 forward-zone:\nname: .\nforward-addr: 127.0.0.1@{}\n",
+                upstream.port()
             );
-            configured("knotd", "knot.conf", text, &["-c", "knot.conf"])
+            configured(
+                "unbound",
+                "unbound.conf",
+                text,
+                &["-d", "-c", "unbound.conf"],
+            )
+        }
+        Kind::Baseline => {
+            let mut command = Command::new(std::env::var_os("BASELINE").unwrap());
+            command.args(from_file(&["--admin-listen=127.0.0.1:0"]).get_args());
+            command
         }
         Kind::Gdnsd => {
             let text = format!(
