@@ -10,7 +10,7 @@ use std::{fs, io, thread};
 
 use crate::metrics::SourceMetrics;
 use crate::sys::{self, FileVersion};
-use crate::text::FileError;
+use crate::text::{self, FileError};
 
 /// One kind of file.
 pub trait Reloadable: Send {
@@ -124,12 +124,10 @@ impl Followed {
             let outcome = match version {
                 Err(kind) => Err(FileError::unreadable(path, &(*kind).into())),
                 // `kubectl get > file` leaves the file empty while it waits.
-                Ok(version) if version.is_empty() && loaded.contains_key(path) => {
-                    Err(FileError::new(
-                        path,
-                        "is now empty; if that is meant, leave a comment in it",
-                    ))
-                }
+                Ok(_) if loaded.contains_key(path) && text::is_blank(path) => Err(FileError::new(
+                    path,
+                    "is now empty; if that is meant, leave a comment in it",
+                )),
                 Ok(_) => self.format.load(path),
             };
             match outcome {
@@ -140,9 +138,16 @@ impl Followed {
                     self.failing.retain(|other| other != path && !is_all_mended);
                 }
                 Err(error) => {
-                    tracing::error!("{error} (the last good data keeps serving)");
+                    let is_retried = error.may_pass && version.is_ok();
+                    if self.failing.insert(path.clone()) || !is_retried {
+                        tracing::error!("{error} (the last good data keeps serving)");
+                    }
                     self.metrics.errors.inc();
-                    self.failing.insert(path.clone());
+                    if is_retried {
+                        // This differs from the file's version, so the next poll tries again.
+                        self.loaded
+                            .insert(path.clone(), Err(io::ErrorKind::Interrupted));
+                    }
                 }
             }
         }
@@ -187,15 +192,19 @@ impl Followed {
         }
         for entry in fs::read_dir(folder)? {
             let (name, path) = entry.map(|entry| (entry.file_name(), entry.path()))?;
-            // These are editors' scraps, and the inner folders of a ConfigMap mount.
-            if name.as_encoded_bytes().starts_with(b".") {
+            // Editors' scraps, the inner folders of a ConfigMap mount, and a volume's own.
+            if name.as_encoded_bytes().starts_with(b".") || name == "lost+found" {
                 continue;
             }
             let extension = path.extension().unwrap_or_default();
             let is_wanted =
                 (self.format.extensions().iter()).any(|e| extension.eq_ignore_ascii_case(e));
             match fs::metadata(&path) {
-                Ok(metadata) if metadata.is_dir() => self.scan_folder(&path, scan, visited)?,
+                Ok(metadata) if metadata.is_dir() => {
+                    if let Err(error) = self.scan_folder(&path, scan, visited) {
+                        scan.insert(path, Err(error.kind()));
+                    }
+                }
                 Ok(metadata) if is_wanted && metadata.is_file() => {
                     scan.insert(path, Ok(FileVersion::from(&metadata)));
                 }
@@ -228,3 +237,46 @@ const SETTLE_TIME: Duration = Duration::from_millis(100);
 /// Files that never stop changing are still read this often.
 const MAX_SETTLE_TIME: Duration = Duration::from_secs(5);
 const MAX_REPORTED: usize = 20;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Fails on its second load, as if file descriptors had run out.
+    struct Flaky(usize);
+
+    impl Reloadable for Flaky {
+        fn load(&mut self, path: &Path) -> Result<Vec<FileError>, FileError> {
+            self.0 += 1;
+            match self.0 {
+                2 => Err(FileError::unreadable(
+                    path,
+                    &io::Error::other("too many open files"),
+                )),
+                _ => Ok(Vec::new()),
+            }
+        }
+
+        fn commit(&mut self, _: Instant) {}
+    }
+
+    #[test]
+    fn a_passing_fault_is_retried_though_the_file_stays_the_same() {
+        let (file, metrics) = (
+            tempfile::NamedTempFile::new().unwrap(),
+            SourceMetrics::default(),
+        );
+        let mut followed = Followed::new(
+            vec![file.path().into()],
+            Box::new(Flaky(0)),
+            metrics.clone(),
+        );
+        followed.load_first().unwrap();
+        fs::write(&file, "new").unwrap();
+        let failing = [(); 6].map(|()| {
+            followed.poll();
+            metrics.failing.get()
+        });
+        assert_eq!((failing, metrics.listings.get()), ([0, 1, 1, 0, 0, 0], 3));
+    }
+}

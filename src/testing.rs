@@ -23,6 +23,7 @@ pub struct Fixture {
     pub client: std::net::IpAddr,
     /// Replies by question. Any other question is NXDOMAIN upstream.
     pub upstream: Vec<(&'static str, &'static str)>,
+    searched: std::cell::RefCell<Vec<Name>>,
     folder: tempfile::TempDir,
     manifests: Manifests,
     hosts: Hosts,
@@ -41,6 +42,7 @@ impl Fixture {
             config,
             client: [10, 1, 0, 1].into(),
             upstream: Vec::new(),
+            searched: Default::default(),
             folder: tempfile::tempdir().unwrap(),
             manifests: Manifests::new(index),
             hosts: Hosts::new(5),
@@ -130,11 +132,17 @@ impl Outside for Upstreams<'_> {
         Some(name.labels().any(|label| label == b"stub").into())
     }
 
-    fn lookup(&mut self, _: usize, name: NameRef<'_>, qtype: Type) -> Result<Relay, Unavailable> {
+    fn lookup(
+        &mut self,
+        route: usize,
+        name: NameRef<'_>,
+        qtype: Type,
+    ) -> Result<Relay, Unavailable> {
         assert!(
-            self.0.store.snapshot.zone_of(name).is_none(),
+            !name.to_string().ends_with("cluster.local."),
             "{name} went upstream"
         );
+        assert!(qtype != Type::DS || route == 0, "DS went to the stub");
         let known = self
             .0
             .upstream
@@ -147,6 +155,14 @@ impl Outside for Upstreams<'_> {
             age: 0,
             is_stale: false,
         })
+    }
+
+    fn note_search(&self, _: std::net::IpAddr, bare: NameRef<'_>) {
+        self.0.searched.borrow_mut().push(bare.into());
+    }
+
+    fn was_search_noted(&self, _: std::net::IpAddr, bare: NameRef<'_>) -> bool {
+        self.0.searched.borrow().contains(&bare.into())
     }
 
     fn node_search(&self) -> Option<Arc<Vec<Name>>> {

@@ -14,6 +14,8 @@ pub struct FileError {
     path: PathBuf,
     line: Option<usize>,
     message: String,
+    /// Whether reading may succeed later although the file stays as it is.
+    pub may_pass: bool,
 }
 
 impl FileError {
@@ -26,6 +28,7 @@ impl FileError {
             path: path.to_owned(),
             line: line.into(),
             message: message.to_string(),
+            may_pass: false,
         }
     }
 
@@ -36,7 +39,10 @@ impl FileError {
             io::ErrorKind::IsADirectory => "; name a file",
             _ => "",
         };
-        Self::new(path, format!("cannot be read: {error}{fix}"))
+        Self {
+            may_pass: fix.is_empty(),
+            ..Self::new(path, format!("cannot be read: {error}{fix}"))
+        }
     }
 }
 
@@ -73,6 +79,11 @@ pub fn open(path: &Path, max_mib: u64) -> Result<impl BufRead + use<>, FileError
         .strip_bom(true)
         .build(bytes);
     Ok(BufReader::new(text))
+}
+
+pub fn is_blank(path: &Path) -> bool {
+    let is_space = |byte: io::Result<u8>| byte.is_ok_and(|byte| byte.is_ascii_whitespace());
+    open(path, MAX_DATA_MIB).is_ok_and(|text| text.bytes().all(is_space))
 }
 
 /// Reads a small file whole.

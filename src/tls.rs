@@ -103,7 +103,7 @@ impl Reloadable for Identity {
     fn commit(&mut self, _: Instant) {}
 }
 
-/// The one provider that kube and hickory-server use too.
+/// The one provider that kube and quinn use too.
 #[expect(
     deprecated,
     reason = "ring lacks post-quantum key exchange, but is small and quick to build"

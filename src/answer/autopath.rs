@@ -23,7 +23,7 @@ pub(super) fn shortcut(
     client: IpAddr,
     (name, qtype): (NameRef<'_>, Type),
 ) -> Result<Option<NameBuf>, Pending> {
-    let Some((bare, first_domain)) = split_first_step(snapshot, client, name) else {
+    let Some((bare, first_domain)) = split_first_step(snapshot, outside, client, name) else {
         return Ok(None);
     };
     let Some(node_search) = outside.node_search() else {
@@ -64,6 +64,7 @@ pub(super) fn shortcut(
 /// with the usual search path, and the name is surely from a search.
 fn split_first_step(
     snapshot: &Snapshot,
+    outside: &dyn Outside,
     client: IpAddr,
     name: NameRef<'_>,
 ) -> Option<(NameBuf, NameBuf)> {
@@ -78,6 +79,16 @@ fn split_first_step(
     let services = NameBuf::child(b"svc", pod_branch.parent()?)?;
     let first_domain = NameBuf::child(namespace, services.as_ref())?;
     let bare = NameBuf::moved(name, first_domain.as_ref(), NameRef::ROOT)?;
+    // A later step for `x.<namespace>` will look just like the first step for `x`.
+    for domain in first_domain.as_ref().suffixes().skip(1) {
+        let later_step = NameBuf::moved(bare.as_ref(), NameRef::ROOT, domain);
+        let lookalike = later_step
+            .and_then(|step| NameBuf::moved(step.as_ref(), first_domain.as_ref(), NameRef::ROOT));
+        lookalike.inspect(|lookalike| outside.note_search(client, lookalike.as_ref()));
+    }
+    if outside.was_search_noted(client, bare.as_ref()) {
+        return None;
+    }
     // One label is a Service's name. With five dots, the pod has not searched.
     let has_searched = (2..=5).contains(&bare.as_ref().labels().count());
     // `db-0.db.<namespace>.svc.<domain>` was asked in full, and must not become `db-0.db.`.

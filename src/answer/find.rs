@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use super::pointers;
 use super::srv::PortFilter;
 use crate::record::address::{Dashed, Reverse, record_type};
-use crate::record::{Derived, Protocol, Records, Service, Target};
+use crate::record::{Derived, Protocol, RecordSet, Records, Service, Target};
 use crate::snapshot::{Snapshot, Zone, is_cut};
 use crate::wire::{NameBuf, NameRef, Type};
 
@@ -73,9 +73,17 @@ pub(super) fn find<'s>(
     snapshot: &'s Snapshot,
     zone: Option<&Zone>,
     name: NameRef<'s>,
+    qtype: Type,
 ) -> Option<Found<'s>> {
     let stored = snapshot.get(name);
-    if let Some(records) = stored.filter(|records| !records.is_empty()) {
+    // A file overrides a computed name type by type, with A and AAAA as one.
+    let settles = |set: RecordSet<'_>| {
+        set.rtype == qtype
+            || set.rtype.is_address() && qtype.is_address()
+            || set.rtype == Type::CNAME
+            || qtype == Type::ANY
+    };
+    if let Some(records) = stored.filter(|records| records.sets().any(settles)) {
         return Some(Found::Stored(records));
     }
     if snapshot.is_incomplete_at(name) {
@@ -83,7 +91,14 @@ pub(super) fn find<'s>(
     }
     let found = find_reverse(snapshot, name)
         .or_else(|| find_derived(snapshot, name))
-        .or(stored.map(|_| Found::Empty))
+        .filter(|found| stored.is_none() || !matches!(found, Found::Empty))
+        .or(stored.map(|records| {
+            if records.is_empty() {
+                Found::Empty
+            } else {
+                Found::Stored(records)
+            }
+        }))
         .or_else(|| find_wildcard(snapshot, zone?, name));
     found.filter(|found| zone.is_some() || !matches!(found, Found::Empty))
 }

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use super::find::{Found, find};
+use super::find::find;
 use super::write::{Sink, Writer};
 use crate::record::address::{Dashed, reverse_name};
 use crate::record::{Derived, Name, Records};
@@ -118,13 +118,11 @@ fn glue_names(snapshot: &Snapshot, zone: &Zone) -> BTreeSet<Name> {
 fn records_of(snapshot: &Snapshot, zone: &Zone, glue: &BTreeSet<Name>, name: Name) -> Vec<Listed> {
     let mut collector = Collector(&name, Vec::new());
     let name_ref = name.as_ref();
-    // With no zone given, no wildcard stands in for the name.
-    let found = find(snapshot, None, name_ref).filter(|_| name_ref.is_within(zone.apex()));
-    let Some(found) = found else {
+    if !name_ref.is_within(zone.apex()) {
         return Vec::new();
-    };
+    }
     let mut types = BTreeSet::from([Type::A, Type::AAAA, Type::SRV, Type::PTR]);
-    if let Found::Stored(records) = found {
+    if let Some(records) = snapshot.get(name_ref) {
         types.extend(records.sets().map(|set| set.rtype));
         types.retain(|rtype| {
             *rtype != Type::SOA && (*rtype == Type::CNAME || !records.has(Type::CNAME))
@@ -140,8 +138,11 @@ fn records_of(snapshot: &Snapshot, zone: &Zone, glue: &BTreeSet<Name>, name: Nam
         rotation: 0,
     };
     for rtype in types {
-        // A collector is never full.
-        let _ = writer.answer(Owner::Question, found, rtype);
+        // With no zone given, no wildcard stands in for the name.
+        if let Some(found) = find(snapshot, None, name_ref, rtype) {
+            // A collector is never full.
+            let _ = writer.answer(Owner::Question, found, rtype);
+        }
     }
     collector.1
 }

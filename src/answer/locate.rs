@@ -34,7 +34,7 @@ pub(super) fn locate<'s>(
     {
         return Place::Delegated(cut);
     }
-    match (find(snapshot, zone, name), zone) {
+    match (find(snapshot, zone, name, qtype), zone) {
         (Some(found), _) => Place::Here(zone, found),
         _ if snapshot.is_incomplete_at(name) => Place::Unknown,
         (None, Some(zone)) => Place::Missing(zone),

@@ -80,6 +80,7 @@ pub fn answer(
             rules: &context.config.forwarding,
             outside,
             qtype: question.qtype,
+            wants_recursion: query.wants_recursion(),
             room: Ok(()),
             reason: None,
         };

@@ -1,5 +1,6 @@
 //! What `answer` needs from whoever knows the names outside the zones.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use crate::record::Name;
@@ -18,6 +19,13 @@ pub trait Outside {
         name: NameRef<'_>,
         qtype: Type,
     ) -> Result<Relay, Unavailable>;
+
+    /// Remembers for a while that a query for `bare` from this client may be a
+    /// later step of another search.
+    fn note_search(&self, client: IpAddr, bare: NameRef<'_>);
+
+    /// May err towards true.
+    fn was_search_noted(&self, client: IpAddr, bare: NameRef<'_>) -> bool;
 
     /// The search domains that pods inherit from their node, if they are known.
     fn node_search(&self) -> Option<Arc<Vec<Name>>>;

@@ -18,6 +18,7 @@ pub(super) struct Walk<'w, 'b, 'o> {
     /// Absent if this client may not forward.
     pub outside: Option<&'w mut (dyn Outside + 'o)>,
     pub qtype: Type,
+    pub wants_recursion: bool,
     /// The walk goes on when the reply is full, to find the right code.
     pub room: Result<(), Full>,
     pub reason: Option<Reason>,
@@ -88,14 +89,16 @@ impl Walk<'_, '_, '_> {
             Place::Blocked => Ok(self.blocked(link, Rcode::NXDOMAIN)),
             Place::Unknown => Err(Stop::NOT_READY),
             Place::Delegated(_) | Place::Outside => match (self.route(link.name), place) {
-                (Some(route), _) => self.upstream(link, route, next),
-                (None, Place::Delegated(cut)) => {
+                (Some(route), Place::Outside) => self.upstream(link, route, next),
+                // A resolver that iterates needs the referral, and may be the upstream.
+                (Some(route), _) if self.wants_recursion => self.upstream(link, route, next),
+                (_, Place::Delegated(cut)) => {
                     self.write(|writer| writer.referral(cut));
                     Ok(Rcode::NOERROR)
                 }
-                (None, _) if !link.is_first => Ok(Rcode::NOERROR),
-                (None, _) if self.outside.is_none() && self.rules.is_on() => Err(Stop::FORBIDDEN),
-                (None, _) => Err(Stop::OUTSIDE),
+                _ if !link.is_first => Ok(Rcode::NOERROR),
+                _ if self.outside.is_none() && self.rules.is_on() => Err(Stop::FORBIDDEN),
+                _ => Err(Stop::OUTSIDE),
             },
         }
     }
@@ -255,7 +258,10 @@ impl Walk<'_, '_, '_> {
     }
 
     fn route(&self, name: NameRef<'_>) -> Option<usize> {
-        self.outside.as_ref()?.route(name)
+        let outside = self.outside.as_ref()?;
+        // DS records are the parent's.
+        let parent = name.parent().filter(|_| self.qtype == Type::DS);
+        (parent.and_then(|parent| outside.route(parent))).or_else(|| outside.route(name))
     }
 
     fn follows_aliases(&self) -> bool {

@@ -193,7 +193,12 @@ impl<S: Sink> Writer<'_, S> {
     }
 
     fn glue(&mut self, target: NameRef<'_>) -> Result<(), Full> {
-        if let Some(found) = find(self.snapshot, self.snapshot.zone_of(target), target) {
+        if let Some(found) = find(
+            self.snapshot,
+            self.snapshot.zone_of(target),
+            target,
+            Type::A,
+        ) {
             for rtype in [Type::A, Type::AAAA] {
                 self.addresses(Section::Additional, Owner::Name(target), found, rtype)?;
             }

@@ -9,7 +9,8 @@ use super::Failure;
 use crate::admin::Admin;
 use crate::config::Config;
 use crate::lifecycle::Lifecycle;
-use crate::server::{self, Bound, Responder, encrypted, tcp, udp};
+use crate::server::tcp::Protocol;
+use crate::server::{self, Bound, Responder, quic, tcp, udp};
 use crate::sys;
 use crate::tls::Identity;
 
@@ -24,7 +25,6 @@ pub struct Sockets {
 pub struct Listeners {
     udp: Vec<udp::Worker>,
     tcp: tcp::Server,
-    _encrypted: Option<encrypted::Server>,
 }
 
 impl Sockets {
@@ -48,7 +48,7 @@ impl Sockets {
         let tcp = tcp::Server::new(Arc::clone(responder), max_connections(responder));
         let mut udp = Vec::new();
         for sockets in self.plain {
-            tcp.listen(sockets.tcp, None, lifecycle)?;
+            tcp.listen(sockets.tcp, Protocol::Plain, lifecycle)?;
             for socket in sockets.udp {
                 udp.push(udp::Worker::spawn(
                     socket,
@@ -58,28 +58,24 @@ impl Sockets {
             }
             tracing::info!("serving DNS over UDP and TCP on {}", sockets.address);
         }
-        let mut _encrypted = None;
         if let Some(identity) = identity {
             for listener in self.tls {
                 tracing::info!("serving DNS over TLS on {}", listener.local_addr()?);
-                tcp.listen(
-                    listener,
-                    Some(identity.server_config("dot")?.into()),
-                    lifecycle,
-                )?;
+                let protocol = Protocol::Tls(identity.server_config("dot")?.into());
+                tcp.listen(listener, protocol, lifecycle)?;
             }
-            for listener in &self.https {
+            for listener in self.https {
                 tracing::info!(
                     "serving DNS on https://{}/dns-query",
                     listener.local_addr()?
                 );
+                let protocol = Protocol::Https(identity.server_config("h2")?.into());
+                tcp.listen(listener, protocol, lifecycle)?;
             }
-            for socket in &self.quic {
+            for socket in self.quic {
                 tracing::info!("serving DNS over QUIC on {}", socket.local_addr()?);
+                quic::listen(socket, identity.server_config("doq")?, responder, lifecycle)?;
             }
-            _encrypted = Some(encrypted::Server::start(
-                self.https, self.quic, identity, responder,
-            )?);
         }
         let admin = Admin {
             lifecycle: lifecycle.clone(),
@@ -91,11 +87,7 @@ impl Sockets {
             admin.listen(listener)?;
             tracing::info!("serving /health, /ready and /metrics on http://{address}");
         }
-        Ok(Listeners {
-            udp,
-            tcp,
-            _encrypted,
-        })
+        Ok(Listeners { udp, tcp })
     }
 }
 

@@ -57,6 +57,10 @@ pub struct Flags {
     /// Watch the cluster that this pod runs in
     #[arg(long, help_heading = CLUSTER)]
     pub in_cluster: bool,
+    /// List everything again about this often, in case a watch has missed something
+    #[arg(long, value_name = "TIME", help_heading = CLUSTER)]
+    #[arg(default_value = "1h", value_parser = duration)]
+    pub relist_interval: Duration,
     /// Read cluster objects from a YAML or JSON file, or a folder of them [repeats]
     #[arg(long, value_name = "PATH", help_heading = CLUSTER)]
     pub manifests: Vec<PathBuf>,

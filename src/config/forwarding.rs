@@ -28,7 +28,7 @@ pub struct Forwarding {
     #[arg(long, value_name = "POLICY", ignore_case = true)]
     #[arg(value_enum, default_value_t = Policy::Random)]
     pub forward_policy: Policy,
-    /// How to reach upstreams; `match` uses TCP unless the client used UDP
+    /// How to reach upstreams; `match` tries TCP first for a client that used it
     #[arg(long, value_name = "PROTOCOL", ignore_case = true)]
     #[arg(value_enum, default_value_t = Protocol::Match)]
     pub forward_protocol: Protocol,

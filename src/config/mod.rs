@@ -139,6 +139,9 @@ impl Config {
                         --in-cluster or --manifests"
                 .to_owned());
         }
+        if self.relist_interval.as_secs() == 0 {
+            return Err("--relist-interval under 1s would list without a pause; try 1h".to_owned());
+        }
         if self.tcp_idle_timeout.is_zero() {
             return Err("--tcp-idle-timeout 0 would close every connection; try 10s".to_owned());
         }

@@ -85,7 +85,8 @@ impl Format for Hosts {
             }
             Ok(())
         })?;
-        if !has_good_entry && !faults.is_empty() {
+        // Whatever has replaced the file is no hosts file.
+        if !has_good_entry && !faults.is_empty() && self.last_good.contains_key(path) {
             return Err(faults.swap_remove(0));
         }
         let records = self.records(entries);

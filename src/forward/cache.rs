@@ -58,10 +58,9 @@ impl Cache {
             quick_cache::sync::Cache::with_options(options, Bytes, Default::default(), lifecycle)
         });
         Self {
-            max_ttl: if is_on {
-                config.cache_max_ttl.as_secs() as u32
-            } else {
-                u32::MAX
+            max_ttl: match config.cache_max_ttl.as_secs() {
+                0 => u32::MAX,
+                seconds => seconds as u32,
             },
             stale_time: config.cache_stale,
             entries,

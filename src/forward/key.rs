@@ -39,25 +39,36 @@ impl Key {
 
     /// A query for it with an id that cannot be guessed, behind the length
     /// that a stream needs.
-    pub fn framed_query(&self) -> Vec<u8> {
+    pub fn framed_query(&self, with_edns: bool) -> Vec<u8> {
         // AD asks the upstream to say whether it validated (RFC 6840, section 5.7).
         const RD_AND_AD: u16 = 0x0120;
         let bits = u16::from(self.bytes[0]);
         let (name, qtype) = (&self.bytes()[3..], &self.bytes[1..3]);
-        let len = (12 + name.len() + 4 + 11) as u16;
-        let head = [len, rand::random(), RD_AND_AD | (bits & 2) << 3, 1, 0, 0, 1];
-        let opt = [Type::OPT.0, UDP_SIZE, 0, (bits & 1) << 15, 0];
-        let (head, opt) = (head.map(u16::to_be_bytes), opt.map(u16::to_be_bytes));
+        let head = [
+            0,
+            rand::random(),
+            RD_AND_AD | (bits & 2) << 3,
+            1,
+            0,
+            0,
+            with_edns.into(),
+        ];
         let class = CLASS_IN.to_be_bytes();
-        [
-            head.as_flattened(),
+        let mut query = [
+            head.map(u16::to_be_bytes).as_flattened(),
             name,
             qtype,
             &class,
-            &[0],
-            opt.as_flattened(),
         ]
-        .concat()
+        .concat();
+        if with_edns {
+            let opt = [Type::OPT.0, UDP_SIZE, 0, (bits & 1) << 15, 0];
+            query.push(0);
+            query.extend(opt.map(u16::to_be_bytes).as_flattened());
+        }
+        let len = query.len() as u16 - 2;
+        query[..2].copy_from_slice(&len.to_be_bytes());
+        query
     }
 
     /// Whether `packet` is a reply with the id of `query`, and this question.

@@ -13,7 +13,7 @@ use tokio_rustls::rustls::pki_types::ServerName;
 
 use super::key::Key;
 use crate::config::UpstreamAddress;
-use crate::wire::Message;
+use crate::wire::{Message, Rcode};
 
 pub struct Link {
     pub address: UpstreamAddress,
@@ -33,7 +33,15 @@ impl Link {
 
     /// Has no timeout of its own.
     pub async fn exchange(&self, key: &Key, wants_tcp: bool) -> io::Result<Message> {
-        let framed = key.framed_query();
+        match self.send(key, wants_tcp, true).await? {
+            // This is how a server from before EDNS says so (RFC 6891, section 7).
+            reply if reply.rcode() == Rcode::FORMERR => self.send(key, wants_tcp, false).await,
+            reply => Ok(reply),
+        }
+    }
+
+    async fn send(&self, key: &Key, wants_tcp: bool, with_edns: bool) -> io::Result<Message> {
+        let framed = key.framed_query(with_edns);
         if !wants_tcp
             && self.address.tls_name.is_none()
             && let Some(whole) = self.over_udp(key, &framed[2..]).await?

@@ -8,6 +8,7 @@ mod key;
 mod link;
 mod resolv_conf;
 mod route;
+mod searches;
 mod session;
 mod upstream;
 
@@ -30,6 +31,7 @@ use key::Key;
 use link::Link;
 pub use resolv_conf::ResolvConfs;
 use route::{Flight, Route};
+use searches::Searches;
 pub use session::{Session, View};
 use upstream::Upstream;
 
@@ -38,6 +40,7 @@ pub struct Forwarder {
     routes: Vec<Route>,
     cache: Cache,
     node_search: ArcSwapOption<Vec<Name>>,
+    searches: Option<Searches>,
     tls: Option<Arc<ClientConfig>>,
     config: Arc<Config>,
     metrics: Arc<Metrics>,
@@ -82,6 +85,7 @@ impl Forwarder {
             routes: suffixes.into_iter().map(route).collect(),
             cache: Cache::new(flags),
             node_search: ArcSwapOption::new(search),
+            searches: flags.autopath.then(Searches::new),
             tls: tls.transpose()?,
             config: Arc::clone(&config),
             metrics,
@@ -114,7 +118,7 @@ impl Forwarder {
 
     /// How many sockets the queries in flight may need.
     pub fn max_sockets(&self) -> u64 {
-        self.routes.len() as u64 * u64::from(self.config.forwarding.forward_max_in_flight) * 3
+        self.routes.len() as u64 * u64::from(self.config.forwarding.forward_max_in_flight) * 4
     }
 
     /// Brings the gauges up to date, for a scrape.
@@ -159,7 +163,7 @@ impl Forwarder {
     }
 
     /// Joins the query for `key` that is in flight, or starts one if there is room.
-    fn fetch(self: &Arc<Self>, route: usize, key: &Key, wants_tcp: bool) -> Option<Flight> {
+    fn fetch(self: &Arc<Self>, route: usize, key: &Key, protocol: Protocol) -> Option<Flight> {
         let mut flights = self.routes[route].flights();
         if let Some(flight) = flights.get(key.bytes()) {
             return Some(flight.clone());
@@ -177,7 +181,7 @@ impl Forwarder {
                 forwarder.metrics.forward.all_down.inc();
             }
             let policy = forwarder.config.forwarding.forward_policy;
-            let message = route.resolve(&key, wants_tcp, policy).await.map(Arc::new);
+            let message = route.resolve(&key, protocol, policy).await.map(Arc::new);
             forwarder
                 .cache
                 .store(&key, message.as_ref(), Instant::now());

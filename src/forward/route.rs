@@ -13,9 +13,9 @@ use tokio::time::{Instant, sleep_until};
 use super::cache::is_answer;
 use super::key::Key;
 use super::upstream::Upstream;
-use crate::config::Policy;
+use crate::config::{Policy, Protocol};
 use crate::record::Name;
-use crate::wire::Message;
+use crate::wire::{Message, Rcode};
 
 pub struct Route {
     pub suffix: Name,
@@ -52,15 +52,15 @@ impl Route {
 
     /// Asks one upstream, and the next as soon as that fails or is slow. Earlier
     /// attempts stay open, and the first answer wins.
-    pub async fn resolve(&self, key: &Key, wants_tcp: bool, policy: Policy) -> Option<Message> {
+    pub async fn resolve(&self, key: &Key, protocol: Protocol, policy: Policy) -> Option<Message> {
         let order = self.order(policy);
         let (deadline, mut next_at) = (Instant::now() + TOTAL_TIME, Instant::now());
         // An upstream is asked again only if it stays silent: a datagram may be lost.
         let mut is_settled = vec![false; order.len()];
         let mut turns = (0..order.len())
             .cycle()
-            .enumerate()
-            .take(order.len().max(MIN_ATTEMPTS));
+            .take(order.len() * ROUNDS)
+            .enumerate();
         let (mut attempts, mut latest, mut error_reply) = (FuturesUnordered::new(), None, None);
         loop {
             if next_at <= Instant::now() {
@@ -70,7 +70,12 @@ impl Route {
                 next_at = deadline;
                 if let Some((turn, index)) = turns.find(|(_, index)| !is_settled[*index]) {
                     let upstream = &order[index];
-                    attempts.push(async move { (index, upstream.ask(key, wants_tcp).await) });
+                    // A client that comes over TCP has often seen the reply truncated. But
+                    // UDP clients may join this query, and the path may allow only UDP.
+                    let is_trial = protocol == Protocol::Match && turn == 0;
+                    let wants_tcp = is_trial || protocol == Protocol::ForceTcp;
+                    attempts
+                        .push(async move { (index, is_trial, upstream.ask(key, wants_tcp).await) });
                     let has_untried = turn + 1 < order.len();
                     let pause = if has_untried { HEDGE_TIME } else { REPEAT_TIME };
                     (latest, next_at) = (Some(index), deadline.min(Instant::now() + pause));
@@ -79,16 +84,27 @@ impl Route {
             if attempts.is_empty() || deadline <= Instant::now() {
                 return error_reply;
             }
-            let (index, outcome) = tokio::select! {
+            let (index, is_trial, outcome) = tokio::select! {
                 biased;
                 Some(ended) = attempts.next() => ended,
                 () = sleep_until(next_at) => continue,
             };
             match outcome {
                 Ok(message) if is_answer(&message) => return Some(message),
-                // SERVFAIL or REFUSED: another upstream may do better. The
-                // extended codes are about this hop, and mean nothing to a client.
-                Ok(message) => error_reply = Some(message).filter(|m| m.rcode().0 < 16),
+                // Another upstream may do better. Other codes are about this hop alone.
+                Ok(message)
+                    if matches!(
+                        message.rcode(),
+                        Rcode::SERVFAIL | Rcode::REFUSED | Rcode::NOTIMP
+                    ) =>
+                {
+                    error_reply = Some(message)
+                }
+                Ok(_) => {}
+                Err(_) if is_trial => {
+                    next_at = Instant::now();
+                    continue;
+                }
                 Err(_) => order[index].check(),
             }
             (is_settled[index], next_at) = (true, Instant::now());
@@ -113,6 +129,6 @@ impl Route {
 /// Longer than most lookups take, and too short for a client to mind.
 const HEDGE_TIME: Duration = Duration::from_millis(250);
 const REPEAT_TIME: Duration = Duration::from_millis(750);
-const MIN_ATTEMPTS: usize = 3;
+const ROUNDS: usize = 3;
 /// Stub resolvers give up after 5 s.
 const TOTAL_TIME: Duration = Duration::from_secs(3);

@@ -1,5 +1,6 @@
 //! What one client query has got from upstream so far, and what it waits for.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -19,7 +20,8 @@ use crate::wire::{NameRef, Query, Transport, Type};
 /// Allocates nothing while the cache has every answer.
 pub struct Session {
     bits: Bits,
-    wants_tcp: bool,
+    /// `Match` here means that the client came over TCP.
+    protocol: Protocol,
     /// Kept here, since an answer may be too brief or too large for the cache.
     fetched: Vec<(Box<[u8]>, Outcome)>,
     awaited: Option<Box<Awaited>>,
@@ -46,11 +48,9 @@ impl Session {
     pub fn new(forwarder: &Forwarder, query: &Query<'_>, transport: Transport) -> Self {
         Self {
             bits: Bits::of(query),
-            wants_tcp: match forwarder.config.forwarding.forward_protocol {
-                // A client that comes over TCP has often seen the reply truncated.
-                Protocol::Match => transport == Transport::Tcp,
-                Protocol::PreferUdp => false,
-                Protocol::ForceTcp => true,
+            protocol: match forwarder.config.forwarding.forward_protocol {
+                Protocol::Match if transport != Transport::Tcp => Protocol::PreferUdp,
+                protocol => protocol,
             },
             fetched: Vec::new(),
             awaited: None,
@@ -128,7 +128,7 @@ impl Outside for View<'_> {
                     true => CacheEvent::PositiveHit,
                     false => CacheEvent::NegativeHit,
                 });
-                if wants_prefetch && forwarder.fetch(route, &key, session.wants_tcp).is_some() {
+                if wants_prefetch && forwarder.fetch(route, &key, session.protocol).is_some() {
                     counters.count_cache(CacheEvent::Prefetch);
                 }
                 return Ok(relay);
@@ -145,8 +145,10 @@ impl Outside for View<'_> {
         };
         counters.count_cache(CacheEvent::Miss);
         let stale = match stale {
-            // Probes will notice when an upstream is back.
-            Some((relay, failed)) if failed || forwarder.routes[route].is_down() => {
+            Some((relay, true)) => return serve_stale(relay),
+            Some((relay, _)) if forwarder.routes[route].is_down() => {
+                // Nobody waits for it, but the probes may be wrong.
+                forwarder.fetch(route, &key, session.protocol);
                 return serve_stale(relay);
             }
             other => other.map(|(relay, _)| relay),
@@ -158,7 +160,7 @@ impl Outside for View<'_> {
             .try_acquire_owned()
             .ok();
         let admitted =
-            seat.and_then(|seat| Some((seat, forwarder.fetch(route, &key, session.wants_tcp)?)));
+            seat.and_then(|seat| Some((seat, forwarder.fetch(route, &key, session.protocol)?)));
         let Some((_seat, flight)) = admitted else {
             counters.count_cache(CacheEvent::Rejected);
             return stale.map_or(Err(Unavailable::Busy), serve_stale);
@@ -171,6 +173,16 @@ impl Outside for View<'_> {
             _seat,
         }));
         Err(Unavailable::Pending)
+    }
+
+    fn note_search(&self, client: IpAddr, bare: NameRef<'_>) {
+        (self.forwarder.searches.as_ref())
+            .inspect(|searches| searches.note(client, bare, self.now));
+    }
+
+    fn was_search_noted(&self, client: IpAddr, bare: NameRef<'_>) -> bool {
+        (self.forwarder.searches.as_ref())
+            .is_none_or(|searches| searches.has(client, bare, self.now))
     }
 
     fn node_search(&self) -> Option<Arc<Vec<Name>>> {

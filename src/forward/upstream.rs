@@ -12,11 +12,12 @@ use super::key::{Bits, Key};
 use super::link::Link;
 use crate::metrics::UpstreamMetrics;
 use crate::record::Name;
-use crate::wire::{Message, NameRef, Type};
+use crate::wire::{Message, NameRef, Rcode, Type};
 
 pub struct Upstream {
     pub link: Link,
     probes_over_tcp: bool,
+    suffix: Name,
     /// A name that only this upstream is ever asked for.
     loop_probe: Name,
     failed_probes: AtomicU32,
@@ -37,6 +38,7 @@ impl Upstream {
         Self {
             link,
             probes_over_tcp,
+            suffix: suffix.clone(),
             loop_probe: suffix
                 .prefixed(&[&label])
                 .unwrap_or_else(|_| suffix.clone()),
@@ -89,27 +91,24 @@ impl Upstream {
         true
     }
 
-    async fn probe_for_loop(&self) {
+    /// A reply to either probe shows life, whatever its code. From here a loop
+    /// looks like silence, so one probe is a name to recognise if it comes back.
+    async fn probe_once(&self) {
         self.probe_came_back.store(false, Relaxed);
-        let key = Key::new(self.loop_probe.as_ref(), LOOP_PROBE_TYPE, Bits::default());
-        let reply = timeout(PROBE_TIME, self.link.exchange(&key, self.probes_over_tcp)).await;
-        // A cache inside the loop may repeat the refusal that the probe got here.
-        let is_answer = reply.is_ok_and(|reply| reply.is_ok_and(|m| super::cache::is_answer(&m)));
-        if is_answer && !self.probe_came_back.load(Relaxed) && self.is_looping.swap(false, Relaxed)
+        let for_loop = self.send_probe(self.loop_probe.as_ref(), LOOP_PROBE_TYPE);
+        let (for_loop, for_life) =
+            tokio::join!(for_loop, self.send_probe(self.suffix.as_ref(), Type::NS));
+        // A cache inside the loop may repeat the failure that the probe got here.
+        let is_through = for_loop
+            .as_ref()
+            .is_ok_and(|reply| reply.rcode() != Rcode::SERVFAIL);
+        if is_through && !self.probe_came_back.load(Relaxed) && self.is_looping.swap(false, Relaxed)
         {
             tracing::info!("{} no longer loops", self.link.address);
             self.metrics.healthy.set(self.is_healthy().into());
         }
-    }
-
-    /// Any reply shows health, whatever its code.
-    async fn probe_for_life(&self) {
-        let key = Key::new(NameRef::ROOT, Type::NS, Bits::default());
-        let reply = timeout(PROBE_TIME, self.link.exchange(&key, self.probes_over_tcp)).await;
-        let error = match reply {
-            Ok(Ok(_)) => return self.mark_answering(),
-            Ok(Err(error)) => error,
-            Err(_) => io::Error::other("it does not reply"),
+        let Err(error) = for_loop.or(for_life) else {
+            return self.mark_answering();
         };
         self.metrics.failed_probes.inc();
         if self.failed_probes.fetch_add(1, Relaxed) + 1 == FAILURES_UNTIL_DOWN {
@@ -120,6 +119,12 @@ impl Upstream {
                 self.hint()
             );
         }
+    }
+
+    async fn send_probe(&self, name: NameRef<'_>, qtype: Type) -> io::Result<Message> {
+        let key = Key::new(name, qtype, Bits::default());
+        let reply = timeout(PROBE_TIME, self.link.exchange(&key, self.probes_over_tcp)).await;
+        reply.map_err(|_| io::Error::other("it does not reply"))?
     }
 
     fn mark_answering(&self) {
@@ -146,12 +151,7 @@ impl Upstream {
 async fn probe(upstream: Weak<Upstream>) {
     while let Some(upstream) = upstream.upgrade() {
         let started = tokio::time::Instant::now();
-        if upstream.is_looping() {
-            upstream.probe_for_loop().await;
-        } else {
-            // From here, a loop looks like silence.
-            tokio::join!(upstream.probe_for_loop(), upstream.probe_for_life());
-        }
+        upstream.probe_once().await;
         if upstream.failed_probes.load(Relaxed) == 0 && !upstream.is_looping() {
             // A stream of slow names must not become a stream of probes.
             sleep_until(started + PROBE_INTERVAL).await;

@@ -31,6 +31,7 @@ pub struct Metrics {
     pub forward: ForwardMetrics,
     build: Labelled<Gauge>,
     listings: Labelled<Counter>,
+    corrections: Labelled<Counter>,
     source_errors: Labelled<Counter>,
     source_failing: Labelled<Gauge>,
     rejected: Labelled<Counter>,
@@ -41,6 +42,7 @@ pub struct Metrics {
 #[derive(Clone, Default)]
 pub struct SourceMetrics {
     pub listings: Counter,
+    pub corrections: Counter,
     pub errors: Counter,
     pub failing: Gauge,
     pub rejected: Counter,
@@ -80,6 +82,11 @@ impl Metrics {
             ready: add(r, "ready", "1 if /ready succeeds"),
             lost_log_lines: add(r, "lost_log_lines", "Log lines dropped as stderr was slow"),
             listings: add(r, "source_listings", "Complete listings or reloads"),
+            corrections: add(
+                r,
+                "source_corrections",
+                "Objects that a relist found changed",
+            ),
             source_errors: add(r, "source_errors", "Failed requests or reloads"),
             source_failing: add(r, "source_failing", "1 while a source cannot be read"),
             rejected: add(r, "source_rejected", "Objects or lines skipped as invalid"),
@@ -96,6 +103,7 @@ impl Metrics {
         let labels = [("source", name)];
         SourceMetrics {
             listings: self.listings.get_or_create_owned(&labels),
+            corrections: self.corrections.get_or_create_owned(&labels),
             errors: self.source_errors.get_or_create_owned(&labels),
             failing: self.source_failing.get_or_create_owned(&labels),
             rejected: self.rejected.get_or_create_owned(&labels),

@@ -2,7 +2,8 @@
 
 mod bind;
 mod connections;
-pub mod encrypted;
+mod https;
+pub mod quic;
 mod respond;
 pub mod tcp;
 pub mod transfer;

@@ -47,6 +47,31 @@ impl Responder {
         }
     }
 
+    /// For transports that give each query a task of its own.
+    pub(super) async fn reply_to(
+        &self,
+        transport: Transport,
+        client: SocketAddr,
+        packet: &[u8],
+    ) -> Option<Vec<u8>> {
+        let mut reply = None;
+        let deferred =
+            with_buffer(
+                |buffer| match self.batch(transport).respond(client, packet, buffer) {
+                    Response::Now(len) => {
+                        reply = Some(buffer[..len].to_vec());
+                        None
+                    }
+                    Response::Later(deferred) => Some(deferred),
+                    Response::None | Response::Transfer(_) => None,
+                },
+            );
+        match deferred {
+            Some(deferred) => deferred.finish(self).await,
+            None => reply,
+        }
+    }
+
     pub(super) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
         self.tasks.spawn_on(task, &self.runtime);
     }

@@ -15,6 +15,7 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
 use super::connections::{Connections, Ticket};
+use super::https;
 use super::respond::{Responder, Response, with_buffer};
 use crate::lifecycle::Lifecycle;
 use crate::wire::Transport;
@@ -24,6 +25,14 @@ pub struct Server {
     responder: Arc<Responder>,
     connections: Arc<Connections>,
     stopping: CancellationToken,
+}
+
+/// What a listener speaks.
+#[derive(Clone)]
+pub enum Protocol {
+    Plain,
+    Tls(TlsAcceptor),
+    Https(TlsAcceptor),
 }
 
 /// One end of a connection, and the way to it for replies that come later.
@@ -45,7 +54,7 @@ impl Server {
     pub fn listen(
         &self,
         listener: std::net::TcpListener,
-        tls: Option<TlsAcceptor>,
+        protocol: Protocol,
         lifecycle: &Lifecycle,
     ) -> io::Result<()> {
         let vital = lifecycle.vital(format!("the TCP listener on {}", listener.local_addr()?));
@@ -54,7 +63,7 @@ impl Server {
             let _vital = vital;
             (server
                 .stopping
-                .run_until_cancelled(server.accept(listener, tls)))
+                .run_until_cancelled(server.accept(listener, protocol)))
             .await;
         });
         Ok(())
@@ -65,18 +74,18 @@ impl Server {
         self.stopping.cancel();
     }
 
-    async fn accept(&self, listener: TcpListener, tls: Option<TlsAcceptor>) {
+    async fn accept(&self, listener: TcpListener, protocol: Protocol) {
         loop {
             match listener.accept().await {
                 Ok((stream, client)) => {
-                    let (server, tls, ticket) =
-                        (self.clone(), tls.clone(), self.connections.admit());
+                    let (server, protocol, ticket) =
+                        (self.clone(), protocol.clone(), self.connections.admit());
                     self.responder.spawn(async move {
                         // A client that fails or stalls has only itself to blame.
                         tokio::select! {
                             biased;
                             () = ticket.evicted() => {}
-                            _ = server.serve(stream, tls, client, &ticket) => {}
+                            _ = server.serve(stream, protocol, client, &ticket) => {}
                         }
                     });
                 }
@@ -93,17 +102,21 @@ impl Server {
     async fn serve(
         &self,
         stream: TcpStream,
-        tls: Option<TlsAcceptor>,
+        protocol: Protocol,
         client: SocketAddr,
         ticket: &Ticket,
     ) -> io::Result<()> {
-        let Some(tls) = tls else {
+        let (Protocol::Tls(tls) | Protocol::Https(tls)) = &protocol else {
             return self.converse(stream, client, Transport::Tcp, ticket).await;
         };
         // Boxed, so that plain connections do not carry the size of TLS.
         Box::pin(async {
             let patience = self.responder.config.tcp_idle_timeout;
             let mut stream = timeout(patience, tls.accept(stream)).await??;
+            if let Protocol::Https(_) = protocol {
+                https::serve(stream, client, &self.responder, ticket, &self.stopping).await;
+                return Ok(());
+            }
             self.converse(&mut stream, client, Transport::Tls, ticket)
                 .await?;
             timeout(patience, stream.shutdown()).await?
@@ -217,7 +230,7 @@ impl Server {
 }
 
 /// The first message, if it is complete, and what follows it.
-fn split_message(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
+pub(super) fn split_message(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
     let (len, rest) = bytes.split_first_chunk()?;
     rest.split_at_checked(u16::from_be_bytes(*len).into())
 }
@@ -227,7 +240,7 @@ fn frame(out: &mut Vec<u8>, message: &[u8]) {
     out.extend(message);
 }
 
-fn framed(message: &[u8]) -> Vec<u8> {
+pub(super) fn framed(message: &[u8]) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(2 + message.len());
     frame(&mut bytes, message);
     bytes

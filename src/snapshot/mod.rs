@@ -94,6 +94,12 @@ impl Snapshot {
         (self.incomplete.iter()).any(|domain| name.is_within(domain.as_ref()))
     }
 
+    /// Whether a source that is still listing may add names at or below `apex`.
+    pub fn is_incomplete_within(&self, apex: NameRef<'_>) -> bool {
+        self.is_incomplete_at(apex)
+            || (self.incomplete.iter()).any(|domain| domain.as_ref().is_within(apex))
+    }
+
     /// Every Service that has `address`, perhaps twice, and perhaps others too.
     pub fn services_near(&self, address: IpAddr) -> impl Iterator<Item = (NameRef<'_>, &Service)> {
         self.near(address)

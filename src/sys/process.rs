@@ -46,9 +46,3 @@ impl From<&Metadata> for FileVersion {
         }
     }
 }
-
-impl FileVersion {
-    pub fn is_empty(&self) -> bool {
-        self.len == 0
-    }
-}

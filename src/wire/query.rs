@@ -72,6 +72,10 @@ impl<'a> Query<'a> {
             && self.checked_question().is_ok()
     }
 
+    pub fn wants_recursion(&self) -> bool {
+        self.flags & flag::RD != 0
+    }
+
     pub fn dnssec_ok(&self) -> bool {
         self.edns.is_some_and(|edns| edns.dnssec_ok)
     }

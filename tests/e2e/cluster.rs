@@ -157,6 +157,25 @@ fn no_name_vanishes_through_an_outage_and_a_relist() {
 
 #[test]
 #[ignore = "needs etcd and kube-apiserver: use tests/run"]
+fn the_slow_relist_puts_right_a_control_plane_that_was_rebuilt() {
+    let mut plane = ControlPlane::start();
+    let api = plane.api();
+    api.create(&namespace("shop"));
+    // The watch will resume from a version that the new etcd has yet to reach.
+    (0..100).for_each(|n| drop(api.create(&namespace(&format!("filler-{n}")))));
+    api.create(&service("shop", "web", spec("10.96.0.7")));
+    let server = Rollcall::start(&[&plane.kubeconfig_flag("admin"), "--relist-interval=30s"]);
+    assert_eq!(server.short(WEB), "10.96.0.7");
+    plane.rebuild();
+    server.wait_for_answer(WEB, "NXDOMAIN");
+    assert_eq!(
+        server.metric(r#"source_corrections_total{source="services"}"#),
+        1.0
+    );
+}
+
+#[test]
+#[ignore = "needs etcd and kube-apiserver: use tests/run"]
 fn in_a_pod_it_uses_the_mounted_token() {
     let plane = ControlPlane::start();
     let root = plane.folder().join("run");

@@ -5,7 +5,7 @@ use std::fs;
 use crate::DEMO;
 use crate::support::namespace::isolate;
 use crate::support::peers::{Peer, make_certificate};
-use crate::support::process::{tool, wait_until_eq};
+use crate::support::process::{Process, tool, wait_until_eq};
 use crate::support::server::Rollcall;
 
 #[test]
@@ -93,4 +93,23 @@ fn each_transport_answers_alike_and_takes_a_new_certificate() {
         transports.map(|transport| forwards(transport, "two.example")),
         [true; 4]
     );
+}
+
+#[test]
+#[ignore = "needs openssl: use tests/run"]
+fn a_client_that_says_nothing_after_its_handshake_is_closed() {
+    isolate();
+    let folder = tempfile::tempdir().unwrap();
+    make_certificate(folder.path(), "one.example");
+    let flags = "--tls-listen=127.0.0.1:853 --https-listen=127.0.0.1:443 --tls-cert=cert.pem \
+                 --tls-key=key.pem --tcp-idle-timeout=2s";
+    let mut command = Rollcall::command(&[DEMO]);
+    let _server = Rollcall::spawn(command.args(flags.split_whitespace()).current_dir(&folder));
+    let clients = ["127.0.0.1:853", "127.0.0.1:443"].map(|address| {
+        Process::spawn(tool("openssl").args(["s_client", "-ign_eof", "-connect", address]))
+    });
+    for mut client in clients {
+        client.exit_status();
+        assert!(client.log().contains("Cipher is TLS_"), "{}", client.log());
+    }
 }

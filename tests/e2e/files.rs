@@ -88,7 +88,7 @@ fn a_broken_empty_or_missing_file_keeps_serving_until_it_is_mended() {
     };
     fs::write(&file, "kind: Service\nspec: [").unwrap();
     survives("in/a.yaml:2: not a valid YAML");
-    fs::write(&file, "").unwrap();
+    fs::write(&file, "\u{FEFF}\n").unwrap();
     survives("in/a.yaml: is now empty");
     fs::rename(&inner, &away).unwrap();
     survives("in: cannot be read");

@@ -30,7 +30,7 @@ fn every_type_passes_unchanged_with_its_signatures() {
     knot.process.logged("loaded, serial");
     let server = Rollcall::start(&[
         "--forward=127.0.0.2",
-        "--cache-size=0",
+        "--cache-max-ttl=0",
         "--forward-protocol=prefer-udp",
     ]);
     let questions = "@ SOA,@ NS,@ MX,@ CAA,@ NAPTR,@ TYPE17,@ TYPE999,@ HTTPS,@ DNSKEY,@ NSEC,@ TXT,\

@@ -15,7 +15,7 @@ use crate::support::{client, dns};
 const UPSTREAM: &str = "www.example. A 192.0.2.1\nwww.example. AAAA 2001:db8::1\nv4.example. A 192.0.2.2\n\
     alias.example. CNAME v4.example.\nwiki.corp. A 192.0.2.3\nboth.example. A 192.0.2.4\n\
     both.example.corp. A 192.0.2.5\nempty.example. A 192.0.2.6\nempty.example.corp. TXT x\n\
-    web.shop. A 192.0.2.66\ndb-0.db. A 192.0.2.66";
+    other.example. A 192.0.2.66\nweb.shop. A 192.0.2.66\ndb-0.db. A 192.0.2.66";
 
 #[test]
 #[ignore = "needs etcd, kube-apiserver, Unbound and musl: use tests/run"]
@@ -75,6 +75,7 @@ fn autopath_saves_round_trips_and_changes_no_result() {
         ("wiki", "192.0.2.3", [4.0, 4.0]),
         ("both.example", "192.0.2.5", [4.0, 4.0]),
         ("gone.example", "", [5.0, 5.0]),
+        ("other.example.shop", "", [5.0, 5.0]),
         ("db-0.db.shop.svc.cluster.local.", "", [1.0, 1.0]),
     ];
     let mut at_empty_step = Vec::new();

@@ -31,7 +31,7 @@ impl Scene {
         udp.set_read_timeout(Some(PATIENCE)).unwrap();
         tcp.set_nonblocking(true).unwrap();
         let forward = format!("--forward={}", udp.local_addr().unwrap());
-        let mut command = Rollcall::command(&[&[DEMO, &forward], flags].concat());
+        let mut command = Rollcall::command(&[flags, &[DEMO, &forward]].concat());
         let server = Rollcall::spawn(command.env("ROLLCALL_FORWARD_PROTOCOL", "prefer-udp"));
         server.wait_until_ready();
         let client = client::connect(server.dns);
@@ -53,22 +53,8 @@ impl Scene {
         dns::short(&client::read_reply(&mut self.client))
     }
 
-    /// The next datagram that asks for `name`. Probes are answered on the way.
     fn query_for(&self, name: &str) -> (Message, SocketAddr) {
-        loop {
-            let mut buffer = [0; 512];
-            let (len, source) = self.udp.recv_from(&mut buffer).unwrap();
-            let query = Message::from_vec(&buffer[..len]).unwrap();
-            match query.queries[0].name.to_string() {
-                asked if asked == name => return (query, source),
-                asked if asked.ends_with(".test.") => {}
-                _ => {
-                    _ = self
-                        .udp
-                        .send_to(&dns::reply(&query, "REFUSED").to_vec().unwrap(), source)
-                }
-            }
-        }
+        query_at(&self.udp, name)
     }
 
     fn answer(&self, (query, source): &(Message, SocketAddr), address: &str) {
@@ -81,6 +67,20 @@ impl Scene {
         let (stream, _) = wait_for("a connection", || self.tcp.accept().ok());
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         stream
+    }
+}
+
+/// The next datagram that asks for `name`. Probes are answered on the way.
+fn query_at(socket: &UdpSocket, name: &str) -> (Message, SocketAddr) {
+    loop {
+        let mut buffer = [0; 512];
+        let (len, source) = socket.recv_from(&mut buffer).unwrap();
+        let query = Message::from_vec(&buffer[..len]).unwrap();
+        match query.queries[0].name.to_string() {
+            asked if asked == name => return (query, source),
+            asked if asked.ends_with(".test.") => {}
+            _ => _ = socket.send_to(&dns::reply(&query, "REFUSED").to_vec().unwrap(), source),
+        }
     }
 }
 
@@ -269,4 +269,48 @@ fn the_do_and_cd_bits_go_upstream_and_part_the_cache() {
         };
         wait_until_eq(find, Some(line.clone()));
     }
+}
+
+#[test]
+fn a_server_without_edns_or_tcp_is_still_used() {
+    let Scene {
+        server: _server,
+        mut client,
+        udp,
+        tcp,
+    } = Scene::new(&["--forward-protocol=match"]);
+    drop(tcp);
+    client
+        .write_all(&client::framed(&dns::query("a.test. A")))
+        .unwrap();
+    loop {
+        let mut buffer = [0; 512];
+        let (len, source) = udp.recv_from(&mut buffer).unwrap();
+        let query = Message::from_vec(&buffer[..len]).unwrap();
+        let response = match query.edns {
+            Some(_) => dns::reply(&query, "FORMERR"),
+            None => reply(&query, "192.0.2.1"),
+        };
+        udp.send_to(&response.to_vec().unwrap(), source).unwrap();
+        if query.edns.is_none() && query.queries[0].name.to_string() == "a.test." {
+            break;
+        }
+    }
+    assert_eq!(dns::short(&client::read_reply(&mut client)), "192.0.2.1");
+}
+
+#[test]
+fn a_silent_upstream_is_asked_again_after_another_has_failed() {
+    let first = UdpSocket::bind("127.0.0.1:0").unwrap();
+    first.set_read_timeout(Some(PATIENCE)).unwrap();
+    let forward = format!("--forward={}", first.local_addr().unwrap());
+    let mut scene = Scene::new(&[&forward, "--forward-policy=sequential"]);
+    scene.send("a.test. A");
+    let (query, source) = query_at(&first, "a.test.");
+    first
+        .send_to(&dns::reply(&query, "SERVFAIL").to_vec().unwrap(), source)
+        .unwrap();
+    scene.query_for("a.test.");
+    scene.answer(&scene.query_for("a.test."), "192.0.2.1");
+    assert_eq!(scene.next_answer(), "192.0.2.1");
 }

@@ -10,7 +10,7 @@ use super::process::{Process, run, tool, wait_for};
 
 pub struct ControlPlane {
     api_server: Option<Process>,
-    etcd: Process,
+    etcd: Option<Process>,
     folder: TempDir,
 }
 
@@ -19,26 +19,33 @@ impl ControlPlane {
     pub fn start() -> Self {
         namespace::isolate();
         let folder = tempfile::tempdir().unwrap();
-        let in_folder = |name: &str, arguments: &str| {
-            let mut command = tool(name);
-            command
-                .current_dir(&folder)
-                .args(arguments.split_whitespace());
-            command
-        };
-        run(&mut in_folder("openssl", "genrsa -out accounts.key 2048"));
+        let key = ["genrsa", "-out", "accounts.key", "2048"];
+        run(tool("openssl").args(key).current_dir(&folder));
         let tokens = "admin,admin,admin,system:masters\nrollcall,rollcall,rollcall\n";
         std::fs::write(folder.path().join("tokens.csv"), tokens).unwrap();
-        let etcd = "--data-dir=etcd --unsafe-no-fsync --listen-peer-urls=http://127.0.0.1:2380 \
-                    --listen-client-urls=http://127.0.0.1:2379 \
-                    --advertise-client-urls=http://127.0.0.1:2379";
         let mut plane = Self {
             api_server: None,
-            etcd: Process::spawn(&mut in_folder("etcd", etcd)),
+            etcd: None,
             folder,
         };
-        plane.start_api_server();
+        plane.rebuild();
         plane
+    }
+
+    /// Starts again from an empty etcd, with the same credentials.
+    pub fn rebuild(&mut self) {
+        (self.api_server, self.etcd) = (None, None);
+        let _ = std::fs::remove_dir_all(self.folder().join("etcd"));
+        let flags = "--data-dir=etcd --unsafe-no-fsync --listen-peer-urls=http://127.0.0.1:2380 \
+                     --listen-client-urls=http://127.0.0.1:2379 \
+                     --advertise-client-urls=http://127.0.0.1:2379";
+        let mut command = tool("etcd");
+        self.etcd = Some(Process::spawn(
+            command
+                .current_dir(&self.folder)
+                .args(flags.split_whitespace()),
+        ));
+        self.start_api_server();
     }
 
     pub fn start_api_server(&mut self) {
@@ -69,7 +76,7 @@ impl ControlPlane {
 
     #[allow(dead_code, reason = "for benchmarks")]
     pub fn process_ids(&self) -> impl Iterator<Item = u32> {
-        self.api_server.iter().chain([&self.etcd]).map(Process::id)
+        self.api_server.iter().chain(&self.etcd).map(Process::id)
     }
 
     pub fn folder(&self) -> &Path {

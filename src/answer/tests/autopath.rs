@@ -105,3 +105,19 @@ fn a_reused_address_leaves_its_old_namespace_behind() {
         "192.0.2.1 www.test."
     );
 }
+
+#[test]
+fn a_later_step_of_another_search_is_not_taken_for_a_first() {
+    for searched in [
+        "www.test.shop",
+        "www.test.shop.svc",
+        "www.test.shop.svc.cluster.local",
+    ] {
+        let fixture = cluster(&pod("shop", "a", ""));
+        assert_eq!(
+            fixture.short(&format!("{searched}.shop.svc~ A")),
+            "NXDOMAIN"
+        );
+        assert_eq!(fixture.short(OUTSIDE), "NXDOMAIN", "{searched}");
+    }
+}

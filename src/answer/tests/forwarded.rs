@@ -132,3 +132,17 @@ fn blocks_apply_along_a_chain_and_deny_no_more_than_asked() {
         );
     }
 }
+
+#[test]
+fn a_delegated_name_is_resolved_for_a_stub_and_referred_for_a_resolver() {
+    let mut fixture = forwarding(&[]);
+    fixture
+        .load("a.zone", "test. SOA a. b. 1 1 1 1 1\nwww NS ns.example.")
+        .unwrap();
+    assert_eq!(fixture.short("www.test. AAAA"), "2001:db8::1");
+    let mut iterating = query("www.test. AAAA");
+    iterating.metadata.recursion_desired = false;
+    let reply = crate::testing::dns::show(&fixture.send(&iterating, Transport::Udp));
+    assert_eq!(reply, "NOERROR\n^ www.test. 1 NS ns.example.");
+    assert_eq!(fixture.short("stub. DS"), "NXDOMAIN");
+}

@@ -264,6 +264,7 @@ fn nothing_is_denied_while_a_source_is_listing() {
     fixture.store.snapshot.set_incomplete(domains.into());
     for question in [
         "web.shop.svc~ A",
+        "static~ TXT",
         "cluster.local. SOA",
         "9.0.0.10.in-addr.arpa. PTR",
     ] {

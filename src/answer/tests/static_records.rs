@@ -120,7 +120,7 @@ fn files_outrank_the_cluster_type_by_type() {
     let hosts = "10.9.9.9 web.shop.svc.cluster.local alias.shop.svc.cluster.local";
     fixture.load("hosts", hosts).unwrap();
     let zone = "$ORIGIN shop.svc.cluster.local.\nweb A 10.9.9.8\nmoved CNAME example.com.\n\
-                x.one.web TXT x\n_b._tcp.web TXT x\ncluster.local. CNAME example.com.";
+                one.web TXT x\n_a._tcp.web TXT x\nx.one.web TXT x\n_b._tcp.web TXT x\ncluster.local. CNAME example.com.";
     fixture.load("a.zone", zone).unwrap();
     for (question, want) in [
         ("web.shop.svc~ A", "10.9.9.8 10.9.9.9"),
@@ -130,6 +130,7 @@ fn files_outrank_the_cluster_type_by_type() {
             "0 100 1 web.shop.svc.cluster.local.",
         ),
         ("one.web.shop.svc~ A", "10.1.0.1"),
+        ("one.web.shop.svc~ TXT", "x"),
         ("alias.shop.svc~ A", "10.9.9.9"),
         ("moved.shop.svc~ A", "example.com."),
         ("cluster.local. NS", "ns.dns.cluster.local."),

@@ -107,18 +107,21 @@ impl Index {
         }
     }
 
-    /// Replaces all objects of a kind with those of a complete list.
-    pub fn commit(&mut self, listing: Listing) {
+    /// Replaces all objects of a kind with those of a complete list, and
+    /// returns how many differed.
+    pub fn commit(&mut self, listing: Listing) -> usize {
         let is_listed =
             |key: &Key| listing.unchanged.contains(key) || listing.changed.contains_key(key);
         let known = self.objects[listing.kind as usize].keys();
         let gone: Vec<Key> = known.filter(|key| !is_listed(key)).cloned().collect();
+        let differences = gone.len() + listing.changed.len();
         for key in gone {
             self.set(listing.kind, key, None);
         }
         for (key, object) in listing.changed {
             self.set(listing.kind, key, Some(object));
         }
+        differences
     }
 
     /// The origins whose records may have changed since the last call.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 
 use super::api;
-use crate::config::{Config, PodMode};
+use crate::config::Config;
 use crate::record::{Endpoint, Endpoints, Label, Name, Naming, Port, Protocol};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -147,8 +147,7 @@ pub fn reduce(
             let groups: Vec<Group<'_>> = object.subsets.iter().map(Group::of_subset).collect();
             slice(&metadata.name, &groups)
         }
-        Kind::Pod if config.pods == PodMode::Verified => pod(encoded.decode()?),
-        Kind::Pod => Ok(None),
+        Kind::Pod => pod(encoded.decode()?),
     }
 }
 

@@ -38,7 +38,7 @@ fn every_form_of_manifest_reads_alike() {
         json!({"items": [kindless], "kind": "ServiceList"})
             .to_string()
             .into(),
-        format!("# note\n---\n---\nitems: null\n{yaml}---\n").into(),
+        format!("# note\n---\n---\nitems: null\nkind: List\n{yaml}---\n").into(),
         yaml.replace("web", "Web")
             .replace("Service", "service")
             .into(),
@@ -186,6 +186,14 @@ fn a_bad_reload_keeps_the_last_good_data() {
         ),
         ("error: You must be logged in".to_owned(), "has no `kind`"),
         (
+            "apiVersion: v1\nitems:\n- kind: Service\n  metadata:".to_owned(),
+            "does not end in its `kind`",
+        ),
+        (
+            r#"{"kind": "Status", "message": "forbidden"}"#.to_owned(),
+            "an error from the API server",
+        ),
+        (
             "No resources found".to_owned(),
             "a Kubernetes object or a list of them",
         ),
@@ -203,6 +211,17 @@ fn a_bad_reload_keeps_the_last_good_data() {
     assert_eq!(fixture.load("cluster.yaml", typo).unwrap().len(), 1);
     assert_eq!(fixture.short(WEB), "10.96.0.7");
     assert_eq!(fixture.short("new.shop.svc~ A"), "10.96.0.8");
+    let kindless = service("web", "clusterIP: 10.96.0.7").replace("kind: Service\n", "");
+    fixture
+        .load(
+            "cluster.yaml",
+            kindless + &service("new", "clusterIP: 10.96.0.9"),
+        )
+        .unwrap();
+    assert_eq!(
+        [fixture.short(WEB), fixture.short("new.shop.svc~ A")],
+        ["10.96.0.7", "10.96.0.9"]
+    );
 }
 
 #[test]
@@ -215,6 +234,8 @@ fn the_last_file_that_defines_an_object_counts() {
         .load("a.yaml", service("web", "clusterIP: 10.96.0.1"))
         .unwrap();
     assert_eq!(fixture.short(WEB), "10.96.0.2");
+    fixture.load("b.yaml", service("web", "")).unwrap();
+    assert_eq!(fixture.short(WEB), "NXDOMAIN");
     fixture.load("b.yaml", "# nothing").unwrap();
     assert_eq!(fixture.short(WEB), "10.96.0.1");
 }
@@ -247,7 +268,7 @@ fn a_relist_changes_nothing_until_it_is_complete() {
         index.stage(&mut listing, key, object);
     }
     assert_eq!(index.take_changes(), []);
-    index.commit(listing);
+    assert_eq!(index.commit(listing), 2);
     let changes = index.take_changes().into_iter();
     let counts: BTreeMap<_, _> = changes
         .map(|(o, names)| (o.to_string(), names.len()))

@@ -1,5 +1,6 @@
 //! Keeps the index in step with the API server: list, watch from there, and
-//! list again only when the watch cannot be resumed.
+//! list again when the watch cannot be resumed. A slow round of lists puts right
+//! what a watch never reports, as after a restore of etcd.
 
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -47,6 +48,8 @@ impl Watches {
             config: Arc::clone(&config),
             shared: Arc::clone(&shared),
             version: None,
+            relist_at: Instant::now(),
+            watching_since: None,
             is_failing: false,
             first_list: Some(lifecycle.wait_for(format!("the first list of {}", kind.resource()))),
             metrics: metrics.source(kind.resource()),
@@ -91,6 +94,8 @@ struct Watch {
     shared: Arc<Mutex<Shared>>,
     /// Where to resume. Without it, a list is due.
     version: Option<String>,
+    relist_at: Instant,
+    watching_since: Option<Instant>,
     is_failing: bool,
     first_list: Option<Awaited>,
     metrics: SourceMetrics,
@@ -102,9 +107,9 @@ impl Watch {
     async fn run(mut self) {
         let mut backoff = Backoff::default();
         loop {
-            let started = Instant::now();
             let outcome = self.list_and_watch().await;
-            let was_steady = started.elapsed() >= STEADY_TIME;
+            let since = self.watching_since.take();
+            let was_steady = since.is_some_and(|since| since.elapsed() >= STEADY_TIME);
             if was_steady {
                 backoff = Backoff::default();
             }
@@ -140,18 +145,28 @@ impl Watch {
     }
 
     async fn list_and_watch(&mut self) -> Result<(), Failure> {
-        let version = match self.version.clone() {
+        let version = match self
+            .version
+            .clone()
+            .filter(|_| Instant::now() < self.relist_at)
+        {
             Some(version) => version,
             None => self.list().await?,
         };
         self.version = Some(version.clone());
         let mut body = self.client.watch(self.kind, &version).await?;
+        self.watching_since = Some(Instant::now());
         if std::mem::take(&mut self.is_failing) {
             tracing::info!("watching {} again", self.kind.resource());
             self.metrics.failing.set(0);
         }
+        let mut relist_due = std::pin::pin!(tokio::time::sleep_until(self.relist_at.into()));
         loop {
-            match protobuf::read_event(&mut body).await {
+            let event = tokio::select! {
+                event = protobuf::read_event(&mut body) => event,
+                () = &mut relist_due => Ok(None),
+            };
+            match event {
                 Ok(Some(event)) => self.handle_event(&event)?,
                 Ok(None) => return Ok(()),
                 Err(error) => return Err(self.client.broken(&error)),
@@ -185,8 +200,13 @@ impl Watch {
             parameters = parameters.continue_token(&page.next_page);
         };
         let first_list = self.first_list.take();
+        self.relist_at =
+            Instant::now() + self.config.relist_interval.mul_f64(0.5 + fastrand::f64());
         let mut shared = self.shared();
-        shared.index.commit(listing);
+        let differences = shared.index.commit(listing);
+        if first_list.is_none() {
+            self.metrics.corrections.inc_by(differences as u64);
+        }
         shared.unlisted -= usize::from(first_list.is_some());
         shared.publish(Instant::now());
         self.metrics.listings.inc();

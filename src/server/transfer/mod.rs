@@ -109,7 +109,7 @@ impl Transfers {
 
     /// Whether the zone is whole, and its serial is this process's own.
     pub(super) fn can_offer(&self, snapshot: &Snapshot, zone: &Zone) -> bool {
-        !snapshot.is_incomplete_at(zone.apex()) && snapshot.serial() > self.start_serial
+        !snapshot.is_incomplete_within(zone.apex()) && snapshot.serial() > self.start_serial
     }
 
     fn admit<'s>(

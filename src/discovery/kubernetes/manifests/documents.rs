@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use serde::Deserialize;
-use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
 use super::Item;
@@ -157,7 +157,9 @@ impl<'de> Visitor<'de> for Document {
             return Ok(self);
         };
         let kind = fields.get("kind").and_then(Value::as_str);
-        let item_kind = kind.and_then(|kind| kind.strip_suffix("List"));
+        // kubectl writes it last, so without it the list may have been cut short.
+        let kind = kind.ok_or_else(|| A::Error::custom("the list does not end in its `kind`"))?;
+        let item_kind = kind.strip_suffix("List");
         for object in list.kindless.iter_mut().filter_map(Value::as_object_mut) {
             object.insert(
                 "kind".to_owned(),

@@ -2,8 +2,8 @@
 
 mod documents;
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use serde::de::DeserializeOwned;
@@ -12,43 +12,70 @@ use serde_json::Value;
 use super::api;
 use super::index::Index;
 use super::objects::{self, Encoded, Key, Kind, Object};
-use crate::config::Config;
+use crate::config::{Config, PodMode};
 use crate::discovery::files::Format;
 use crate::record::ChangeSet;
 use crate::text::FileError;
 
 pub struct Manifests {
     index: Index,
-    files: BTreeMap<PathBuf, Objects>,
+    files: HashMap<Arc<Path>, Box<[Id]>>,
+    /// Sorted by path. The last counts.
+    definitions: HashMap<Id, Vec<Definition>>,
 }
 
-type Objects = HashMap<(Kind, Key), Object>;
+type Id = (Kind, Key);
+/// Without an object if it gives no names.
+type Definition = (Arc<Path>, Option<Object>);
 
 impl Manifests {
     pub fn new(index: Index) -> Self {
-        let files = BTreeMap::new();
-        Self { index, files }
+        Self {
+            index,
+            files: HashMap::default(),
+            definitions: HashMap::default(),
+        }
     }
 
-    /// Gives the index the last definition of each object that `path` has or had.
-    fn replace(&mut self, path: &Path, objects: Option<Objects>) {
-        let old = match objects {
-            Some(objects) => self.files.insert(path.to_owned(), objects),
-            None => self.files.remove(path),
-        };
-        let new = self.files.get(path);
-        for id in old.iter().chain(new).flat_map(Objects::keys) {
-            let mut holders = self.files.iter().rev().filter(|f| f.1.contains_key(id));
-            let winner = holders.next();
-            if let (Some((used, ours)), Some((unused, theirs))) = (winner, holders.next())
-                && ours[id] != theirs[id]
-            {
-                let (used, unused) = (used.display(), unused.display());
-                let (kind, key) = id;
-                tracing::warn!("{kind:?} {key} is in both {unused} and {used}; the latter counts");
+    fn last_good(&self, path: &Path, id: &Id) -> Option<Object> {
+        let mut definitions = self.definitions.get(id)?.iter();
+        definitions.find(|(other, _)| **other == *path)?.1.clone()
+    }
+
+    fn replace(&mut self, path: &Path, objects: HashMap<Id, Option<Object>>) {
+        let path: Arc<Path> = path.into();
+        for id in self.files.remove(&path).unwrap_or_default() {
+            if !objects.contains_key(&id) {
+                self.define(&path, id, None);
             }
-            let object = winner.map(|(_, objects)| objects[id].clone());
-            self.index.set(id.0, id.1.clone(), object);
+        }
+        if !objects.is_empty() {
+            self.files
+                .insert(Arc::clone(&path), objects.keys().cloned().collect());
+        }
+        for (id, object) in objects {
+            self.define(&path, id, Some((Arc::clone(&path), object)));
+        }
+    }
+
+    /// Sets or withdraws what `path` says of an object.
+    fn define(&mut self, path: &Path, id: Id, new: Option<Definition>) {
+        let mut definitions = self.definitions.remove(&id).unwrap_or_default();
+        definitions.retain(|(other, _)| **other != *path);
+        definitions.reserve_exact(1);
+        definitions.extend(new);
+        definitions.sort_by(|a, b| a.0.cmp(&b.0));
+        let (kind, key) = &id;
+        if let [.., (unused, theirs), (used, ours)] = definitions.as_slice()
+            && ours != theirs
+        {
+            let (used, unused) = (used.display(), unused.display());
+            tracing::warn!("{kind:?} {key:?} is in both {unused} and {used}; the latter counts");
+        }
+        let object = definitions.last().and_then(|(_, object)| object.clone());
+        self.index.set(*kind, Arc::clone(key), object);
+        if !definitions.is_empty() {
+            self.definitions.insert(id, definitions);
         }
     }
 }
@@ -59,32 +86,34 @@ impl Format for Manifests {
     }
 
     fn load(&mut self, path: &Path) -> Result<Vec<FileError>, FileError> {
-        let (mut objects, mut faults) = (Objects::default(), Vec::new());
-        let items = documents::read(path, self.index.config())?;
-        let has_only_debris = items.iter().all(|item| item.id.is_none());
-        for Item { id, outcome } in items {
+        let (mut objects, mut faults) = (HashMap::default(), Vec::new());
+        let mut has_debris = false;
+        for Item { id, outcome } in documents::read(path, self.index.config())? {
             let object = outcome.unwrap_or_else(|fault| {
                 faults.push(FileError::new(path, fault));
                 // An object that goes bad keeps its last good form.
-                self.files.get(path)?.get(id.as_ref()?).cloned()
+                self.last_good(path, id.as_ref()?)
             });
-            match (id, object) {
-                (Some(id), Some(object)) => _ = objects.insert(id, object),
-                (Some(id), None) => _ = objects.remove(&id),
-                (None, _) => {}
+            has_debris |= id.is_none();
+            objects.extend(id.map(|id| (id, object)));
+        }
+        // What does not say what it is may have been any object that is now missing.
+        if let Some(old_ids) = self.files.get(path).filter(|_| has_debris) {
+            if objects.is_empty() {
+                return Err(faults.swap_remove(0));
+            }
+            for id in old_ids {
+                objects
+                    .entry(id.clone())
+                    .or_insert_with(|| self.last_good(path, id));
             }
         }
-        // Whatever replaced a manifest here is not one.
-        let had_objects = self.files.get(path).is_some_and(|old| !old.is_empty());
-        if had_objects && has_only_debris && !faults.is_empty() {
-            return Err(faults.swap_remove(0));
-        }
-        self.replace(path, Some(objects));
+        self.replace(path, objects);
         Ok(faults)
     }
 
     fn forget(&mut self, path: &Path) {
-        self.replace(path, None);
+        self.replace(path, HashMap::default());
     }
 
     fn take_changes(&mut self) -> ChangeSet {
@@ -95,7 +124,7 @@ impl Format for Manifests {
 /// One object of a file, reduced.
 struct Item {
     /// Missing if the object does not say what it is.
-    id: Option<(Kind, Key)>,
+    id: Option<Id>,
     outcome: Result<Option<Object>, String>,
 }
 
@@ -104,10 +133,30 @@ impl Item {
     fn reduce(config: &Config, mut object: Value) -> Option<Self> {
         remove_nulls(&mut object);
         let text = |pointer: &str| object.pointer(pointer).and_then(Value::as_str);
-        let Some(kind_name) = text("/kind") else {
-            let name = text("/metadata/name").map_or_else(|| start_of(&object), str::to_owned);
-            let outcome = Err(format!("the object {name:?} has no `kind`; add it"));
-            return Some(Self { id: None, outcome });
+        let debris = |fault: String| {
+            Some(Self {
+                id: None,
+                outcome: Err(fault),
+            })
+        };
+        let is_word = |text: &str| text.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-');
+        let kind_name = match text("/kind") {
+            None => {
+                let name = text("/metadata/name").map_or_else(|| start_of(&object), str::to_owned);
+                return debris(format!("the object {name:?} has no `kind`; add it"));
+            }
+            Some("Status") => {
+                let message = text("/message").unwrap_or_default();
+                return debris(format!(
+                    "this is an error from the API server, {message:?}; save the file again"
+                ));
+            }
+            Some(odd) if !is_word(odd) => {
+                return debris(format!(
+                    "{odd:?} cannot be a kind; write one such as Service"
+                ));
+            }
+            Some(kind) => kind,
         };
         let is_named = |kind: &Kind| format!("{kind:?}").eq_ignore_ascii_case(kind_name);
         if !kind_name
@@ -119,7 +168,8 @@ impl Item {
             ));
             return Some(Self { id: None, outcome });
         }
-        let kind = Kind::ALL.into_iter().find(is_named)?;
+        let is_needed = |kind: &Kind| *kind != Kind::Pod || config.pods == PodMode::Verified;
+        let kind = Kind::ALL.into_iter().find(is_named).filter(is_needed)?;
         // Other API groups have kinds of the same names, such as Knative's Service.
         let group = text("/apiVersion").and_then(|version| version.split_once('/'));
         if group.is_some_and(|(group, _)| group != kind.group()) {
