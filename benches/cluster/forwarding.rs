@@ -22,19 +22,17 @@ fn hits_and_misses(plane: &ControlPlane) {
         Kind::RollcallForwarding,
         Kind::Unbound,
         Kind::CoreDnsForwarding,
+        Kind::Echo,
     ];
     let servers = kinds.map(|kind| Server::start(kind, plane));
     let (hits, misses) = (Load::hits(), Load::misses());
-    for server in &servers {
+    for server in &servers[..3] {
         on_core(Core::Clients, || {
             hits.run(server.address, Duration::from_secs(6))
         });
     }
-    let [hits, misses] = [hits, misses].map(|load| {
-        rounds(&servers, TURNS / 2, |server| {
-            under_load(server, &load, || ())
-        })
-    });
+    let [hits, misses] = [hits, misses]
+        .map(|load| rounds(&servers, TURNS, |server| under_load(server, &load, || ())));
     header("Thousand answers per CPU-second | Hits | Range | Misses | Range");
     for ((server, [hit, _]), [miss, _]) in servers.iter().zip(hits).zip(misses) {
         let (name, hit_range, miss_range) = (

@@ -24,6 +24,9 @@ struct Entry {
     message: Option<Arc<Message>>,
     stored: Instant,
     ttl: u32,
+    /// Worked out once, to keep a hit short.
+    max_ttl: u32,
+    is_positive: bool,
     hits: AtomicU8,
     is_prefetched: AtomicBool,
     /// The age in seconds until which a refresh that failed is not tried again.
@@ -33,6 +36,7 @@ struct Entry {
 pub enum Cached {
     Fresh {
         relay: Relay,
+        is_positive: bool,
         wants_prefetch: bool,
     },
     /// `has_just_failed` if asking again is no use yet.
@@ -77,7 +81,13 @@ impl Cache {
             None if age < ttl => Cached::Unreachable,
             Some(message) if age < ttl => Cached::Fresh {
                 wants_prefetch: is_answer(message) && entry.count_hit(ttl - age, ttl),
-                relay: self.relay(Arc::clone(message), seconds),
+                is_positive: entry.is_positive,
+                relay: Relay {
+                    message: Arc::clone(message),
+                    max_ttl: entry.max_ttl,
+                    age: seconds,
+                    is_stale: false,
+                },
             },
             Some(message) if self.may_serve_stale(&entry, now) => Cached::Stale {
                 relay: Relay {
@@ -116,6 +126,8 @@ impl Cache {
         }
         let entry = Entry {
             message: message.cloned(),
+            max_ttl: message.map_or(0, |message| self.max_ttl_of(message)),
+            is_positive: message.is_some_and(|message| is_positive(message)),
             stored: now,
             ttl,
             hits: AtomicU8::new(0),
@@ -125,26 +137,25 @@ impl Cache {
         entries.insert(key.bytes().into(), Arc::new(entry));
     }
 
-    pub fn relay(&self, message: Arc<Message>, age: u32) -> Relay {
-        // A denial counts down from its SOA's minimum, if that is the lower.
-        let limit = denial_ttl(&message).unwrap_or(u32::MAX);
+    /// A reply that has just come.
+    pub fn relay(&self, message: Arc<Message>) -> Relay {
         Relay {
+            max_ttl: self.max_ttl_of(&message),
             message,
-            max_ttl: self.max_ttl.min(limit),
-            age,
+            age: 0,
             is_stale: false,
         }
+    }
+
+    /// A denial counts down from its SOA's minimum, if that is the lower.
+    fn max_ttl_of(&self, message: &Message) -> u32 {
+        self.max_ttl.min(denial_ttl(message).unwrap_or(u32::MAX))
     }
 
     /// How many entries are positive, how many are not, and their bytes.
     pub fn census(&self) -> (usize, usize, u64) {
         self.entries.as_ref().map_or((0, 0, 0), |entries| {
-            let is_positive =
-                |entry: &Arc<Entry>| entry.message.as_deref().is_some_and(is_positive);
-            let positive = entries
-                .iter()
-                .filter(|(_, entry)| is_positive(entry))
-                .count();
+            let positive = entries.iter().filter(|(_, e)| e.is_positive).count();
             (
                 positive,
                 entries.len().saturating_sub(positive),
@@ -179,7 +190,7 @@ pub fn is_answer(message: &Message) -> bool {
     matches!(message.rcode(), Rcode::NOERROR | Rcode::NXDOMAIN)
 }
 
-pub fn is_positive(message: &Message) -> bool {
+fn is_positive(message: &Message) -> bool {
     let has_answer = message
         .records()
         .next()
@@ -253,6 +264,7 @@ mod tests {
                 Cached::Fresh {
                     relay,
                     wants_prefetch,
+                    ..
                 } => {
                     let prefetch = if wants_prefetch { " prefetch" } else { "" };
                     format!("{} {}{prefetch}", relay.message.rcode().name(), relay.age)

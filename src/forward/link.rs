@@ -1,10 +1,10 @@
 //! One exchange with one upstream, over UDP, TCP or TLS.
 
 use std::io::{self, ErrorKind};
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, Interest};
 use tokio::net::{TcpStream, UdpSocket};
 use tokio_rustls::TlsConnector;
@@ -13,13 +13,15 @@ use tokio_rustls::rustls::pki_types::ServerName;
 
 use super::key::Key;
 use crate::config::UpstreamAddress;
+use crate::sys;
 use crate::wire::{Message, Rcode};
 
 pub struct Link {
     pub address: UpstreamAddress,
     tls: Option<Arc<ClientConfig>>,
-    /// Connections that wait for their next query, the oldest first.
-    idle: Mutex<Vec<(Instant, Box<dyn Stream>)>>,
+    streams: Pool<Box<dyn Stream>>,
+    /// Opening and closing one would be a fifth of the cost of a query.
+    sockets: Pool<UdpSocket>,
 }
 
 trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
@@ -27,8 +29,12 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
 impl Link {
     pub fn new(address: UpstreamAddress, tls: Option<Arc<ClientConfig>>) -> Self {
-        let idle = Mutex::default();
-        Self { address, tls, idle }
+        Self {
+            address,
+            tls,
+            streams: Pool::new(),
+            sockets: Pool::new(),
+        }
     }
 
     /// Has no timeout of its own.
@@ -49,7 +55,7 @@ impl Link {
             return Ok(whole);
         }
         // The upstream may close an idle connection just as it is used again.
-        if let Some(stream) = self.take_idle()
+        if let Some(stream) = self.streams.take()
             && let Ok(message) = self.over_stream(stream, key, &framed).await
         {
             return Ok(message);
@@ -61,17 +67,14 @@ impl Link {
 
     /// Returns nothing if the reply was cut, with or without TC.
     async fn over_udp(&self, key: &Key, query: &[u8]) -> io::Result<Option<Message>> {
-        // A socket for each query gives each a random port. Being connected,
-        // it takes datagrams from the upstream alone.
-        let local: SocketAddr = match self.address.socket {
-            SocketAddr::V4(_) => (Ipv4Addr::UNSPECIFIED, 0).into(),
-            SocketAddr::V6(_) => (Ipv6Addr::UNSPECIFIED, 0).into(),
+        let socket = match self.sockets.take() {
+            Some(socket) => socket,
+            None => UdpSocket::from_std(sys::open_udp(self.address.socket)?)?,
         };
-        let socket = std::net::UdpSocket::bind(local)?;
-        socket.set_nonblocking(true)?;
-        socket.connect(self.address.socket)?;
-        socket.send(query)?;
-        let socket = UdpSocket::from_std(socket)?;
+        // Each connect picks a random port, at which only the upstream is heard.
+        let raw = SockRef::from(&socket);
+        raw.connect(&self.address.socket.into())?;
+        raw.send(query)?;
         loop {
             if socket
                 .ready(Interest::READABLE | Interest::ERROR)
@@ -83,6 +86,9 @@ impl Link {
             let mut buffer = [0; 4096];
             match socket.try_recv(&mut buffer) {
                 Ok(len) if key.is_answered_by(query, &buffer[..len]) => {
+                    if sys::give_up_port(&socket).is_ok() {
+                        self.sockets.put(socket);
+                    }
                     return Ok(Message::parse(&buffer[..len]).filter(|m| !m.is_truncated()));
                 }
                 Err(error) if error.kind() != ErrorKind::WouldBlock => return Err(error),
@@ -104,10 +110,7 @@ impl Link {
         let message = Message::parse(&packet).filter(|_| key.is_answered_by(&framed[2..], &packet));
         let message =
             message.ok_or_else(|| io::Error::other("its reply is broken, or for another query"))?;
-        let mut idle = self.fresh_idle();
-        if idle.len() < MAX_IDLE {
-            idle.push((Instant::now(), stream));
-        }
+        self.streams.put(stream);
         Ok(message)
     }
 
@@ -123,19 +126,32 @@ impl Link {
             TlsConnector::from(config).connect(name, stream).await?,
         ))
     }
+}
 
-    fn take_idle(&self) -> Option<Box<dyn Stream>> {
-        self.fresh_idle().pop().map(|(_, stream)| stream)
+/// Sockets that wait for their next query, the oldest first.
+struct Pool<T>(Mutex<Vec<(Instant, T)>>);
+
+impl<T> Pool<T> {
+    fn new() -> Self {
+        Self(Mutex::default())
     }
 
-    fn fresh_idle(&self) -> MutexGuard<'_, Vec<(Instant, Box<dyn Stream>)>> {
-        let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let expired = idle.partition_point(|(since, _)| since.elapsed() > IDLE_TIME);
+    fn take(&self) -> Option<T> {
+        let mut idle = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let now = Instant::now();
+        let expired = idle.partition_point(|(since, _)| now - *since > IDLE_TIME);
         idle.drain(..expired);
-        idle
+        idle.pop().map(|(_, item)| item)
+    }
+
+    fn put(&self, item: T) {
+        let mut idle = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if idle.len() < MAX_IDLE {
+            idle.push((Instant::now(), item));
+        }
     }
 }
 
-const MAX_IDLE: usize = 128;
+const MAX_IDLE: usize = 256;
 /// A middlebox may silently forget a connection that is idle for much longer.
 const IDLE_TIME: Duration = Duration::from_secs(10);

@@ -75,7 +75,7 @@ impl Session {
         }
         let outcome = match (flight.borrow().clone(), stale) {
             (Some(message), stale) if stale.is_none() || cache::is_answer(&message) => {
-                Ok(forwarder.cache.relay(message, 0))
+                Ok(forwarder.cache.relay(message))
             }
             (_, Some(stale)) => {
                 forwarder
@@ -122,9 +122,10 @@ impl Outside for View<'_> {
         let stale = match forwarder.cache.get(&key, *now) {
             Cached::Fresh {
                 relay,
+                is_positive,
                 wants_prefetch,
             } => {
-                counters.count_cache(match cache::is_positive(&relay.message) {
+                counters.count_cache(match is_positive {
                     true => CacheEvent::PositiveHit,
                     false => CacheEvent::NegativeHit,
                 });

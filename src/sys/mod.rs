@@ -10,4 +10,6 @@ mod socket;
 pub use batch::{Inbox, Outbox};
 pub use process::{FileVersion, raise_open_file_limit, release_free_memory, unix_time};
 pub use route::Route;
-pub use socket::{bind_lone_udp, bind_tcp, bind_udp, interface_index, wake_receiver};
+pub use socket::{
+    bind_lone_udp, bind_tcp, bind_udp, give_up_port, interface_index, open_udp, wake_receiver,
+};

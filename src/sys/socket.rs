@@ -57,6 +57,18 @@ pub fn wake_receiver(socket: &UdpSocket) {
     let _ = SockRef::from(socket).shutdown(Shutdown::Read);
 }
 
+/// A non-blocking socket that gets a random port when it connects.
+pub fn open_udp(remote: SocketAddr) -> io::Result<UdpSocket> {
+    let socket = Socket::new(Domain::for_address(remote), Type::DGRAM.nonblocking(), None)?;
+    Ok(socket.into())
+}
+
+/// Disconnects a socket from [`open_udp`]. Linux then frees its port, and
+/// picks another at the next connect.
+pub fn give_up_port(socket: impl std::os::fd::AsFd) -> io::Result<()> {
+    Ok(rustix::net::connect_unspec(socket)?)
+}
+
 pub fn interface_index(name: &str) -> Option<u32> {
     let name = std::ffi::CString::new(name).ok()?;
     // SAFETY: `name` is a C string that outlives the call.
