@@ -18,14 +18,11 @@ pub fn unix_time() -> std::time::Duration {
     std::time::UNIX_EPOCH.elapsed().unwrap_or_default()
 }
 
-/// Hands freed memory back to the kernel. glibc keeps the holes that a listing
-/// leaves between live objects until it is asked.
+/// Hands the memory that this thread has freed back to the kernel. The
+/// allocator would wait for its next allocations, which an idle server lacks.
 pub fn release_free_memory() {
-    #[cfg(target_env = "gnu")]
-    // SAFETY: malloc_trim takes no pointer and is thread-safe.
-    unsafe {
-        libc::malloc_trim(0);
-    }
+    // SAFETY: mi_collect takes no pointer and is thread-safe.
+    unsafe { libmimalloc_sys::mi_collect(true) }
 }
 
 /// Differs whenever a file was written, replaced or had its mode changed.

@@ -166,7 +166,9 @@ fn the_slow_relist_puts_right_a_control_plane_that_was_rebuilt() {
     api.create(&service("shop", "web", spec("10.96.0.7")));
     let server = Rollcall::start(&[&plane.kubeconfig_flag("admin"), "--relist-interval=30s"]);
     assert_eq!(server.short(WEB), "10.96.0.7");
+    server.process.signal(Signal::SIGSTOP);
     plane.rebuild();
+    server.process.signal(Signal::SIGCONT);
     server.wait_for_answer(WEB, "NXDOMAIN");
     assert_eq!(
         server.metric(r#"source_corrections_total{source="services"}"#),
