@@ -2,7 +2,6 @@
 //! the code that answers queries, so the two cannot disagree. This allocates.
 
 use std::collections::BTreeSet;
-use std::net::IpAddr;
 
 use super::find::find;
 use super::write::{Sink, Writer};
@@ -36,7 +35,7 @@ pub fn all<'s>(snapshot: &'s Snapshot, zone: &'s Zone) -> impl Iterator<Item = L
     names.flat_map(move |name: Name| records_of(snapshot, zone, &glue, name))
 }
 
-/// What was removed from the zone at `apex`, and what was added. Returns
+/// What was removed from `zone`, and what was added. Returns
 /// nothing if its borders have moved.
 pub fn changes(old: &Snapshot, new: &Snapshot, zone: &Zone) -> Option<[Vec<Listed>; 2]> {
     let glue = glue_names(new, zone);
@@ -92,8 +91,7 @@ fn computed_names(records: &Records, zone: &Zone) -> BTreeSet<Name> {
             }
         }
         Some(Derived::Service(service)) if zone.apex().labels().last() == Some(b"arpa") => {
-            let reverse = |address: IpAddr| reverse_name(address);
-            names.extend(service.reverse_addresses().map(reverse));
+            names.extend(service.reverse_addresses().map(reverse_name));
         }
         _ => {}
     }

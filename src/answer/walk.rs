@@ -32,34 +32,32 @@ struct Link<'n> {
     is_first: bool,
 }
 
+impl<'n> Link<'n> {
+    fn to_target(name: NameRef<'n>) -> Self {
+        Self {
+            name,
+            owner: Owner::Name(name),
+            is_first: false,
+        }
+    }
+}
+
 impl Walk<'_, '_, '_> {
     /// The records of the lowercase `name` are written as those of `owner`.
     #[inline]
     pub fn run(&mut self, name: NameRef<'_>, owner: Owner<'_>) -> Result<Verdict, Stop> {
         let mut next = None;
-        let is_first = true;
-        let mut rcode = self.step(
-            Link {
-                name,
-                owner,
-                is_first,
-            },
-            &mut next,
-        )?;
+        let first = Link {
+            name,
+            owner,
+            is_first: true,
+        };
+        let mut rcode = self.step(first, &mut next)?;
         for _ in 0..MAX_ALIASES {
             let Some(target) = next.take() else {
                 break;
             };
-            let (name, is_first) = (target.as_ref(), false);
-            let owner = Owner::Name(name);
-            rcode = self.step(
-                Link {
-                    name,
-                    owner,
-                    is_first,
-                },
-                &mut next,
-            )?;
+            rcode = self.step(Link::to_target(target.as_ref()), &mut next)?;
         }
         if next.is_some() {
             return Err(Stop::ALIAS_LOOP);
@@ -158,7 +156,7 @@ impl Walk<'_, '_, '_> {
                 Unavailable::Unreachable => Stop::UNREACHABLE,
             })?;
         let (message, rcode) = (&*relay.message, relay.message.rcode());
-        if !matches!(rcode, Rcode::NOERROR | Rcode::NXDOMAIN) {
+        if !message.is_answer() {
             let (code, text) = (message.extended_error.unwrap_or(0), "an upstream said so");
             return Err(Stop::Error(Verdict(rcode, Some(Reason { code, text }))));
         }

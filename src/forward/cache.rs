@@ -80,7 +80,7 @@ impl Cache {
         match &entry.message {
             None if age < ttl => Cached::Unreachable,
             Some(message) if age < ttl => Cached::Fresh {
-                wants_prefetch: is_answer(message) && entry.count_hit(ttl - age, ttl),
+                wants_prefetch: message.is_answer() && entry.count_hit(ttl - age, ttl),
                 is_positive: entry.is_positive,
                 relay: Relay {
                     message: Arc::clone(message),
@@ -107,7 +107,7 @@ impl Cache {
         let Some(entries) = &self.entries else {
             return;
         };
-        let ttl = match message.filter(|message| is_answer(message)) {
+        let ttl = match message.filter(|message| message.is_answer()) {
             Some(message) => lifetime(message).min(self.max_ttl),
             None => match entries
                 .peek(key.bytes())
@@ -166,7 +166,7 @@ impl Cache {
 
     fn may_serve_stale(&self, entry: &Entry, now: Instant) -> bool {
         let limit = Duration::from_secs(entry.ttl.into()) + self.stale_time;
-        entry.message.as_deref().is_some_and(is_answer) && now - entry.stored < limit
+        entry.message.as_deref().is_some_and(Message::is_answer) && now - entry.stored < limit
     }
 }
 
@@ -183,11 +183,6 @@ impl Entry {
             && !self.is_prefetched.load(Relaxed)
             && !self.is_prefetched.swap(true, Relaxed)
     }
-}
-
-/// Whether a reply says what the name has, and not that something failed.
-pub fn is_answer(message: &Message) -> bool {
-    matches!(message.rcode(), Rcode::NOERROR | Rcode::NXDOMAIN)
 }
 
 fn is_positive(message: &Message) -> bool {

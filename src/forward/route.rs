@@ -10,7 +10,6 @@ use futures::stream::{FuturesUnordered, StreamExt};
 use tokio::sync::{Semaphore, watch};
 use tokio::time::{Instant, sleep_until};
 
-use super::cache::is_answer;
 use super::key::Key;
 use super::upstream::Upstream;
 use crate::config::{Policy, Protocol};
@@ -90,7 +89,7 @@ impl Route {
                 () = sleep_until(next_at) => continue,
             };
             match outcome {
-                Ok(message) if is_answer(&message) => return Some(message),
+                Ok(message) if message.is_answer() => return Some(message),
                 // Another upstream may do better. Other codes are about this hop alone.
                 Ok(message)
                     if matches!(

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::Forwarder;
-use super::cache::{self, Cached};
+use super::cache::Cached;
 use super::key::{Bits, Key};
 use super::route::Flight;
 use super::upstream::LOOP_PROBE_TYPE;
@@ -74,7 +74,7 @@ impl Session {
             let _ = flight.changed().await;
         }
         let outcome = match (flight.borrow().clone(), stale) {
-            (Some(message), stale) if stale.is_none() || cache::is_answer(&message) => {
+            (Some(message), stale) if stale.is_none() || message.is_answer() => {
                 Ok(forwarder.cache.relay(message))
             }
             (_, Some(stale)) => {

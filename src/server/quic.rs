@@ -10,9 +10,9 @@ use tokio_rustls::rustls::ServerConfig;
 
 use super::Responder;
 use super::connections::{Connections, Ticket};
-use super::tcp::{framed, split_message};
+use super::tcp::split_message;
 use crate::lifecycle::Lifecycle;
-use crate::wire::{MAX_MESSAGE, Transport};
+use crate::wire::{MAX_MESSAGE, Transport, counted};
 
 pub fn listen(
     socket: UdpSocket,
@@ -87,7 +87,7 @@ async fn exchange(
     let bytes = receive.read_to_end(2 + MAX_MESSAGE).await.ok()?;
     let (query, _) = split_message(&bytes)?;
     let reply = responder.reply_to(Transport::Quic, client, query).await?;
-    send.write_all(&framed(&reply)).await.ok()?;
+    send.write_all(&counted(&reply)).await.ok()?;
     send.finish().ok()
 }
 

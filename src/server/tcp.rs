@@ -18,7 +18,7 @@ use super::connections::{Connections, Ticket};
 use super::https;
 use super::respond::{Responder, Response, with_buffer};
 use crate::lifecycle::Lifecycle;
-use crate::wire::Transport;
+use crate::wire::{Transport, counted, push_counted};
 
 #[derive(Clone)]
 pub struct Server {
@@ -205,19 +205,19 @@ impl Server {
                 *unread = rest;
                 match batch.respond(peer.address, query, buffer) {
                     Response::None => {}
-                    Response::Now(len) => frame(&mut replies, &buffer[..len]),
+                    Response::Now(len) => push_counted(&mut replies, &buffer[..len]),
                     Response::Later(deferred) => {
                         let (responder, late) = (Arc::clone(&self.responder), peer.late.clone());
                         self.responder.spawn(async move {
                             if let Some(reply) = deferred.finish(&responder).await {
-                                let _ = late.send(framed(&reply)).await;
+                                let _ = late.send(counted(&reply)).await;
                             }
                         });
                     }
                     Response::Transfer(transfer) => {
                         let late = peer.late.clone();
                         let send =
-                            move |message: &[u8]| late.blocking_send(framed(message)).is_ok();
+                            move |message: &[u8]| late.blocking_send(counted(message)).is_ok();
                         self.responder
                             .runtime
                             .spawn_blocking(move || transfer.run(send));
@@ -233,17 +233,6 @@ impl Server {
 pub(super) fn split_message(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
     let (len, rest) = bytes.split_first_chunk()?;
     rest.split_at_checked(u16::from_be_bytes(*len).into())
-}
-
-fn frame(out: &mut Vec<u8>, message: &[u8]) {
-    out.extend((message.len() as u16).to_be_bytes());
-    out.extend(message);
-}
-
-pub(super) fn framed(message: &[u8]) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(2 + message.len());
-    frame(&mut bytes, message);
-    bytes
 }
 
 const MIN_READ: usize = 512;

@@ -115,6 +115,11 @@ impl Message {
         Rcode(self.rcode)
     }
 
+    /// Whether it says what the name has, and not that something failed.
+    pub fn is_answer(&self) -> bool {
+        matches!(self.rcode(), Rcode::NOERROR | Rcode::NXDOMAIN)
+    }
+
     pub fn is_truncated(&self) -> bool {
         self.flags & flag::TC != 0
     }

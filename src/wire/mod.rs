@@ -124,8 +124,20 @@ pub fn pick(seed: u32, count: usize) -> usize {
     ((u64::from(seed) * count as u64) >> 32) as usize
 }
 
+/// Appends `bytes` behind a two-byte length, as streams and TSIG need them.
+pub fn push_counted(out: &mut Vec<u8>, bytes: &[u8]) {
+    out.extend((bytes.len() as u16).to_be_bytes());
+    out.extend(bytes);
+}
+
+pub fn counted(bytes: &[u8]) -> Vec<u8> {
+    let mut out = Vec::with_capacity(2 + bytes.len());
+    push_counted(&mut out, bytes);
+    out
+}
+
 /// The EDNS option of RFC 8914.
-pub const EXTENDED_ERROR: u16 = 15;
+const EXTENDED_ERROR: u16 = 15;
 pub const CLASS_IN: u16 = 1;
 pub const HEADER_LEN: usize = 12;
 /// What every client accepts over UDP (RFC 1035, section 4.2.1).

@@ -9,7 +9,7 @@ use ring::hmac;
 
 use super::keys::{Key, Keys};
 use crate::record::Name;
-use crate::wire::{NameRef, Signature, Type};
+use crate::wire::{NameRef, Signature, Type, counted};
 
 /// Signs the messages of one exchange, each chained to the one before.
 pub struct Signer {
@@ -136,10 +136,6 @@ impl Signer {
         ]
         .concat()
     }
-}
-
-fn counted(bytes: &[u8]) -> Vec<u8> {
-    [&(bytes.len() as u16).to_be_bytes()[..], bytes].concat()
 }
 
 fn add_to_additional_count(message: &mut [u8], change: i16) {
