@@ -3,11 +3,14 @@
 //! Its interface is the command line. `docs/architecture.md` describes the
 //! modules, each of which imports only from the groups above its own.
 
+mod backoff;
+mod freshness;
 mod lifecycle;
 mod sys;
 mod text;
 mod wire;
 
+mod apiserver;
 mod metrics;
 mod record;
 
@@ -21,8 +24,10 @@ mod tls;
 
 mod discovery;
 mod forward;
+mod mirror;
 
 mod admin;
+mod peers;
 mod server;
 
 mod commands;

@@ -80,6 +80,13 @@ impl Drop for Awaited {
 
 pub struct Vital(Lifecycle, String);
 
+impl Vital {
+    /// Holds the guard for as long as `task` runs.
+    pub async fn guard<T>(self, task: impl Future<Output = T>) -> T {
+        task.await
+    }
+}
+
 impl Drop for Vital {
     fn drop(&mut self) {
         self.0.0.send_modify(|state| {

@@ -9,6 +9,7 @@ use hickory_proto::op::Message;
 
 use crate::answer::{Context, Outside, Relay, Unavailable, answer};
 use crate::config::{Config, ZoneFile};
+use crate::discovery::apex;
 use crate::discovery::files::Format;
 use crate::discovery::hosts::Hosts;
 use crate::discovery::kubernetes::{Index, Manifests};
@@ -36,9 +37,15 @@ impl Fixture {
     pub fn new(flags: &[&str]) -> Self {
         let config = Config::from_flags(&[&["--manifests=unused"], flags].concat()).unwrap();
         let config = Arc::new(config);
-        let index = Index::new(Arc::clone(&config), &["192.0.2.53".parse().unwrap()]);
+        let (own_address, mut store) = (["192.0.2.53".parse().unwrap()], Store::default());
+        let index = Index::new(Arc::clone(&config), &own_address);
+        store.apply(apex::zones(
+            config.further_zones(),
+            &own_address,
+            config.ttl,
+        ));
         Self {
-            store: Store::default(),
+            store,
             config,
             client: [10, 1, 0, 1].into(),
             upstream: Vec::new(),

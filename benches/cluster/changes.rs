@@ -2,7 +2,6 @@
 //! from its watch event to the first answer that shows it.
 
 use std::collections::BTreeMap;
-use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::pin::pin;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -10,10 +9,10 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use futures::AsyncReadExt;
 use serde_json::{Value, json};
 
+use crate::etcd::Etcd;
 use crate::reference::{SERVICES, Service};
 use crate::servers::{Core, on_core};
 use crate::support::control_plane::Api;
@@ -40,33 +39,14 @@ impl Changes {
         Self((first..first + count).map(change).collect())
     }
 
-    /// Writes straight to etcd, from where the API server sends its usual
-    /// events. Its own write path would take a whole core at this rate.
     pub fn make(&self) {
-        let mut etcd = BufReader::new(client::connect(([127, 0, 0, 1], 2379).into()));
+        let mut etcd = Etcd::connect();
         let started = Instant::now();
         for (&(service, address), index) in self.0.iter().zip(0..) {
             let mut slice = service.slice();
             slice["endpoints"][0]["addresses"][0] = json!(address);
-            let [namespace, name] =
-                ["namespace", "name"].map(|f| slice["metadata"][f].as_str().unwrap());
-            let key = format!("/registry/endpointslices/{namespace}/{name}");
-            let [key, value] = [key, slice.to_string()].map(|text| BASE64_STANDARD.encode(text));
-            let body = json!({"key": key, "value": value}).to_string();
-            let request = format!(
-                "POST /v3/kv/put HTTP/1.1\r\nhost: etcd\r\ncontent-length: {}\r\n\r\n{body}",
-                body.len()
-            );
             thread::sleep((INTERVAL * index).saturating_sub(started.elapsed()));
-            etcd.get_mut().write_all(request.as_bytes()).unwrap();
-            let lines = etcd.by_ref().lines().map(Result::unwrap);
-            let head: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
-            assert!(head[0].ends_with("200 OK"), "{head:?}");
-            let len = head
-                .iter()
-                .find_map(|line| line.strip_prefix("Content-Length: "));
-            etcd.read_exact(&mut vec![0; len.unwrap().parse().unwrap()])
-                .unwrap();
+            etcd.put("endpointslices", &slice);
         }
         let rate = self.0.len() as f64 / started.elapsed().as_secs_f64();
         if rate < 95.0 {

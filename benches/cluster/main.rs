@@ -5,7 +5,9 @@
 #[allow(dead_code, reason = "the tests use the rest")]
 mod support;
 
+mod annotations;
 mod changes;
+mod etcd;
 mod forwarding;
 mod load;
 mod reference;
@@ -22,6 +24,7 @@ use servers::{Core, Kind, Server, on_core};
 use support::control_plane::ControlPlane;
 use support::process::{run, tool};
 
+const PARTS: [&str; 3] = ["zone", "forwarding", "annotations"];
 const TURNS: usize = 6;
 const TURN_TIME: Duration = Duration::from_millis(500);
 
@@ -44,29 +47,37 @@ fn main() {
                 tally.answers, tally.wrong, tally.lost
             );
         }
-        _ => measure(
-            !arguments.contains(&"forwarding"),
-            !arguments.contains(&"zone"),
-        ),
+        _ => {
+            let named: Vec<&str> = PARTS
+                .into_iter()
+                .filter(|p| arguments.contains(p))
+                .collect();
+            measure(|part| named.is_empty() || named.contains(&part));
+        }
     }
 }
 
-fn measure(wants_zone: bool, wants_forwarding: bool) {
+fn measure(wants: impl Fn(&str) -> bool) {
     let (plane, load) = (ControlPlane::start(), Load::new());
     servers::write_data(&plane);
-    if wants_zone {
+    if wants("zone") || wants("annotations") {
         eprintln!("creating the reference cluster");
         reference::create(&plane);
+    }
+    if wants("zone") {
         start_up(&plane);
     }
     plane.process_ids().for_each(|id| Core::Clients.confine(id));
-    if wants_zone {
+    if wants("zone") {
         throughput(&plane, &load);
         freshness(&plane, &load);
         throughput_with_changes(&plane, &load);
     }
-    if wants_forwarding {
+    if wants("forwarding") {
         forwarding::measure(&plane, &load);
+    }
+    if wants("annotations") {
+        annotations::measure(&plane);
     }
 }
 

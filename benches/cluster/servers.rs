@@ -125,16 +125,7 @@ impl Server {
 
     /// Now, and at the peak.
     pub fn resident_mib(&self) -> [f64; 2] {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.process.id())).unwrap();
-        ["VmRSS:", "VmHWM:"].map(|field| {
-            let value = status
-                .split(field)
-                .nth(1)
-                .unwrap()
-                .split_whitespace()
-                .next();
-            value.unwrap().parse::<f64>().unwrap() / 1024.0
-        })
+        self.process.resident_mib()
     }
 }
 

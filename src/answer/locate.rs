@@ -34,12 +34,42 @@ pub(super) fn locate<'s>(
     {
         return Place::Delegated(cut);
     }
-    match (find(snapshot, zone, name, qtype), zone) {
+    let found = find(snapshot, zone, name, qtype);
+    if !rules.fallthrough.is_empty() && zone.is_some_and(|z| falls_through(rules, z, found, qtype))
+    {
+        let may_come = snapshot.is_incomplete_at(name);
+        return if may_come {
+            Place::Unknown
+        } else {
+            Place::Outside
+        };
+    }
+    match (found, zone) {
         (Some(found), _) => Place::Here(zone, found),
         _ if snapshot.is_incomplete_at(name) => Place::Unknown,
         (None, Some(zone)) => Place::Missing(zone),
         (None, None) => Place::Outside,
     }
+}
+
+/// In a zone that is only partly here, a name with records is ours for every
+/// type: an upstream's NXDOMAIN for one would deny the others. The apex is both
+/// sides', so it keeps only what was asked for here.
+#[inline(never)]
+fn falls_through(rules: &Forwarding, zone: &Zone, found: Option<Found<'_>>, qtype: Type) -> bool {
+    let is_own = |rtype: Type| rtype == qtype || rtype.is_address() && qtype.is_address();
+    rules
+        .fallthrough
+        .iter()
+        .any(|apex| apex.as_ref() == zone.apex())
+        && match found {
+            None | Some(Found::Empty) => true,
+            Some(Found::Stored(records)) if records.name() == zone.apex() => {
+                matches!(qtype, Type::SOA | Type::NS)
+                    || !records.sets().any(|set| is_own(set.rtype))
+            }
+            Some(_) => false,
+        }
 }
 
 /// The name whose records answer for a lowercase `name`, if that is another.

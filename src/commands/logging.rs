@@ -10,6 +10,7 @@ use tracing::level_filters::LevelFilter;
 use tracing_appender::non_blocking::{NonBlocking, NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::field::MakeExt;
 use tracing_subscriber::filter::Targets;
+use tracing_subscriber::fmt::MakeWriter;
 use tracing_subscriber::fmt::format::{Writer, debug_fn};
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
@@ -37,6 +38,24 @@ pub fn start(config: &Config, metrics: &Metrics) -> WorkerGuard {
         LogLevel::Info => LevelFilter::INFO,
         LogLevel::Debug => LevelFilter::DEBUG,
     };
+    install(level, config.log_format, move || sink.clone());
+    guard
+}
+
+/// For commands that answer no queries, and so may wait for stderr.
+pub fn start_plain(is_debugging: bool) {
+    let level = if is_debugging {
+        LevelFilter::DEBUG
+    } else {
+        LevelFilter::INFO
+    };
+    install(level, LogFormat::Text, io::stderr);
+}
+
+fn install<W>(level: LevelFilter, format: LogFormat, writer: W)
+where
+    W: for<'w> MakeWriter<'w> + Send + Sync + 'static,
+{
     // Libraries' own chatter is for debugging only.
     let library_level = match level {
         LevelFilter::DEBUG => level,
@@ -47,16 +66,15 @@ pub fn start(config: &Config, metrics: &Metrics) -> WorkerGuard {
         .with_target(QUERY_LOG_TARGET, LevelFilter::INFO);
     let layer = tracing_subscriber::fmt::layer()
         .with_target(false)
-        .with_writer(move || sink.clone());
+        .with_writer(writer);
     let subscriber = tracing_subscriber::registry().with(filter);
-    match config.log_format {
+    match format {
         LogFormat::Json => subscriber.with(layer.json().flatten_event(true)).init(),
         LogFormat::Text => {
             let fields = debug_fn(write_field).delimited(" ");
             subscriber.with(layer.fmt_fields(fields)).init();
         }
     }
-    guard
 }
 
 /// Writes straight to stderr, for when the log has not started or has ended.

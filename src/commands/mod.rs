@@ -1,7 +1,10 @@
 //! The command line: a file for each subcommand.
 
+mod links;
 mod listeners;
 mod logging;
+mod mirrors;
+mod peers;
 mod serve;
 mod sources;
 
@@ -33,15 +36,17 @@ impl<E: Into<anyhow::Error>> From<E> for Failure {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let matches = command().get_matches();
+    let matches = command().get_matches_from(links::arguments(std::env::args_os()));
     let outcome = match matches.subcommand() {
         Some(("serve", flags)) => Config::load(flags, |name| std::env::var_os(name))
             .map_err(Failure::usage)
-            .and_then(serve::run),
+            .and_then(serve::run)
+            .map(|()| ExitCode::SUCCESS),
+        Some(("peers", flags)) => peers::run(flags),
         _ => Err(Failure::usage("name a command; see `rollcall --help`")),
     };
     let (error, code) = match outcome {
-        Ok(()) => return ExitCode::SUCCESS,
+        Ok(code) => return code,
         Err(Failure::Runtime(error)) => (error, 1),
         Err(Failure::Usage(error)) => (error, 2),
     };
@@ -60,6 +65,7 @@ fn command() -> Command {
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .version(env!("CARGO_PKG_VERSION"))
         .subcommand(serve)
+        .subcommand(peers::command())
         .subcommand_required(true)
         .arg_required_else_help(true)
 }

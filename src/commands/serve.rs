@@ -8,6 +8,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::oneshot;
 
 use super::listeners::Sockets;
+use super::mirrors::Mirrors;
 use super::{Failure, logging, sources};
 use crate::config::Config;
 use crate::forward::{Forwarder, ResolvConfs};
@@ -73,6 +74,7 @@ pub(super) fn run(config: Config) -> Result<(), Failure> {
     let outcome = runtime.block_on(async {
         let first_address = sockets.plain.first().map(|bound| bound.address);
         let listeners = sockets.listen(&responder, identity.as_ref(), &lifecycle)?;
+        let mirrors = Mirrors::start(&responder, &sources.freshness, &lifecycle)?;
         for &secondary in &responder.config.transfers.transfer_notify {
             let notifier = |serials| notify::run(Arc::clone(&responder), secondary, serials);
             sources.serials.clone().map(notifier).map(tokio::spawn);
@@ -93,7 +95,7 @@ pub(super) fn run(config: Config) -> Result<(), Failure> {
         // A second signal cuts the delay short.
         let _ =
             tokio::time::timeout(responder.config.lame_duck_time(), signals.stop_requested()).await;
-        listeners.stop(&responder).await;
+        tokio::join!(mirrors.stop(), listeners.stop(&responder));
         Ok(())
     });
     runtime.shutdown_background();

@@ -15,8 +15,9 @@ use super::Failure;
 use crate::config::Config;
 use crate::discovery::files::{Format, Published};
 use crate::discovery::hosts::Hosts;
-use crate::discovery::kubernetes::{Access, Index, Manifests, Watches};
+use crate::discovery::kubernetes::{Index, Manifests, Publishers, Watches};
 use crate::discovery::{apex, zone_file::ZoneFiles};
+use crate::freshness::Freshness;
 use crate::lifecycle::Lifecycle;
 use crate::metrics::Metrics;
 use crate::record::Name;
@@ -27,6 +28,7 @@ use crate::snapshot::Current;
 
 pub struct Sources {
     pub current: Current,
+    pub freshness: Freshness,
     /// Not yet loaded, since that may take long.
     pub files: Vec<Followed>,
     /// Present if there are secondaries to tell.
@@ -46,19 +48,23 @@ pub fn start(
         .are_on()
         .then(|| registry.take_over_serials());
     let reverse_domains = [IN_ADDR_ARPA, IP6_ARPA].map(Name::from);
-    let cluster_domains: Vec<Name> =
-        (config.cluster_zones().cloned().chain(reverse_domains)).collect();
+    let cluster_domains = config.cluster_zones().cloned().chain(reverse_domains);
+    let cluster_domains: Vec<Name> = cluster_domains.chain(config.internal_zone()).collect();
+    let annotated_domains = config.reads_annotations().then(|| config.zone.clone());
     let index = || Index::new(Arc::clone(config), server_addresses);
+    let freshness = Freshness::default();
 
     // The cluster's source makes its own zones, once it can answer for them.
-    let zones = (config.zone.iter()).filter(|zone| config.cluster_zones().all(|z| z != *zone));
-    let zone_records = apex::zones(zones, server_addresses, config.ttl);
-    (registry.add_source("zones", config.zone.clone())).publish(zone_records, Instant::now());
+    let zones: Vec<Name> = config.further_zones().cloned().collect();
+    let zone_records = apex::zones(&zones, server_addresses, config.ttl);
+    (registry.add_source("zones", zones)).publish(zone_records, Instant::now());
 
     if config.watches_api() {
-        let access = (config.kubeconfig.clone()).map_or(Access::InCluster, Access::Kubeconfig);
-        let publisher = registry.add_source("the cluster", cluster_domains.clone());
-        let watches = Watches::new(access, index(), publisher, lifecycle, metrics);
+        let publishers = Publishers {
+            services: registry.add_source("the cluster", cluster_domains.clone()),
+            annotations: (annotated_domains.clone()).map(|d| registry.add_source("annotations", d)),
+        };
+        let watches = Watches::new(index(), publishers, lifecycle, &freshness, metrics);
         let watches = runtime.block_on(watches).map_err(Failure::usage)?;
         let _context = runtime.enter();
         watches.spawn();
@@ -92,7 +98,7 @@ pub fn start(
     add(
         "manifests",
         config.manifests.clone(),
-        cluster_domains,
+        [cluster_domains, annotated_domains.unwrap_or_default()].concat(),
         manifests,
     );
 
@@ -103,6 +109,7 @@ pub fn start(
         .spawn(discover)?;
     Ok(Sources {
         current,
+        freshness,
         files,
         serials,
     })

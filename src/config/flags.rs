@@ -6,7 +6,8 @@ use std::time::Duration;
 use clap::builder::BoolishValueParser;
 use clap::{Arg, ArgAction, Command, ValueEnum, ValueHint, value_parser};
 
-use super::values::duration;
+use super::values::{duration, zone};
+use super::{Annotations, Mirrors, Replaced};
 use super::{Encryption, Forwarding, Listen, Selector, Transfers, ZoneFile};
 use crate::record::{Label, Name};
 
@@ -97,6 +98,7 @@ pub struct Flags {
     pub ttl: u32,
     /// A further zone to be authoritative for [repeats]
     #[arg(long, value_name = "NAME", help_heading = RECORDS, value_delimiter = ',')]
+    #[arg(short_alias = 'z', value_parser = zone)]
     pub zone: Vec<Name>,
     /// Serve a zone file; NAME is the origin, if the file has no $ORIGIN [repeats]
     #[arg(long, value_name = "[NAME=]FILE", help_heading = RECORDS)]
@@ -122,22 +124,17 @@ pub struct Flags {
     pub coredns_metrics: bool,
 
     #[command(flatten)]
+    pub annotations: Annotations,
+    #[command(flatten)]
+    pub mirrors: Mirrors,
+    #[command(flatten)]
     pub forwarding: Forwarding,
     #[command(flatten)]
     pub encryption: Encryption,
     #[command(flatten)]
     pub transfers: Transfers,
-
-    // The flags of the tools that rollcall replaces.
-    #[arg(long, hide = true)]
-    pub(super) verbose: bool,
-    #[arg(short = 'v', long = "v", hide = true, default_value_t = 0)]
-    pub(super) v: u8,
-    /// Logs always go to stderr.
-    #[arg(long, hide = true, alias = "alsologtostderr")]
-    logtostderr: bool,
-    #[arg(long, hide = true, alias = "etcd_mutation_timeout", value_parser = no_etcd)]
-    etcd_server: Option<String>,
+    #[command(flatten)]
+    pub(super) replaced: Replaced,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -164,24 +161,22 @@ pub enum LogFormat {
 /// Lets each switch take `=false`, so that a flag can undo the file.
 pub fn with_switch_values(command: Command) -> Command {
     command.mut_args(|arg: Arg| match arg.get_action() {
-        ArgAction::SetTrue => (arg.action(ArgAction::Set))
-            .value_parser(BoolishValueParser::new())
-            .value_name("BOOL")
-            .num_args(0..=1)
-            .require_equals(true)
-            .default_value("false")
-            .default_missing_value("true")
-            .hide_default_value(true)
-            .hide_possible_values(true),
+        ArgAction::SetTrue if arg.get_default_values().is_empty() => {
+            takes_value(arg.default_value("false").hide_default_value(true))
+        }
+        ArgAction::SetTrue => takes_value(arg),
         _ => arg,
     })
 }
 
-fn no_etcd(_: &str) -> Result<String, &'static str> {
-    Err(
-        "rollcall answers queries itself, so there is no etcd to write to; remove this flag \
-         and point clients at --listen",
-    )
+fn takes_value(switch: Arg) -> Arg {
+    (switch.action(ArgAction::Set))
+        .value_parser(BoolishValueParser::new())
+        .value_name("BOOL")
+        .num_args(0..=1)
+        .require_equals(true)
+        .default_missing_value("true")
+        .hide_possible_values(true)
 }
 
 const CLUSTER: &str = "Cluster";

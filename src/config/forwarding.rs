@@ -21,6 +21,9 @@ pub struct Forwarding {
     /// Send the names in NAME to other servers [repeats]
     #[arg(long, value_name = "NAME=ADDR")]
     pub stub_domain: Vec<StubDomain>,
+    /// Pass the names that this zone lacks upstream [repeats]
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    pub fallthrough: Vec<Name>,
     /// Let these clients forward, beside the local and private ones [repeats]
     #[arg(long, value_name = "CIDR", value_delimiter = ',')]
     pub forward_allow: Vec<Network>,

@@ -1,9 +1,12 @@
 //! The settings of `serve`, from flags, variables and a TOML file, checked once.
 
+mod annotations;
 mod flags;
 mod forwarding;
 mod layers;
 mod listeners;
+mod mirrors;
+mod replaced;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -12,16 +15,25 @@ use std::ffi::OsString;
 use std::ops::Deref;
 use std::time::Duration;
 
+use crate::apiserver::Access;
 use crate::record::Name;
 use crate::text::FileError;
+use crate::wire::NameRef;
+pub use annotations::Annotations;
 pub use flags::{Flags, LogFormat, LogLevel, PodMode, with_switch_values};
 pub use forwarding::{Forward, Forwarding, Policy, Protocol, UpstreamAddress};
 pub use listeners::{Encryption, Transfers};
+pub use mirrors::{Mirrors, ObjectName};
+pub use replaced::Klog;
+use replaced::Replaced;
 pub use values::{Listen, Selector, ZoneFile, socket_address};
 
 /// Settings that are known to work together.
 #[derive(Clone, Debug)]
-pub struct Config(Flags);
+pub struct Config {
+    flags: Flags,
+    internal_zone: Option<Name>,
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConfigError {
@@ -38,14 +50,21 @@ impl Config {
         variable: impl Fn(&str) -> Option<OsString>,
     ) -> Result<Self, ConfigError> {
         let mut flags = layers::resolve(matches, variable)?;
-        // klog's levels below 4 are what its users run in production.
-        if flags.verbose || flags.v >= 4 {
+        if flags.replaced.asks_for_debug_logs() {
             flags.log_level = LogLevel::Debug;
         }
         remove_repeats(&mut flags.cluster_domain);
+        let internal_zone = flags
+            .annotations
+            .internal_zone()
+            .map_err(ConfigError::Invalid)?;
+        remove_repeats(&mut flags.zone);
         remove_repeats(&mut flags.listen);
         remove_repeats(&mut flags.admin_listen);
-        let config = Self(flags);
+        let config = Self {
+            flags,
+            internal_zone,
+        };
         config.check().map_err(ConfigError::Invalid)?;
         Ok(config)
     }
@@ -85,6 +104,59 @@ impl Config {
         domains.filter(|_| self.has_cluster())
     }
 
+    pub fn api_access(&self) -> Access {
+        Access {
+            kubeconfig: self.kubeconfig.clone(),
+            server: None,
+        }
+    }
+
+    /// The zones that the operator named, but for the cluster's own.
+    pub fn further_zones(&self) -> impl Iterator<Item = &Name> {
+        let all = self.zone.iter().chain(&self.internal_zone);
+        all.filter(|zone| self.cluster_zones().all(|own| own != *zone))
+    }
+
+    /// `internal.<cluster-name>`.
+    pub fn internal_zone(&self) -> Option<Name> {
+        self.internal_zone.clone()
+    }
+
+    pub fn reads_annotations(&self) -> bool {
+        let has_room = |zone: &Name| self.check_outside_cluster(zone).is_ok();
+        self.annotations.watch_annotations && self.has_cluster() && self.zone.iter().any(has_room)
+    }
+
+    /// Whether an annotation may give `name`.
+    pub fn check_in_zones(&self, name: &Name) -> Result<(), String> {
+        self.check_outside_cluster(name)?;
+        match self
+            .zone
+            .iter()
+            .any(|zone| name.as_ref().is_within(zone.as_ref()))
+        {
+            true => Ok(()),
+            false => Err(format!(
+                "{name} is outside every zone; add a --zone that holds it"
+            )),
+        }
+    }
+
+    /// The cluster domain holds only what Kubernetes and the operator's files say.
+    pub fn check_outside_cluster(&self, name: &Name) -> Result<(), String> {
+        match self.is_in_cluster_domain(name.as_ref()) {
+            true => Err(format!(
+                "{name} is in the cluster domain; choose a name outside it"
+            )),
+            false => Ok(()),
+        }
+    }
+
+    pub fn is_in_cluster_domain(&self, name: NameRef<'_>) -> bool {
+        let mut domains = self.cluster_domain.iter().chain(&self.flat_domain);
+        domains.any(|domain| name.is_within(domain.as_ref()))
+    }
+
     fn check_forwarding(&self) -> Result<(), String> {
         let flags = &self.forwarding;
         let is_inside = |name: &&Name| {
@@ -101,6 +173,20 @@ impl Config {
                 "the stub domain {name} is inside the cluster's zone, whose names never go \
                  upstream; choose another name"
             ));
+        }
+        for zone in &flags.fallthrough {
+            let is_routed =
+                |stub: &forwarding::StubDomain| zone.as_ref().is_within(stub.suffix.as_ref());
+            let problem = if is_inside(&zone) {
+                "the cluster's names never go upstream; choose another zone"
+            } else if self.zone_file.is_empty() && self.further_zones().all(|z| z != zone) {
+                "that is no zone here; add it as --zone"
+            } else if flags.forward.is_empty() && !flags.stub_domain.iter().any(is_routed) {
+                "it has no upstream; add --forward or --stub-domain"
+            } else {
+                continue;
+            };
+            return Err(format!("--fallthrough {zone}: {problem}"));
         }
         let problem = if !flags.autopath {
             return Ok(());
@@ -129,7 +215,11 @@ impl Config {
             ));
         }
         let has_static = !self.zone_file.is_empty() || !self.hosts_source.is_empty();
-        if !self.has_cluster() && !has_static && self.zone.is_empty() && !self.forwarding.is_on() {
+        if !self.has_cluster()
+            && !has_static
+            && self.further_zones().next().is_none()
+            && !self.forwarding.is_on()
+        {
             return Err("nothing to serve; give --kubeconfig FILE, --in-cluster, \
                         --manifests PATH, --zone-file FILE, --hosts-source FILE or --forward ADDR"
                 .to_owned());
@@ -145,12 +235,13 @@ impl Config {
         if self.tcp_idle_timeout.is_zero() {
             return Err("--tcp-idle-timeout 0 would close every connection; try 10s".to_owned());
         }
+        self.mirrors.check(self)?;
         self.encryption.check()?;
         self.transfers.check()?;
         self.check_forwarding()?;
         // Room for the labels of a Service and its namespace, and `svc`.
         const MAX_ZONE_LEN: usize = 255 - 2 * 64 - 4;
-        let mut zones = self.cluster_zones().chain(&self.zone);
+        let mut zones = self.cluster_zones().chain(self.further_zones());
         match zones.find(|zone| zone.bytes().len() > MAX_ZONE_LEN) {
             Some(zone) => Err(format!(
                 "the zone {zone} leaves no room for names; shorten it to {} characters",
@@ -165,7 +256,7 @@ impl Deref for Config {
     type Target = Flags;
 
     fn deref(&self) -> &Flags {
-        &self.0
+        &self.flags
     }
 }
 

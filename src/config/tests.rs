@@ -15,7 +15,7 @@ fn load(flags: &[&str], variables: &[(&str, &str)], file: &str) -> Result<Config
     let variable = |name: &str| variables.iter().find(|v| v.0 == name).map(|v| v.1.into());
     let folder = folder.path().to_str().unwrap();
     let mut config = Config::load(&matches, variable);
-    if let Ok(Config(flags)) = &mut config {
+    if let Ok(Config { flags, .. }) = &mut config {
         let zone_files = flags.zone_file.iter_mut().map(|file| &mut file.path);
         for path in flags.manifests.iter_mut().chain(zone_files) {
             *path = path.to_str().unwrap().replace(folder, "/etc").into();

@@ -50,6 +50,18 @@ pub(super) fn duration(text: &str) -> Result<Duration, String> {
     }
 }
 
+/// dns-controller's `NAME/ID` has a provider's id, which means nothing here.
+pub(super) fn zone(text: &str) -> Result<Name, String> {
+    match text.split('/').next().unwrap_or_default().trim() {
+        "*" => Err(
+            "`*` stands for a provider's zones, and rollcall has no provider; \
+                    name each zone, as in --zone example.com"
+                .to_owned(),
+        ),
+        name => name.parse().map_err(|error| format!("{error}")),
+    }
+}
+
 /// Bytes, with a unit such as `KiB`, `Mi` or `M` if wanted. Units are powers of 1024.
 pub(super) fn size(text: &str) -> Result<u64, &'static str> {
     let lower = text.trim().to_ascii_lowercase();

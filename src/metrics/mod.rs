@@ -29,6 +29,10 @@ pub struct Metrics {
     pub panics: Counter,
     pub programming: Labelled<Histogram>,
     pub forward: ForwardMetrics,
+    pub leader: Gauge,
+    mirror_writes: Labelled<Counter>,
+    mirror_errors: Labelled<Counter>,
+    mirror_failing: Labelled<Gauge>,
     build: Labelled<Gauge>,
     listings: Labelled<Counter>,
     corrections: Labelled<Counter>,
@@ -46,6 +50,13 @@ pub struct SourceMetrics {
     pub errors: Counter,
     pub failing: Gauge,
     pub rejected: Counter,
+}
+
+#[derive(Clone)]
+pub struct MirrorMetrics {
+    pub writes: Counter,
+    pub errors: Counter,
+    pub failing: Gauge,
 }
 
 impl Metrics {
@@ -90,6 +101,14 @@ impl Metrics {
             source_errors: add(r, "source_errors", "Failed requests or reloads"),
             source_failing: add(r, "source_failing", "1 while a source cannot be read"),
             rejected: add(r, "source_rejected", "Objects or lines skipped as invalid"),
+            leader: add(
+                r,
+                "mirror_leader",
+                "1 while this server writes the ConfigMap",
+            ),
+            mirror_writes: add(r, "mirror_writes", "Writes of a mirror"),
+            mirror_errors: add(r, "mirror_errors", "Failed attempts to update a mirror"),
+            mirror_failing: add(r, "mirror_failing", "1 while a mirror cannot be updated"),
             registry: Registry::default(),
         };
         if let Some(server) = coredns_server {
@@ -107,6 +126,15 @@ impl Metrics {
             errors: self.source_errors.get_or_create_owned(&labels),
             failing: self.source_failing.get_or_create_owned(&labels),
             rejected: self.rejected.get_or_create_owned(&labels),
+        }
+    }
+
+    pub fn mirror(&self, name: &'static str) -> MirrorMetrics {
+        let labels = [("mirror", name)];
+        MirrorMetrics {
+            writes: self.mirror_writes.get_or_create_owned(&labels),
+            errors: self.mirror_errors.get_or_create_owned(&labels),
+            failing: self.mirror_failing.get_or_create_owned(&labels),
         }
     }
 

@@ -26,6 +26,8 @@ impl fmt::Display for Origin {
             OriginKind::Service => "Service",
             OriginKind::Namespace => "Namespace",
             OriginKind::Zone => "zone",
+            OriginKind::Label => "the label on Service",
+            OriginKind::Annotation => return f.write_str(&self.id),
         };
         write!(f, "{kind} {}", self.id)
     }
@@ -40,6 +42,10 @@ pub enum OriginKind {
     Namespace,
     /// The SOA, NS and other records that rollcall makes for a zone.
     Zone,
+    /// A labelled Service in kube-system.
+    Label,
+    /// Any object that asks for a name. Its id begins with its kind.
+    Annotation,
 }
 
 /// Changes that become visible together. Each says that an origin now has

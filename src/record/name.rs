@@ -22,6 +22,17 @@ impl Name {
         &self.0
     }
 
+    /// The name without its final dot, if that is safe in a hosts file or a command.
+    pub fn host_text(&self) -> Option<String> {
+        let label = |bytes| {
+            str::from_utf8(bytes)
+                .ok()
+                .filter(|l| check_characters(l).is_ok())
+        };
+        let labels: Vec<&str> = self.as_ref().labels().map(label).collect::<Option<_>>()?;
+        Some(labels.join(".")).filter(|text| !text.is_empty() && !text.starts_with('-'))
+    }
+
     /// This name with `labels` in front, in reading order.
     pub fn prefixed(&self, labels: &[&str]) -> Result<Self, NameError> {
         Self::join(labels.iter().map(|label| label.as_bytes()), self.as_ref())

@@ -1,7 +1,4 @@
-//! Limits, memory and files of this process.
-
-use std::fs::Metadata;
-use std::os::unix::fs::MetadataExt;
+//! Limits, memory and surroundings of this process.
 
 use rustix::process::{Resource, getrlimit, setrlimit};
 
@@ -25,21 +22,9 @@ pub fn release_free_memory() {
     unsafe { libmimalloc_sys::mi_collect(true) }
 }
 
-/// Differs whenever a file was written, replaced or had its mode changed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct FileVersion {
-    identity: (u64, u64),
-    len: u64,
-    /// Unlike the modification time, this cannot be set back.
-    changed: (i64, i64),
-}
-
-impl From<&Metadata> for FileVersion {
-    fn from(metadata: &Metadata) -> Self {
-        Self {
-            identity: (metadata.dev(), metadata.ino()),
-            len: metadata.len(),
-            changed: (metadata.ctime(), metadata.ctime_nsec()),
-        }
-    }
+pub fn host_name() -> String {
+    rustix::system::uname()
+        .nodename()
+        .to_string_lossy()
+        .into_owned()
 }

@@ -6,26 +6,13 @@ use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use crate::WEB;
-use crate::support::control_plane::{Api, ControlPlane};
+use crate::support::control_plane::ControlPlane;
 use crate::support::namespace::cover;
 use crate::support::objects::{namespace, pod, running, service, slice, spec};
 use crate::support::process::{Process, run, tool, wait_for, wait_until_eq};
 use crate::support::server::Rollcall;
 
 const API_NAME: &str = "kubernetes.default.svc.cluster.local. A";
-
-fn grant(api: &Api, name: &str, rule: Value) {
-    let version = "rbac.authorization.k8s.io/v1";
-    let metadata = json!({"name": name});
-    api.create(&json!({
-        "apiVersion": version, "kind": "ClusterRole", "metadata": metadata, "rules": [rule],
-    }));
-    api.create(&json!({
-        "apiVersion": version, "kind": "ClusterRoleBinding", "metadata": metadata,
-        "roleRef": {"kind": "ClusterRole", "name": name},
-        "subjects": [{"kind": "User", "name": "rollcall"}],
-    }));
-}
 
 #[test]
 #[ignore = "needs etcd, kube-apiserver and dig: use tests/run"]
@@ -94,8 +81,8 @@ fn until_all_is_listed_it_fails_and_names_the_rule_that_it_lacks() {
         let resources = format!("resources: [\"{resource}\"]");
         let body = waits_with(&resources);
         let line = body.lines().find(|line| line.contains(&resources)).unwrap();
-        let rule = serde_saphyr::from_str(&line[line.find('{').unwrap()..]).unwrap();
-        grant(&plane.api(), resource, rule);
+        let rule: Value = serde_saphyr::from_str(&line[line.find('{').unwrap()..]).unwrap();
+        plane.api().grant_rule(None, resource, rule);
     }
     server.wait_until_ready();
     assert_eq!(server.short(API_NAME), "10.96.0.1");

@@ -4,12 +4,15 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod annotations;
 mod cluster;
 mod differential;
 mod encrypted;
 mod files;
 mod forwarding;
+mod mirrors;
 mod operation;
+mod peers;
 mod project;
 mod resolvers;
 mod search_paths;

@@ -1,7 +1,7 @@
 //! Small blocking clients for DNS and HTTP.
 
 use std::io::{self, Read, Write};
-use std::net::{SocketAddr, TcpStream, UdpSocket};
+use std::net::{IpAddr, SocketAddr, TcpStream, UdpSocket};
 use std::time::Duration;
 
 use hickory_proto::op::Message;
@@ -10,11 +10,12 @@ use super::process::PATIENCE;
 
 /// The socket is connected, so a reply from any other address does not count.
 pub fn udp(server: SocketAddr, query: &Message) -> io::Result<Message> {
-    udp_from(
-        if server.is_ipv4() { "127.0.0.1" } else { "::1" },
-        server,
-        query,
-    )
+    let source = match server.ip() {
+        IpAddr::V4(ip) if ip.is_loopback() => "127.0.0.1",
+        IpAddr::V4(_) => "0.0.0.0",
+        IpAddr::V6(_) => "::1",
+    };
+    udp_from(source, server, query)
 }
 
 pub fn udp_from(source: &str, server: SocketAddr, query: &Message) -> io::Result<Message> {

@@ -49,7 +49,7 @@ impl ControlPlane {
     }
 
     pub fn start_api_server(&mut self) {
-        let flags = "--etcd-servers=http://127.0.0.1:2379 --cert-dir=. --bind-address=127.0.0.1 \
+        let flags = "--etcd-servers=http://127.0.0.1:2379 --cert-dir=. --bind-address=0.0.0.0 \
                      --advertise-address=192.0.2.1 --endpoint-reconciler-type=none \
                      --service-account-key-file=accounts.key \
                      --service-account-signing-key-file=accounts.key \
@@ -88,6 +88,7 @@ impl ControlPlane {
         let cluster = json!({
             "server": "https://127.0.0.1:6443",
             "certificate-authority": "apiserver.crt",
+            "tls-server-name": "kubernetes",
         });
         let config = json!({
             "apiVersion": "v1", "kind": "Config", "current-context": "test",
@@ -140,6 +141,36 @@ impl Api {
         serde_json::from_str(&created).unwrap()
     }
 
+    /// Gives the user `rollcall` these rights, in one namespace or everywhere.
+    pub fn grant(
+        &self,
+        namespace: Option<&str>,
+        groups: &[&str],
+        resources: &[&str],
+        verbs: &[&str],
+    ) {
+        let rule = json!({"apiGroups": groups, "resources": resources, "verbs": verbs});
+        self.grant_rule(namespace, &resources.join("-"), rule);
+    }
+
+    pub fn grant_rule(&self, namespace: Option<&str>, name: &str, rule: Value) {
+        let kind = if namespace.is_some() {
+            "Role"
+        } else {
+            "ClusterRole"
+        };
+        let version = "rbac.authorization.k8s.io/v1";
+        let metadata = json!({"name": name, "namespace": namespace});
+        self.create(&json!({
+            "apiVersion": version, "kind": kind, "metadata": metadata, "rules": [rule],
+        }));
+        self.create(&json!({
+            "apiVersion": version, "kind": format!("{kind}Binding"), "metadata": metadata,
+            "roleRef": {"kind": kind, "name": name},
+            "subjects": [{"kind": "User", "name": "rollcall"}],
+        }));
+    }
+
     /// `subresource` is empty, or such as `/status`.
     #[track_caller]
     pub fn patch(&self, object: &Value, subresource: &str, patch: &Value) {
@@ -173,7 +204,8 @@ fn collection(object: &Value) -> String {
     let namespace = object["metadata"]["namespace"].as_str();
     let scope = namespace.map_or(String::new(), |name| format!("/namespaces/{name}"));
     let kind = object["kind"].as_str().unwrap().to_lowercase();
-    format!("/{root}/{version}{scope}/{kind}s")
+    let ending = if kind.ends_with('s') { "es" } else { "s" };
+    format!("/{root}/{version}{scope}/{kind}{ending}")
 }
 
 fn path(object: &Value) -> String {

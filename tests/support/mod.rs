@@ -3,6 +3,7 @@
 pub mod client;
 pub mod control_plane;
 pub mod dns;
+pub mod lan;
 pub mod namespace;
 pub mod objects;
 pub mod peers;

@@ -37,6 +37,21 @@ impl Process {
         kill(Pid::from_raw(self.id() as i32), signal).unwrap();
     }
 
+    /// Now, and at the peak.
+    #[allow(dead_code, reason = "for benchmarks")]
+    pub fn resident_mib(&self) -> [f64; 2] {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.id())).unwrap();
+        ["VmRSS:", "VmHWM:"].map(|field| {
+            let value = status
+                .split(field)
+                .nth(1)
+                .unwrap()
+                .split_whitespace()
+                .next();
+            value.unwrap().parse::<f64>().unwrap() / 1024.0
+        })
+    }
+
     pub fn log(&self) -> String {
         let mut bytes = Vec::new();
         self.log.reopen().unwrap().read_to_end(&mut bytes).unwrap();

@@ -1,24 +1,20 @@
-//! The cluster's names.
+//! The names that come from Kubernetes objects.
 //!
-//! A Service gives a name. EndpointSlices add its endpoints, and find it by a
-//! label, so either may come first. Namespaces give the names above Services
-//! and pods, and Pods say which pod names exist.
-//!
-//! `watch` and `manifests` read `api` shapes and reduce them to `objects`,
-//! which feed one `index`. `names` turns the index's view into records.
+//! `watch` and `manifests` feed one `index`. It reduces each object for the
+//! purposes that its kind has, keeps the result in `tables`, and leaves the
+//! records to `cluster`, `labels` and `annotations`.
 
-mod api;
-mod client;
+mod annotations;
+mod cluster;
 mod index;
+mod kinds;
+mod labels;
 mod manifests;
-mod names;
-mod objects;
-mod protobuf;
+mod tables;
 #[cfg(test)]
 mod tests;
 mod watch;
 
-pub use client::Access;
 pub use index::Index;
 pub use manifests::Manifests;
-pub use watch::Watches;
+pub use watch::{Publishers, Watches};

@@ -4,9 +4,10 @@ use std::sync::Arc;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::api;
-use super::index::{Index, Listing};
-use super::objects::{self, Encoded, Key, Kind, Object};
+use super::index::{self, Index, Listing};
+use super::kinds::{Key, Kind, Purpose, Table};
+use super::tables::Object;
+use crate::apiserver::{Encoded, shapes};
 use crate::config::Config;
 use crate::registry::Store;
 use crate::testing::{Fixture, seeded, service, slice};
@@ -241,29 +242,41 @@ fn the_last_file_that_defines_an_object_counts() {
 }
 
 fn config(flag: &str) -> Arc<Config> {
-    Arc::new(Config::from_flags(&["--in-cluster", "--pods=verified", flag]).unwrap())
+    Arc::new(
+        Config::from_flags(&[
+            "--in-cluster",
+            "--pods=verified",
+            "--zone=corp",
+            "--cluster-name=corp",
+            flag,
+        ])
+        .unwrap(),
+    )
 }
 
-fn reduce(config: &Config, kind: Kind, object: &Value) -> (Key, Option<Object>) {
-    let metadata = object.decode::<api::Bare>().unwrap().metadata;
-    let reduced = objects::reduce(config, kind, &metadata, object).unwrap();
-    (kind.key(&metadata), reduced)
+fn reduce(config: &Config, table: Table, object: &Value) -> (Key, Option<Object>) {
+    let object = Encoded::Json(object);
+    let metadata = object.decode::<shapes::Bare>().unwrap().metadata;
+    let reduced = index::reduce(config, table, &metadata, object).unwrap();
+    (table.0.key(&metadata), reduced)
 }
+
+const SERVICES: Table = (Kind::Service, Purpose::ClusterDomain);
 
 #[test]
 fn a_relist_changes_nothing_until_it_is_complete() {
     let config = config("--ttl=5");
     let service = |name: &str, ip: &str| {
         let object = json!({"metadata": {"name": name}, "spec": {"clusterIP": ip}});
-        let (key, object) = reduce(&config, Kind::Service, &object);
+        let (key, object) = reduce(&config, SERVICES, &object);
         (key, object.unwrap())
     };
     let mut index = Index::new(Arc::clone(&config), &[]);
     for (key, object) in ["same", "moved", "gone"].map(|name| service(name, "10.0.0.1")) {
-        index.set(Kind::Service, key, Some(object));
+        index.set(SERVICES, key, Some(object));
     }
     index.take_changes();
-    let mut listing = Listing::new(Kind::Service);
+    let mut listing = Listing::new(SERVICES);
     for (key, object) in [service("same", "10.0.0.1"), service("moved", "10.0.0.2")] {
         index.stage(&mut listing, key, object);
     }
@@ -282,21 +295,38 @@ fn a_relist_changes_nothing_until_it_is_complete() {
 
 /// An object from a small world, in which most objects relate to others.
 fn object() -> impl Strategy<Value = (Kind, Value)> {
-    let kind = prop::sample::select(Kind::ALL.to_vec());
+    let kind = prop::sample::select(Kind::ALL[..9].to_vec());
     let ip = || prop::sample::select(vec!["10.0.0.1", "10.0.0.2", "10.0.0.3", "fd00::1"]);
     let endpoint = (ip(), "[ab]?", any::<bool>()).prop_map(|(ip, hostname, ready)| {
         json!({"ip": ip, "addresses": [ip], "hostname": hostname, "conditions": {"ready": ready}})
     });
     let endpoints = prop::collection::vec(endpoint, 0..4);
-    let names = ("[ab]", "[ab]", "[ab]");
+    let names = ("[ab]", "a|kube-system", "[ab]");
     (kind, names, ip(), any::<bool>(), endpoints, 1..3).prop_map(
         |(kind, (name, namespace, label), ip, is_headless, endpoints, port)| {
-            let labels = json!({"kubernetes.io/service-name": label, "x": label});
-            let ports = json!([{"port": port}]);
+            let labels = json!({
+                "kubernetes.io/service-name": label, "x": label,
+                "discovery.kops.k8s.io/internal-name": label,
+            });
+            let annotations = json!({"dns.alpha.kubernetes.io/external": format!("{label}.corp")});
+            let (ports, parent) = (json!([{"port": port}]), json!({"name": label}));
+            let conditions = json!([{"type": "Accepted", "status": "True"}]);
             let object = json!({
-                "metadata": {"name": name, "namespace": namespace, "labels": labels},
-                "spec": {"clusterIP": if is_headless { "None" } else { ip }, "ports": ports},
-                "status": {"podIP": ip},
+                "metadata": {
+                    "name": name, "namespace": namespace, "labels": labels,
+                    "annotations": annotations,
+                },
+                "spec": {
+                    "clusterIP": if is_headless { "None" } else { ip }, "ports": ports,
+                    "type": "NodePort", "hostNetwork": true, "nodeName": label,
+                    "listeners": [{"protocol": "HTTP", "hostname": format!("{name}.corp")}],
+                    "parentRefs": [parent],
+                },
+                "status": {
+                    "podIP": ip,
+                    "addresses": [{"type": "ExternalIP", "address": ip}, {"value": ip}],
+                    "parents": [{"parentRef": parent, "conditions": conditions}],
+                },
                 "subsets": [{"addresses": endpoints, "ports": ports}],
                 "endpoints": endpoints,
                 "ports": ports,
@@ -320,15 +350,17 @@ proptest! {
         let (mut index, mut store) = (Index::new(Arc::clone(&config), &[]), Store::default());
         let mut latest = BTreeMap::new();
         for ((kind, object), exists) in events {
-            let (key, object) = reduce(&config, kind, &object);
-            let object = object.filter(|_| exists);
-            latest.insert((kind, key.clone()), object.clone());
-            index.set(kind, key, object);
+            for table in kind.purposes(&config).into_iter().map(|purpose| (kind, purpose)) {
+                let (key, object) = reduce(&config, table, &object);
+                let object = object.filter(|_| exists);
+                latest.insert((table, key.clone()), object.clone());
+                index.set(table, key, object);
+            }
             store.apply(index.take_changes());
 
             let (mut fresh, mut rebuilt) = (Index::new(Arc::clone(&config), &[]), Store::default());
-            for ((kind, key), object) in latest.clone().into_iter().rev() {
-                fresh.set(kind, key, object);
+            for ((table, key), object) in latest.clone().into_iter().rev() {
+                fresh.set(table, key, object);
             }
             rebuilt.snapshot = store.snapshot.empty_twin();
             rebuilt.apply(fresh.take_changes());

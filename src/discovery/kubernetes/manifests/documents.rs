@@ -98,8 +98,9 @@ thread_local! {
 
 impl Document {
     fn add(&mut self, object: Value) {
-        let reduce = |config: &Option<Arc<Config>>| Item::reduce(config.as_ref()?, object);
-        self.items.extend(CONFIG.with_borrow(reduce));
+        let reduce = |config: &Option<Arc<Config>>| Some(Item::reduce(config.as_ref()?, object));
+        self.items
+            .extend(CONFIG.with_borrow(reduce).unwrap_or_default());
     }
 }
 

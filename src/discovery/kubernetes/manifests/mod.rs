@@ -6,13 +6,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::api;
-use super::index::Index;
-use super::objects::{self, Encoded, Key, Kind, Object};
-use crate::config::{Config, PodMode};
+use super::index::{self, Index};
+use super::kinds::{Key, Kind, Purpose, Table};
+use super::tables::Object;
+use crate::apiserver::{Encoded, shapes};
+use crate::config::Config;
 use crate::discovery::files::Format;
 use crate::record::ChangeSet;
 use crate::text::FileError;
@@ -24,7 +24,7 @@ pub struct Manifests {
     definitions: HashMap<Id, Vec<Definition>>,
 }
 
-type Id = (Kind, Key);
+type Id = (Table, Key);
 /// Without an object if it gives no names.
 type Definition = (Arc<Path>, Option<Object>);
 
@@ -65,7 +65,7 @@ impl Manifests {
         definitions.reserve_exact(1);
         definitions.extend(new);
         definitions.sort_by(|a, b| a.0.cmp(&b.0));
-        let (kind, key) = &id;
+        let (table @ (kind, _), key) = &id;
         if let [.., (unused, theirs), (used, ours)] = definitions.as_slice()
             && ours != theirs
         {
@@ -73,7 +73,7 @@ impl Manifests {
             tracing::warn!("{kind:?} {key:?} is in both {unused} and {used}; the latter counts");
         }
         let object = definitions.last().and_then(|(_, object)| object.clone());
-        self.index.set(*kind, Arc::clone(key), object);
+        self.index.set(*table, Arc::clone(key), object);
         if !definitions.is_empty() {
             self.definitions.insert(id, definitions);
         }
@@ -109,6 +109,8 @@ impl Format for Manifests {
             }
         }
         self.replace(path, objects);
+        // An object may have the same fault for each of its purposes.
+        faults.dedup_by_key(|fault| fault.to_string());
         Ok(faults)
     }
 
@@ -121,7 +123,7 @@ impl Format for Manifests {
     }
 }
 
-/// One object of a file, reduced.
+/// One object of a file, reduced for one purpose.
 struct Item {
     /// Missing if the object does not say what it is.
     id: Option<Id>,
@@ -130,88 +132,57 @@ struct Item {
 
 impl Item {
     /// Returns nothing for a kind that gives no names.
-    fn reduce(config: &Config, mut object: Value) -> Option<Self> {
-        remove_nulls(&mut object);
+    fn reduce(config: &Config, mut object: Value) -> Vec<Self> {
+        let kind = match kind_of(&object) {
+            Ok(Some(kind)) => kind,
+            Ok(None) => return Vec::new(),
+            Err(fault) => {
+                let (id, outcome) = (None, Err(fault));
+                return vec![Self { id, outcome }];
+            }
+        };
         let text = |pointer: &str| object.pointer(pointer).and_then(Value::as_str);
-        let debris = |fault: String| {
-            Some(Self {
-                id: None,
-                outcome: Err(fault),
-            })
-        };
-        let is_word = |text: &str| text.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-');
-        let kind_name = match text("/kind") {
-            None => {
-                let name = text("/metadata/name").map_or_else(|| start_of(&object), str::to_owned);
-                return debris(format!("the object {name:?} has no `kind`; add it"));
-            }
-            Some("Status") => {
-                let message = text("/message").unwrap_or_default();
-                return debris(format!(
-                    "this is an error from the API server, {message:?}; save the file again"
-                ));
-            }
-            Some(odd) if !is_word(odd) => {
-                return debris(format!(
-                    "{odd:?} cannot be a kind; write one such as Service"
-                ));
-            }
-            Some(kind) => kind,
-        };
-        let is_named = |kind: &Kind| format!("{kind:?}").eq_ignore_ascii_case(kind_name);
-        if !kind_name
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
-        {
-            let outcome = Err(format!(
-                "{kind_name:?} cannot be a kind; write one such as Service"
-            ));
-            return Some(Self { id: None, outcome });
-        }
-        let is_needed = |kind: &Kind| *kind != Kind::Pod || config.pods == PodMode::Verified;
-        let kind = Kind::ALL.into_iter().find(is_named).filter(is_needed)?;
-        // Other API groups have kinds of the same names, such as Knative's Service.
-        let group = text("/apiVersion").and_then(|version| version.split_once('/'));
-        if group.is_some_and(|(group, _)| group != kind.group()) {
-            return None;
-        }
-        let key = kind.key(&api::Metadata {
+        let key = kind.key(&shapes::Metadata {
             name: text("/metadata/name").unwrap_or_default().to_owned(),
             namespace: text("/metadata/namespace").unwrap_or_default().to_owned(),
-            ..api::Metadata::default()
+            ..shapes::Metadata::default()
         });
-        let outcome = (object.decode::<api::Bare>())
-            .and_then(|bare| objects::reduce(config, kind, &bare.metadata, &object))
-            .map_err(|fault| format!("{kind:?} {key:?}: {fault}"));
-        let id = Some((kind, key));
-        Some(Self { id, outcome })
+        let encoded = Encoded::json(&mut object);
+        let item = |purpose: Purpose| Self {
+            id: Some(((kind, purpose), Key::clone(&key))),
+            outcome: (encoded.decode::<shapes::Bare>())
+                .and_then(|bare| index::reduce(config, (kind, purpose), &bare.metadata, encoded))
+                .map_err(|fault| format!("{kind:?} {key:?}: {fault}")),
+        };
+        kind.purposes(config).into_iter().map(item).collect()
     }
 }
 
-impl Encoded for Value {
-    fn decode<T: DeserializeOwned>(&self) -> Result<T, String> {
-        decode(self)
-    }
-
-    fn decode_endpoints(&self) -> Result<api::Endpoints, String> {
-        decode(self)
-    }
-}
-
-fn decode<T: DeserializeOwned>(object: &Value) -> Result<T, String> {
-    serde_path_to_error::deserialize(object)
-        .map_err(|error| format!("{error}; fix the value, or its quotes"))
-}
-
-/// To Kubernetes, a field that is null is absent.
-fn remove_nulls(value: &mut Value) {
-    match value {
-        Value::Object(fields) => {
-            fields.retain(|_, field| !field.is_null());
-            fields.values_mut().for_each(remove_nulls);
+fn kind_of(object: &Value) -> Result<Option<Kind>, String> {
+    let text = |pointer: &str| object.pointer(pointer).and_then(Value::as_str);
+    let is_word = |text: &str| text.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-');
+    match text("/kind") {
+        None => {
+            let name = text("/metadata/name").map_or_else(|| start_of(object), str::to_owned);
+            Err(format!("the object {name:?} has no `kind`; add it"))
         }
-        Value::Array(items) => items.iter_mut().for_each(remove_nulls),
-        _ => {}
+        Some("Status") => {
+            let message = text("/message").unwrap_or_default();
+            Err(format!(
+                "this is an error from the API server, {message:?}; save the file again"
+            ))
+        }
+        Some(odd) if !is_word(odd) => Err(format!(
+            "{odd:?} cannot be a kind; write one such as Service"
+        )),
+        Some(name) => {
+            // Other API groups have kinds of the same names, such as Knative's Service.
+            let group = text("/apiVersion").and_then(|version| version.split_once('/'));
+            Ok(Kind::ALL.into_iter().find(|kind| {
+                format!("{kind:?}").eq_ignore_ascii_case(name)
+                    && group.is_none_or(|(group, _)| group == kind.resource().0)
+            }))
+        }
     }
 }
 

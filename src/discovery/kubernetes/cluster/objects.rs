@@ -3,59 +3,10 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use serde::de::DeserializeOwned;
-
-use super::api;
+use crate::apiserver::{Encoded, shapes as api};
 use crate::config::Config;
+use crate::discovery::kubernetes::kinds::{Key, Kind};
 use crate::record::{Endpoint, Endpoints, Label, Name, Naming, Port, Protocol};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Kind {
-    Namespace,
-    Service,
-    EndpointSlice,
-    Endpoints,
-    Pod,
-}
-
-impl Kind {
-    pub const ALL: [Self; 5] = [
-        Self::Namespace,
-        Self::Service,
-        Self::EndpointSlice,
-        Self::Endpoints,
-        Self::Pod,
-    ];
-
-    /// The API group, which is empty for the core one.
-    pub fn group(self) -> &'static str {
-        match self {
-            Self::EndpointSlice => "discovery.k8s.io",
-            _ => "",
-        }
-    }
-
-    pub fn resource(self) -> &'static str {
-        match self {
-            Self::Namespace => "namespaces",
-            Self::Service => "services",
-            Self::EndpointSlice => "endpointslices",
-            Self::Endpoints => "endpoints",
-            Self::Pod => "pods",
-        }
-    }
-
-    /// `namespace/name`, or the name alone for a Namespace.
-    pub fn key(self, metadata: &api::Metadata) -> Key {
-        let key = match self {
-            Self::Namespace => metadata.name.clone(),
-            _ => format!("{}/{}", namespace_of(metadata), metadata.name),
-        };
-        key.to_ascii_lowercase().into()
-    }
-}
-
-pub type Key = Arc<str>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Object {
@@ -86,30 +37,16 @@ pub enum Service {
     Address(IpAddr),
 }
 
-/// An object that is not yet decoded.
-pub trait Encoded {
-    fn decode<T: prost::Message + Default + DeserializeOwned>(&self) -> Result<T, String>;
-
-    fn decode_endpoints(&self) -> Result<api::Endpoints, String> {
-        Ok(api::Endpoints::default())
-    }
-}
-
-/// Returns nothing for an object that gives no names, and the fault and its fix
-/// for one that is not valid.
 pub fn reduce(
     config: &Config,
     kind: Kind,
     metadata: &api::Metadata,
-    encoded: &(impl Encoded + ?Sized),
+    encoded: Encoded<'_>,
 ) -> Result<Option<Object>, String> {
     let namespace = match kind {
         Kind::Namespace => label("metadata.name", &metadata.name)?,
-        _ => label("metadata.namespace", namespace_of(metadata))?,
+        _ => label("metadata.namespace", metadata.namespace_or_default())?,
     };
-    if metadata.name.is_empty() {
-        return Err("metadata.name is missing; add it".to_owned());
-    }
     if !config.namespace.is_empty() && !config.namespace.contains(&namespace) {
         return Ok(None);
     }
@@ -121,11 +58,6 @@ pub fn reduce(
     if selector.is_some_and(|selector| !selector.matches(&metadata.labels)) {
         return Ok(None);
     }
-    let slice = |service: &str, groups: &[Group<'_>]| -> Result<Option<Object>, String> {
-        let service = format!("{namespace}/{service}").to_ascii_lowercase().into();
-        let endpoints = Arc::new(endpoints(groups, config.endpoint_pod_names)?);
-        Ok(Some(Object::Slice { service, endpoints }))
-    };
     match kind {
         Kind::Namespace => Ok(Some(Object::Namespace)),
         Kind::Service => {
@@ -133,21 +65,39 @@ pub fn reduce(
             let spec = encoded.decode::<api::Service>()?.spec;
             Ok(service(&namespace, &name, &spec)?.map(Object::Service))
         }
-        Kind::EndpointSlice => {
-            let object: api::EndpointSlice = encoded.decode()?;
-            match metadata.labels.get(SERVICE_NAME_LABEL) {
-                Some(service) if object.address_type != "FQDN" => {
-                    slice(service, &[Group::of_slice(&object)])
-                }
-                _ => Ok(None),
-            }
-        }
-        Kind::Endpoints => {
-            let object = encoded.decode_endpoints()?;
-            let groups: Vec<Group<'_>> = object.subsets.iter().map(Group::of_subset).collect();
-            slice(&metadata.name, &groups)
-        }
         Kind::Pod => pod(encoded.decode()?),
+        _ => Ok(
+            slice(config, kind, metadata, encoded)?.map(|(service, endpoints)| {
+                let endpoints = Arc::new(endpoints);
+                Object::Slice { service, endpoints }
+            }),
+        ),
+    }
+}
+
+/// The Service and the ready endpoints of an EndpointSlice or an Endpoints object.
+pub fn slice(
+    config: &Config,
+    kind: Kind,
+    metadata: &api::Metadata,
+    encoded: Encoded<'_>,
+) -> Result<Option<(Key, Endpoints)>, String> {
+    let checked = |service: &str, groups: &[Group<'_>]| {
+        let service = format!("{}/{service}", metadata.namespace_or_default());
+        let endpoints = endpoints(groups, config.endpoint_pod_names)?;
+        Ok(Some((service.to_ascii_lowercase().into(), endpoints)))
+    };
+    if kind == Kind::Endpoints {
+        let object: api::Endpoints = encoded.decode_json()?;
+        let groups: Vec<Group<'_>> = object.subsets.iter().map(Group::of_subset).collect();
+        return checked(&metadata.name, &groups);
+    }
+    let object: api::EndpointSlice = encoded.decode()?;
+    match metadata.labels.get(SERVICE_NAME_LABEL) {
+        Some(service) if object.address_type != "FQDN" => {
+            checked(service, &[Group::of_slice(&object)])
+        }
+        _ => Ok(None),
     }
 }
 
@@ -189,13 +139,10 @@ fn service(
 }
 
 fn pod(api::Pod { status, spec }: api::Pod) -> Result<Option<Object>, String> {
-    // A finished pod's address may already belong to another.
-    if matches!(status.phase.as_str(), "Succeeded" | "Failed") {
+    if status.is_finished() {
         return Ok(None);
     }
-    let texts = status.pod_ips.iter().map(|entry| &entry.ip);
-    let texts = texts.chain([&status.pod_ip]).filter(|ip| !ip.is_empty());
-    let addresses = texts.map(|ip| address("pod IP", ip));
+    let addresses = status.addresses().map(|ip| address("pod IP", ip));
     let mut addresses: Vec<IpAddr> = addresses.collect::<Result<_, _>>()?;
     addresses.sort_unstable();
     addresses.dedup();
@@ -300,13 +247,6 @@ fn label(field: &str, text: &str) -> Result<Label, String> {
 fn address(field: &str, text: &str) -> Result<IpAddr, String> {
     let fault = |_| format!("{field} {text:?} is not an IP address; write one like 10.96.0.7");
     text.parse().map_err(fault)
-}
-
-fn namespace_of(metadata: &api::Metadata) -> &str {
-    match metadata.namespace.as_str() {
-        "" => "default",
-        namespace => namespace,
-    }
 }
 
 const SERVICE_NAME_LABEL: &str = "kubernetes.io/service-name";

@@ -10,36 +10,14 @@ use prost::Message;
 use prost::bytes::Bytes;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
 
-use super::objects::Encoded;
+use super::shapes::ListMetadata;
 
 #[derive(Message)]
-pub struct ListMetadata {
-    #[prost(string, tag = 2)]
-    pub resource_version: String,
-    #[prost(string, tag = 3)]
-    pub next_page: String,
-}
-
-#[derive(Message)]
-pub struct Status {
-    #[prost(string, tag = 3)]
-    pub message: String,
-    #[prost(int32, tag = 6)]
-    pub code: i32,
-}
-
-#[derive(Message)]
-pub struct Event {
+struct Event {
     #[prost(string, tag = 1)]
-    pub r#type: String,
+    r#type: String,
     #[prost(message, required, tag = 2)]
     object: Extension,
-}
-
-impl Event {
-    pub fn object(&self) -> io::Result<Bytes> {
-        open_envelope(self.object.raw.clone())
-    }
 }
 
 #[derive(Message)]
@@ -52,12 +30,6 @@ struct Extension {
 struct Envelope {
     #[prost(bytes = "bytes", tag = 2)]
     raw: Bytes,
-}
-
-impl Encoded for [u8] {
-    fn decode<T: Message + Default>(&self) -> Result<T, String> {
-        T::decode(self).map_err(|error| error.to_string())
-    }
 }
 
 pub fn open_envelope(bytes: Bytes) -> io::Result<Bytes> {
@@ -98,14 +70,17 @@ pub async fn read_list(
     Ok(metadata)
 }
 
-/// The next event of a watch, or nothing at its clean end.
-pub async fn read_event(mut body: impl AsyncBufRead + Unpin) -> io::Result<Option<Event>> {
+/// The type and object of the next event of a watch, or nothing at its clean end.
+pub async fn read_event(
+    mut body: impl AsyncBufRead + Unpin,
+) -> io::Result<Option<(String, Bytes)>> {
     if body.fill_buf().await?.is_empty() {
         return Ok(None);
     }
     let (len, mut frame) = (body.read_u32().await?, Vec::new());
     read_bytes(&mut body, len.into(), &mut frame).await?;
-    Ok(Some(Event::decode(Bytes::from(frame))?))
+    let event = Event::decode(Bytes::from(frame))?;
+    Ok(Some((event.r#type, open_envelope(event.object.raw)?)))
 }
 
 /// The number and length of a field. Lists and envelopes hold no bare numbers.

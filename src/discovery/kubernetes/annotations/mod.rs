@@ -1,0 +1,224 @@
+//! Names that objects ask for inside the operator's zones.
+//!
+//! An object claims names for a target. The target may be what another object
+//! offers, as a Node its addresses or a Gateway its listeners, so a change to
+//! an offer touches all who depend on it.
+
+mod built_in;
+mod objects;
+mod reader;
+mod routes;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+
+use foldhash::HashMap;
+
+use super::kinds::{Key, Kind, Purpose};
+use super::tables::{self, Tables};
+use crate::apiserver::{Encoded, shapes};
+use crate::config::Config;
+use crate::record::{ChangeSet, Name, Origin, OriginKind, Records, RecordsBuilder};
+use crate::wire::Type;
+pub use objects::Object;
+use objects::{Claim, Destination, Node, Offer, Side, Target};
+use reader::Reader;
+
+pub fn reduce(
+    config: &Config,
+    kind: Kind,
+    metadata: &shapes::Metadata,
+    encoded: Encoded<'_>,
+) -> Result<Option<Object>, String> {
+    let namespace = metadata.namespace_or_default();
+    let is_watched = (config.annotations.watch_namespace()).is_none_or(|only| only == namespace);
+    if !is_watched && kind.is_limited() {
+        return Ok(None);
+    }
+    let mut annotations = encoded.decode::<shapes::Annotated>()?.metadata.annotations;
+    if !is_watched && kind == Kind::Gateway {
+        annotations.remove(reader::HOSTNAME);
+    }
+    let mut reader = Reader::new(config, annotations);
+    match kind {
+        Kind::Pod | Kind::Service if !reader.asks_for_names() => {}
+        Kind::Pod => built_in::pod(&mut reader, &encoded.decode()?),
+        Kind::Service => built_in::service(&mut reader, &encoded.decode()?),
+        Kind::Node => built_in::node(&mut reader, metadata, &encoded.decode()?),
+        Kind::Ingress => built_in::ingress(&mut reader, &encoded.decode()?),
+        Kind::Gateway => routes::gateway(&mut reader, encoded.decode_json()?),
+        _ => routes::route(&mut reader, namespace, &encoded.decode_json()?),
+    }
+    Ok(reader.finish())
+}
+
+type Id = (Kind, Key);
+
+#[derive(Default)]
+pub struct Relations {
+    dependents: HashMap<Dependency, BTreeSet<Id>>,
+    changed: BTreeSet<Id>,
+    /// The faults that were last logged for each object.
+    reported: HashMap<Id, BTreeSet<String>>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Dependency {
+    On(Id),
+    Workers,
+}
+
+impl Relations {
+    pub fn link(&mut self, kind: Kind, key: &Key, object: &Object) {
+        let id = (kind, Key::clone(key));
+        for dependency in dependencies(object) {
+            let dependents = self.dependents.entry(dependency).or_default();
+            dependents.insert(id.clone());
+        }
+        self.touch(id, object);
+    }
+
+    pub fn unlink(&mut self, kind: Kind, key: &Key, object: &Object) {
+        let id = (kind, Key::clone(key));
+        for dependency in dependencies(object) {
+            if let Some(dependents) = self.dependents.get_mut(&dependency) {
+                dependents.remove(&id);
+                if dependents.is_empty() {
+                    self.dependents.remove(&dependency);
+                }
+            }
+        }
+        self.touch(id, object);
+    }
+
+    fn touch(&mut self, id: Id, object: &Object) {
+        if !object.claims.is_empty() || !object.faults.is_empty() {
+            self.changed.insert(id.clone());
+        }
+        let is_worker = matches!(&object.offer, Some(Offer::Node(node)) if node.is_worker);
+        for offered in [Dependency::On(id)]
+            .into_iter()
+            .chain(is_worker.then_some(Dependency::Workers))
+        {
+            let dependents = self.dependents.get(&offered).into_iter().flatten();
+            self.changed.extend(dependents.cloned());
+        }
+    }
+
+    pub fn take_changes(&mut self, config: &Config, tables: &Tables) -> ChangeSet {
+        let mut changes = ChangeSet::new();
+        for id in std::mem::take(&mut self.changed) {
+            let origin = Origin::new(OriginKind::Annotation, format!("{:?} {}", id.0, id.1));
+            let mut faults = BTreeSet::new();
+            let records = get(tables, id.0, &id.1)
+                .map(|object| records(config, tables, id.0, object, &mut faults));
+            let reported = self.reported.remove(&id).unwrap_or_default();
+            for fault in faults.difference(&reported) {
+                tracing::warn!("{origin}: {fault}");
+            }
+            if !faults.is_empty() {
+                self.reported.insert(id, faults);
+            }
+            changes.push((origin, records.unwrap_or_default()));
+        }
+        changes
+    }
+}
+
+fn dependencies(object: &Object) -> impl Iterator<Item = Dependency> {
+    (object.claims.iter()).filter_map(|claim| match &claim.target {
+        Target::Fixed(_) => None,
+        Target::OnNode(node, _) | Target::NodeFromOutside(node) => {
+            Some(Dependency::On((Kind::Node, Key::clone(node))))
+        }
+        Target::Workers(_) => Some(Dependency::Workers),
+        Target::Gateway(parent) => Some(Dependency::On((Kind::Gateway, parent.gateway.clone()))),
+    })
+}
+
+fn records(
+    config: &Config,
+    tables: &Tables,
+    kind: Kind,
+    object: &Object,
+    faults: &mut BTreeSet<String>,
+) -> Vec<Records> {
+    faults.extend(object.faults.iter().cloned());
+    let mut destinations: BTreeMap<Name, Destination> = BTreeMap::new();
+    for claim in &object.claims {
+        let (names, destination) = resolve(tables, kind, claim).unwrap_or_default();
+        for name in names {
+            match config.check_in_zones(&name) {
+                Ok(()) => destinations.entry(name).or_default().add(&destination),
+                Err(fault) => _ = faults.insert(fault),
+            }
+        }
+    }
+    let ttl = object.ttl.unwrap_or(config.ttl);
+    let build = |(name, destination): (Name, Destination)| {
+        let mut records = RecordsBuilder::default();
+        for &address in &destination.addresses {
+            records.add_address(ttl, address);
+        }
+        // A CNAME must stand alone, so addresses win, and then the first host.
+        if destination.addresses.is_empty() {
+            let host = destination.hosts.iter().find(|host| **host != name)?;
+            records.add(Type::CNAME, ttl, host.bytes());
+        }
+        Some(records.build(name.as_ref()))
+    };
+    destinations.into_iter().filter_map(build).collect()
+}
+
+/// Nothing if the object that the claim depends on is missing.
+fn resolve(tables: &Tables, kind: Kind, claim: &Claim) -> Option<(Vec<Name>, Destination)> {
+    let node = |name: &str| as_node(get(tables, Kind::Node, name)?);
+    let destination = match &claim.target {
+        Target::Fixed(destination) => destination.clone(),
+        Target::OnNode(name, own) => {
+            let of_node = node(name)?.addresses(Side::Internal);
+            Destination::of(of_node.filter(|address| own.contains(address)))
+        }
+        Target::NodeFromOutside(name) => {
+            let node = node(name)?;
+            let routable = node.addresses(Side::Internal).filter(IpAddr::is_ipv6);
+            Destination::of(node.addresses(Side::External).chain(routable))
+        }
+        Target::Workers(side) => {
+            let all = tables.iter((Kind::Node, Purpose::Annotations));
+            let nodes = all.filter_map(|(_, object)| as_node(as_annotated(object)?));
+            let workers = nodes.filter(|node| node.is_worker);
+            Destination::of(workers.flat_map(|node| node.addresses(*side)))
+        }
+        Target::Gateway(parent) => {
+            let Some(Offer::Gateway(gateway)) = &get(tables, Kind::Gateway, &parent.gateway)?.offer
+            else {
+                return None;
+            };
+            let names = routes::attached_names(kind, &claim.names, parent, gateway);
+            let destination = parent.destination.as_ref().unwrap_or(&gateway.destination);
+            return Some((names, destination.clone()));
+        }
+    };
+    Some((claim.names.clone(), destination))
+}
+
+fn get<'t>(tables: &'t Tables, kind: Kind, key: &str) -> Option<&'t Object> {
+    as_annotated(tables.get((kind, Purpose::Annotations), key)?.1)
+}
+
+fn as_annotated(object: &tables::Object) -> Option<&Object> {
+    match object {
+        tables::Object::Annotated(object) => Some(object),
+        _ => None,
+    }
+}
+
+fn as_node(object: &Object) -> Option<&Node> {
+    match &object.offer {
+        Some(Offer::Node(node)) => Some(node),
+        _ => None,
+    }
+}

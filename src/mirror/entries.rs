@@ -1,0 +1,185 @@
+//! The lines of a hosts file that a snapshot gives.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+use std::sync::{Arc, Weak};
+
+use crate::config::Config;
+use crate::record::{Name, Naming, Records, address};
+use crate::snapshot::{Current, Snapshot};
+use crate::wire::{NameRef, Type};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Entries(BTreeMap<Name, BTreeSet<IpAddr>>);
+
+impl Entries {
+    pub fn of(snapshot: &Snapshot, config: &Config) -> Self {
+        let suffixes = &config.mirrors.hosts_suffix;
+        let is_chosen = |name: NameRef<'_>| match suffixes.is_empty() {
+            true => !config.is_in_cluster_domain(name),
+            false => suffixes.iter().any(|s| name.is_within(s.as_ref())),
+        };
+        let mut entries = Self::default();
+        for records in snapshot.iter().filter(|records| is_chosen(records.name())) {
+            if !is_own_name_server(snapshot, records.name()) {
+                entries.add(records.name(), addresses(snapshot, records));
+            }
+            let service = records.derived().and_then(|derived| derived.as_service());
+            for endpoint in service.iter().flat_map(|service| service.endpoints.iter()) {
+                let name = crate::wire::NameBuf::child(endpoint.label, records.name());
+                if let Some(name) = name.filter(|_| endpoint.naming == Naming::Hostname) {
+                    entries.add(name.as_ref(), [endpoint.address]);
+                }
+            }
+        }
+        entries
+    }
+
+    /// Reads lines as [`Self::render`] writes them.
+    pub fn parse(lines: &str) -> Self {
+        let mut entries = Self::default();
+        for line in lines.lines() {
+            let mut words = line
+                .split('#')
+                .next()
+                .unwrap_or_default()
+                .split_whitespace();
+            let address = words.next().and_then(|word| word.parse().ok());
+            for name in words.filter_map(|word| word.parse::<Name>().ok()) {
+                entries.add(name.as_ref(), address);
+            }
+        }
+        entries
+    }
+
+    /// Takes over the names that a source has yet to list.
+    pub fn keep_unlisted(&mut self, old: &Self, snapshot: &Snapshot) {
+        for (name, addresses) in &old.0 {
+            if snapshot.is_incomplete_at(name.as_ref()) && !self.0.contains_key(name) {
+                self.0.insert(name.clone(), addresses.clone());
+            }
+        }
+    }
+
+    /// One line for each address, sorted as text, with no newline at the end.
+    pub fn render(&self) -> String {
+        let mut names_of: BTreeMap<IpAddr, BTreeSet<String>> = BTreeMap::new();
+        for (name, addresses) in &self.0 {
+            for address in addresses {
+                names_of
+                    .entry(*address)
+                    .or_default()
+                    .extend(name.host_text());
+            }
+        }
+        let line = |(address, names): (IpAddr, BTreeSet<String>)| {
+            format!("{address}\t{}", Vec::from_iter(names).join(" "))
+        };
+        let lines: BTreeSet<String> = names_of.into_iter().map(line).collect();
+        Vec::from_iter(lines).join("\n")
+    }
+
+    /// Leaves out wildcards, and the odd bytes that a zone file can put in a name.
+    fn add(&mut self, name: NameRef<'_>, addresses: impl IntoIterator<Item = IpAddr>) {
+        let (name, mut addresses) = (Name::from(name), addresses.into_iter().peekable());
+        if addresses.peek().is_some() && name.host_text().is_some() {
+            self.0.entry(name).or_default().extend(addresses);
+        }
+    }
+}
+
+/// Follows the published snapshot without keeping it alive.
+pub struct View {
+    current: Current,
+    config: Arc<Config>,
+    seen: Weak<Snapshot>,
+    pub entries: Entries,
+    /// Whether every source has finished its first listing.
+    pub is_complete: bool,
+}
+
+impl View {
+    pub fn new(current: Current, config: Arc<Config>) -> Self {
+        Self {
+            current,
+            config,
+            seen: Weak::new(),
+            entries: Entries::default(),
+            is_complete: false,
+        }
+    }
+
+    /// Returns the snapshot, and whether the view changed.
+    pub fn refresh(&mut self) -> (Arc<Snapshot>, bool) {
+        let snapshot = self.current.load_full();
+        if self.seen.as_ptr() == Arc::as_ptr(&snapshot) {
+            return (snapshot, false);
+        }
+        self.seen = Arc::downgrade(&snapshot);
+        let entries = Entries::of(&snapshot, &self.config);
+        let is_complete = !snapshot.is_incomplete_within(NameRef::ROOT);
+        let has_changed = entries != self.entries || is_complete != self.is_complete;
+        (self.entries, self.is_complete) = (entries, is_complete);
+        (snapshot, has_changed)
+    }
+}
+
+/// A hosts file has no aliases, so a CNAME counts only if it leads to stored addresses.
+fn addresses<'s>(snapshot: &'s Snapshot, records: &'s Records) -> impl Iterator<Item = IpAddr> {
+    let target = |alias: &&Records| snapshot.get(alias.get(Type::CNAME)?.targets().next()?);
+    let chain = std::iter::successors(Some(records), target).take(MAX_CHAIN);
+    let sets = chain
+        .flat_map(Records::sets)
+        .filter(|set| set.rtype.is_address());
+    sets.flat_map(|set| set.iter())
+        .filter_map(address::from_data)
+}
+
+/// `ns.dns.<zone>` differs from server to server.
+fn is_own_name_server(snapshot: &Snapshot, name: NameRef<'_>) -> bool {
+    let apex = name.bytes().strip_prefix(b"\x02ns\x03dns");
+    apex.is_some_and(|apex| snapshot.zone_at(NameRef::stored(apex)).is_some())
+}
+
+const MAX_CHAIN: usize = 9;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{Fixture, service, slice};
+
+    fn rendered(flags: &[&str]) -> String {
+        let manifest = service("db", "clusterIP: None")
+            + &slice(
+                "db-a",
+                "",
+                "{addresses: [10.1.0.1], hostname: db-0}, {addresses: [10.1.0.2]}",
+            );
+        let mut fixture = Fixture::cluster(flags, &manifest);
+        let zone = "$ORIGIN corp.example.\n@ SOA ns admin 1 1 1 1 1\n\
+                    b A 10.0.0.9\na A 10.0.0.9\na A 10.0.0.10\na AAAA fd00::1\n\
+                    www CNAME b\nfar CNAME elsewhere.example.\nloop CNAME loop\n\
+                    * A 10.0.0.1\nx\\010y A 10.0.0.2\nx\\032y A 10.0.0.3\nx\\.y A 10.0.0.4\n\
+                    ns.dns A 10.0.0.53\n";
+        assert_eq!(fixture.load("corp.zone", zone), Ok(vec![]));
+        Entries::of(&fixture.store.snapshot, &fixture.config).render()
+    }
+
+    #[test]
+    fn lines_hold_only_plain_host_names_outside_the_cluster_domain() {
+        let want = "10.0.0.10\ta.corp.example\n\
+                    10.0.0.9\ta.corp.example b.corp.example www.corp.example\n\
+                    fd00::1\ta.corp.example";
+        assert_eq!(rendered(&[]), want);
+        assert_eq!(Entries::parse(want).render(), want);
+    }
+
+    #[test]
+    fn a_suffix_chooses_other_names() {
+        assert_eq!(
+            rendered(&["--hosts-file=unused", "--hosts-suffix=svc.cluster.local"]),
+            "10.1.0.1\tdb-0.db.shop.svc.cluster.local db.shop.svc.cluster.local\n\
+             10.1.0.2\tdb.shop.svc.cluster.local"
+        );
+    }
+}
