@@ -13,15 +13,16 @@ use hyper::server::conn::http1;
 use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
-use tokio::task::JoinSet;
 
 use crate::forward::Forwarder;
+use crate::freshness::Freshness;
 use crate::lifecycle::Lifecycle;
 use crate::metrics::Metrics;
 
 #[derive(Clone)]
 pub struct Admin {
     pub lifecycle: Lifecycle,
+    pub freshness: Freshness,
     pub metrics: Arc<Metrics>,
     pub forwarder: Option<Arc<Forwarder>>,
 }
@@ -39,31 +40,21 @@ impl Admin {
     }
 }
 
-/// One request to a connection, and the oldest makes room, so that idle clients
-/// can neither use up the file descriptors nor lock a probe out.
+/// One request to a connection.
 async fn accept(listener: TcpListener, routes: Router) {
-    let mut tasks = JoinSet::new();
-    let mut open = std::collections::VecDeque::new();
-    loop {
-        let Ok((stream, _)) = listener.accept().await else {
-            tokio::time::sleep(Duration::from_millis(10)).await;
-            continue;
-        };
-        let service = TowerToHyperService::new(routes.clone());
+    let serve = |(stream, _)| {
         let exchange = http1::Builder::new()
             .keep_alive(false)
             .half_close(true)
             .max_buf_size(MAX_REQUEST_LEN)
-            .serve_connection(TokioIo::new(stream), service);
-        while tasks.try_join_next().is_some() {}
-        open.push_back(tasks.spawn(tokio::time::timeout(EXCHANGE_TIME, exchange)));
-        open.retain(|task| !task.is_finished());
-        if open.len() > MAX_CONNECTIONS
-            && let Some(oldest) = open.pop_front()
-        {
-            oldest.abort();
-        }
-    }
+            .serve_connection(
+                TokioIo::new(stream),
+                TowerToHyperService::new(routes.clone()),
+            );
+        async { _ = exchange.await }
+    };
+    let limits = (MAX_CONNECTIONS, EXCHANGE_TIME);
+    crate::accept::bounded(limits, || listener.accept(), serve).await;
 }
 
 async fn health(State(admin): State<Admin>) -> impl IntoResponse {
@@ -77,6 +68,10 @@ async fn ready(State(admin): State<Admin>) -> impl IntoResponse {
 async fn metrics(State(admin): State<Admin>) -> impl IntoResponse {
     let is_ready = admin.lifecycle.unready().is_empty();
     admin.metrics.ready.set(is_ready.into());
+    admin
+        .metrics
+        .data_age
+        .set(admin.freshness.age().as_secs_f64());
     if let Some(forwarder) = &admin.forwarder {
         forwarder.measure();
     }

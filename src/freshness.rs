@@ -2,19 +2,27 @@
 //! touch, and how far through the API server's history they have come.
 
 use std::collections::BTreeMap;
+use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Default)]
-pub struct Freshness(Arc<Mutex<State>>);
+#[derive(Clone)]
+pub struct Freshness {
+    /// Tells this process from all others.
+    id: u64,
+    state: Arc<Mutex<State>>,
+}
 
 #[derive(Default)]
 struct State {
     /// The age of each source that is out of touch, and when that was its age.
     stale: BTreeMap<&'static str, (Duration, Instant)>,
     progress: Progress,
+    feeder: Option<SocketAddr>,
+    /// The ids of the feeders that the data came through.
+    upstream: Vec<u64>,
 }
 
 /// Resource versions, by resource. Unlike clocks, servers can compare these.
@@ -27,6 +35,25 @@ pub struct Mark {
     pub newest: u64,
     /// Nothing up to this is missing. A list reaches past its newest object.
     pub reached: u64,
+}
+
+impl Progress {
+    /// Whether a server that has come this far has seen all that `other` has.
+    pub fn covers(&self, other: &Self) -> bool {
+        let is_seen = |(resource, theirs): (&String, &Mark)| {
+            self.0
+                .get(resource)
+                .is_none_or(|own| own.reached >= theirs.newest)
+        };
+        other.0.iter().all(is_seen)
+    }
+}
+
+impl Default for Freshness {
+    fn default() -> Self {
+        let (id, state) = (rand::random(), Arc::default());
+        Self { id, state }
+    }
 }
 
 impl Freshness {
@@ -50,7 +77,34 @@ impl Freshness {
         self.state().progress.0.insert(resource.to_owned(), mark);
     }
 
+    pub fn progress(&self) -> Progress {
+        self.state().progress.clone()
+    }
+
+    /// Takes on a feeder's progress and path.
+    pub fn inherit(&self, progress: Progress, path: &[u64]) {
+        let mut state = self.state();
+        (state.progress, state.upstream) = (progress, path.to_vec());
+    }
+
+    pub fn set_feeder(&self, feeder: Option<SocketAddr>) {
+        let mut state = self.state();
+        state.feeder = feeder;
+        if feeder.is_none() {
+            state.upstream.clear();
+        }
+    }
+
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+
+    /// The ids of the processes that the data has come through, this one last.
+    pub fn path(&self) -> Vec<u64> {
+        [&self.state().upstream[..], &[self.id]].concat()
+    }
+
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

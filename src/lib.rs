@@ -3,6 +3,7 @@
 //! Its interface is the command line. `docs/architecture.md` describes the
 //! modules, each of which imports only from the groups above its own.
 
+mod accept;
 mod backoff;
 mod freshness;
 mod lifecycle;
@@ -15,11 +16,13 @@ mod metrics;
 mod record;
 
 mod config;
+mod encoding;
 mod reload;
 mod snapshot;
 
 mod answer;
 mod registry;
+mod secure;
 mod tls;
 
 mod discovery;

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
-use crate::metrics::SourceMetrics;
+use crate::metrics::{Metrics, SourceMetrics};
 use crate::sys::{self, FileVersion};
 use crate::text::{self, FileError};
 
@@ -63,7 +63,17 @@ pub fn follow(mut sources: Vec<Followed>) -> ! {
 }
 
 impl Followed {
-    pub fn new(roots: Vec<PathBuf>, format: Box<dyn Reloadable>, metrics: SourceMetrics) -> Self {
+    /// Nothing if there are no `roots`.
+    pub fn of(
+        name: &'static str,
+        roots: Vec<PathBuf>,
+        format: impl Reloadable + 'static,
+        metrics: &Metrics,
+    ) -> Option<Self> {
+        (!roots.is_empty()).then(|| Self::new(roots, Box::new(format), metrics.source(name)))
+    }
+
+    fn new(roots: Vec<PathBuf>, format: Box<dyn Reloadable>, metrics: SourceMetrics) -> Self {
         Self {
             roots,
             format,

@@ -207,6 +207,16 @@ pub fn slice(name: &str, ports: &str, endpoints: &str) -> String {
     )
 }
 
+/// A file in a released format, which must open for ever. With `ROLLCALL_NEW_FORMAT`
+/// set, a sample that does not exist yet is made from `current`.
+pub fn format_sample(name: &str, current: impl FnOnce() -> Vec<u8>) -> Vec<u8> {
+    let path = format!("{}/tests/formats/{name}", env!("CARGO_MANIFEST_DIR"));
+    if std::env::var_os("ROLLCALL_NEW_FORMAT").is_some() && !std::fs::exists(&path).unwrap() {
+        std::fs::write(&path, current()).unwrap();
+    }
+    std::fs::read(path).unwrap()
+}
+
 /// The same cases on every run.
 pub fn seeded(cases: u32) -> proptest::test_runner::Config {
     proptest::test_runner::Config {

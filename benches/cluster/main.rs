@@ -8,7 +8,9 @@ mod support;
 mod annotations;
 mod changes;
 mod etcd;
+mod followers;
 mod forwarding;
+mod gossip;
 mod load;
 mod reference;
 mod rounds;
@@ -24,7 +26,7 @@ use servers::{Core, Kind, Server, on_core};
 use support::control_plane::ControlPlane;
 use support::process::{run, tool};
 
-const PARTS: [&str; 3] = ["zone", "forwarding", "annotations"];
+const PARTS: [&str; 5] = ["zone", "forwarding", "followers", "gossip", "annotations"];
 const TURNS: usize = 6;
 const TURN_TIME: Duration = Duration::from_millis(500);
 
@@ -60,7 +62,7 @@ fn main() {
 fn measure(wants: impl Fn(&str) -> bool) {
     let (plane, load) = (ControlPlane::start(), Load::new());
     servers::write_data(&plane);
-    if wants("zone") || wants("annotations") {
+    if ["zone", "followers", "annotations"].into_iter().any(&wants) {
         eprintln!("creating the reference cluster");
         reference::create(&plane);
     }
@@ -75,6 +77,12 @@ fn measure(wants: impl Fn(&str) -> bool) {
     }
     if wants("forwarding") {
         forwarding::measure(&plane, &load);
+    }
+    if wants("followers") {
+        followers::measure(&plane);
+    }
+    if wants("gossip") {
+        gossip::measure();
     }
     if wants("annotations") {
         annotations::measure(&plane);

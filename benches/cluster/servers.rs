@@ -6,7 +6,6 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
-use nix::time::clock_getcpuclockid;
 use nix::unistd::Pid;
 
 use crate::reference::{self, SERVICES, Service};
@@ -105,8 +104,7 @@ impl Server {
 
     /// User and system time, of all threads.
     pub fn cpu_time(&self) -> Duration {
-        let clock = clock_getcpuclockid(Pid::from_raw(self.process.id() as i32));
-        clock.unwrap().now().unwrap().into()
+        self.process.cpu_time()
     }
 
     /// The percentage of changes, by rollcall's own histogram.

@@ -26,6 +26,8 @@ pub fn arguments(mut given: impl Iterator<Item = OsString>) -> Vec<OsString> {
             &["serve"]
         }
         Some("dns-controller") => &["serve", "--in-cluster"],
+        Some("kube-discovery") if has(&["--containerized", "--hosts-file"]) => &["serve", "--mdns"],
+        Some("kube-discovery") => &["serve", "--mdns", "--hosts-file=/etc/hosts"],
         _ => &[],
     };
     rest.splice(..0, implied.iter().map(OsString::from));
@@ -49,6 +51,11 @@ mod tests {
             ("rollcall peers -service=db", "peers --service=db"),
             ("/dns-controller -z a", "serve --in-cluster -z a"),
             ("dns-controller --kubeconfig=k", "serve --kubeconfig=k"),
+            ("kube-discovery", "serve --mdns --hosts-file=/etc/hosts"),
+            (
+                "kube-discovery --containerized",
+                "serve --mdns --containerized",
+            ),
             ("rollcall serve -v 2", "serve -v 2"),
         ] {
             let got = arguments(old.split(' ').map(OsString::from));

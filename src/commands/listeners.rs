@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Failure;
+use super::sources::Sources;
 use crate::admin::Admin;
 use crate::config::Config;
 use crate::lifecycle::Lifecycle;
@@ -20,6 +21,8 @@ pub struct Sockets {
     https: Vec<TcpListener>,
     quic: Vec<UdpSocket>,
     admin: Vec<TcpListener>,
+    feed: Vec<TcpListener>,
+    gossip: Option<(UdpSocket, TcpListener)>,
 }
 
 pub struct Listeners {
@@ -36,12 +39,17 @@ impl Sockets {
             https: server::bind_streams(&encryption.https_listen, "--https-listen")?,
             quic: server::bind_datagrams(&encryption.quic_listen, "--quic-listen")?,
             admin: server::bind_streams(&config.admin_listen, "--admin-listen")?,
+            feed: server::bind_streams(&config.feed.feed_listen, "--feed-listen")?,
+            gossip: (config.gossip.listen())
+                .map(|at| server::bind_pair(at, "--gossip-listen"))
+                .transpose()?,
         })
     }
 
     pub fn listen(
         self,
         responder: &Arc<Responder>,
+        sources: &Sources,
         identity: Option<&Identity>,
         lifecycle: &Lifecycle,
     ) -> io::Result<Listeners> {
@@ -77,7 +85,19 @@ impl Sockets {
                 quic::listen(socket, identity.server_config("doq")?, responder, lifecycle)?;
             }
         }
+        for (listener, feeder) in self.feed.into_iter().zip(sources.feeder.iter().cycle()) {
+            tracing::info!("feeding followers on {}", listener.local_addr()?);
+            let feed = Arc::clone(feeder).listen(tokio::net::TcpListener::from_std(listener)?);
+            tokio::spawn(lifecycle.vital("the feed").guard(feed));
+        }
+        if let Some(((socket, listener), gossip)) = self.gossip.zip(sources.gossip.clone()) {
+            let socket = tokio::net::UdpSocket::from_std(socket)?;
+            let listener = tokio::net::TcpListener::from_std(listener)?;
+            let run = async move { gossip.run(&socket, &listener).await };
+            tokio::spawn(lifecycle.vital("gossip").guard(run));
+        }
         let admin = Admin {
+            freshness: sources.freshness.clone(),
             lifecycle: lifecycle.clone(),
             metrics: Arc::clone(&responder.metrics),
             forwarder: responder.forwarder.clone(),

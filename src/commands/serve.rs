@@ -1,7 +1,6 @@
 //! `rollcall serve`: wires sources, transports and the admin port together.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -11,10 +10,11 @@ use super::listeners::Sockets;
 use super::mirrors::Mirrors;
 use super::{Failure, logging, sources};
 use crate::config::Config;
+use crate::discovery::mdns::Announcer;
 use crate::forward::{Forwarder, ResolvConfs};
 use crate::lifecycle::Lifecycle;
 use crate::metrics::Metrics;
-use crate::reload::{self, Followed, Reloadable};
+use crate::reload::{self, Followed};
 use crate::server::transfer::{Transfers, notify};
 use crate::server::{Bound, Responder};
 use crate::snapshot::Snapshot;
@@ -44,7 +44,7 @@ pub(super) fn run(config: Config) -> Result<(), Failure> {
 
     let sockets = Sockets::bind(&config)?;
     let transfers = Transfers::default();
-    let sources = sources::start(
+    let (sources, files) = sources::start(
         &config,
         &Bound::reachable_at(&sockets.plain),
         &lifecycle,
@@ -60,7 +60,7 @@ pub(super) fn run(config: Config) -> Result<(), Failure> {
     let identity = (config.encryption.tls_cert.clone()).zip(config.encryption.tls_key.clone());
     let identity = identity.map(|(certificate, key)| Identity::new(certificate, key));
     let responder = Arc::new(Responder {
-        current: sources.current,
+        current: Arc::clone(&sources.current),
         forwarder: forwarder.transpose().map_err(Failure::usage)?,
         transfers,
         runtime: runtime.handle().clone(),
@@ -69,12 +69,16 @@ pub(super) fn run(config: Config) -> Result<(), Failure> {
         config,
     });
     let settings = load_settings(&responder, identity.as_ref()).map_err(Failure::usage)?;
-    let bad_file = follow_files(settings, sources.files, &lifecycle)?;
+    let bad_file = follow_files(settings, files, &lifecycle)?;
 
     let outcome = runtime.block_on(async {
         let first_address = sockets.plain.first().map(|bound| bound.address);
-        let listeners = sockets.listen(&responder, identity.as_ref(), &lifecycle)?;
+        let listeners = sockets.listen(&responder, &sources, identity.as_ref(), &lifecycle)?;
         let mirrors = Mirrors::start(&responder, &sources.freshness, &lifecycle)?;
+        let flags = &responder.config.mdns;
+        let announcer = (flags.mdns_announce.as_ref())
+            .map(|(cluster, port)| Announcer::start(cluster, *port, &flags.mdns_interface));
+        let announcer = announcer.transpose()?;
         for &secondary in &responder.config.transfers.transfer_notify {
             let notifier = |serials| notify::run(Arc::clone(&responder), secondary, serials);
             sources.serials.clone().map(notifier).map(tokio::spawn);
@@ -92,6 +96,7 @@ pub(super) fn run(config: Config) -> Result<(), Failure> {
         }
         tracing::info!("shutting down");
         lifecycle.stop();
+        drop(announcer);
         // A second signal cuts the delay short.
         let _ =
             tokio::time::timeout(responder.config.lame_duck_time(), signals.stop_requested()).await;
@@ -107,25 +112,31 @@ fn load_settings(
     responder: &Responder,
     identity: Option<&Identity>,
 ) -> Result<Vec<Followed>, FileError> {
-    let (config, mut files) = (&responder.config, Vec::new());
-    let mut add = |name: &'static str, paths: Vec<PathBuf>, format: Box<dyn Reloadable>| {
-        if !paths.is_empty() {
-            files.push(Followed::new(paths, format, responder.metrics.source(name)));
-        }
-    };
+    let (config, metrics, mut files) = (&responder.config, &responder.metrics, Vec::new());
     if let Some(forwarder) = responder.forwarder.clone() {
         let paths = config.forwarding.resolv_confs().cloned().collect();
-        add("resolv-conf", paths, Box::new(ResolvConfs::new(forwarder)));
+        files.extend(Followed::of(
+            "resolv-conf",
+            paths,
+            ResolvConfs::new(forwarder),
+            metrics,
+        ));
     }
     if let Some(identity) = identity {
-        add("certificate", identity.paths(), Box::new(identity.clone()));
+        files.extend(Followed::of(
+            "certificate",
+            identity.paths(),
+            identity.clone(),
+            metrics,
+        ));
     }
     let paths = config.transfers.transfer_key_file.iter().cloned().collect();
-    add(
+    files.extend(Followed::of(
         "transfer-keys",
         paths,
-        Box::new(responder.transfers.keys.clone()),
-    );
+        responder.transfers.keys.clone(),
+        metrics,
+    ));
     files.iter_mut().try_for_each(Followed::load_first)?;
     Ok(files)
 }

@@ -7,7 +7,7 @@ use clap::builder::BoolishValueParser;
 use clap::{Arg, ArgAction, Command, ValueEnum, ValueHint, value_parser};
 
 use super::values::{duration, zone};
-use super::{Annotations, Mirrors, Replaced};
+use super::{Annotations, Feed, Gossip, Mdns, Mirrors, Replaced};
 use super::{Encryption, Forwarding, Listen, Selector, Transfers, ZoneFile};
 use crate::record::{Label, Name};
 
@@ -127,6 +127,12 @@ pub struct Flags {
     pub annotations: Annotations,
     #[command(flatten)]
     pub mirrors: Mirrors,
+    #[command(flatten)]
+    pub mdns: Mdns,
+    #[command(flatten)]
+    pub gossip: Gossip,
+    #[command(flatten)]
+    pub feed: Feed,
     #[command(flatten)]
     pub forwarding: Forwarding,
     #[command(flatten)]

@@ -41,7 +41,7 @@ pub(super) fn resolve(
 
 fn add_below(upper: &mut Layer, mut lower: Layer) {
     // These choose one thing between them, so a higher choice replaces a lower one.
-    const SOURCES: [&str; 3] = ["kubeconfig", "in-cluster", "manifests"];
+    const SOURCES: [&str; 4] = ["kubeconfig", "in-cluster", "manifests", "follow"];
     let is_off = |values: &[OsString]| {
         let (parser, command) = (BoolishValueParser::new(), Command::new("serve"));
         (values.iter()).all(|value| parser.parse_ref(&command, None, value).is_ok_and(|on| !on))

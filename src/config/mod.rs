@@ -1,6 +1,7 @@
 //! The settings of `serve`, from flags, variables and a TOML file, checked once.
 
 mod annotations;
+mod discovery;
 mod flags;
 mod forwarding;
 mod layers;
@@ -20,6 +21,7 @@ use crate::record::Name;
 use crate::text::FileError;
 use crate::wire::NameRef;
 pub use annotations::Annotations;
+pub use discovery::{Feed, Gossip, HostPort, Mdns};
 pub use flags::{Flags, LogFormat, LogLevel, PodMode, with_switch_values};
 pub use forwarding::{Forward, Forwarding, Policy, Protocol, UpstreamAddress};
 pub use listeners::{Encryption, Transfers};
@@ -58,6 +60,12 @@ impl Config {
             .annotations
             .internal_zone()
             .map_err(ConfigError::Invalid)?;
+        if flags.replaced.containerized {
+            flags
+                .mirrors
+                .hosts_file
+                .get_or_insert("/rootfs/etc/hosts".into());
+        }
         remove_repeats(&mut flags.zone);
         remove_repeats(&mut flags.listen);
         remove_repeats(&mut flags.admin_listen);
@@ -94,6 +102,7 @@ impl Config {
         self.kubeconfig.is_some() || self.in_cluster
     }
 
+    /// Whether this server reads the cluster's objects itself.
     pub fn has_cluster(&self) -> bool {
         self.watches_api() || !self.manifests.is_empty()
     }
@@ -101,7 +110,7 @@ impl Config {
     /// The zones that hold the cluster's names.
     pub fn cluster_zones(&self) -> impl Iterator<Item = &Name> {
         let domains = self.cluster_domain.iter().chain(&self.flat_domain);
-        domains.filter(|_| self.has_cluster())
+        domains.filter(|_| self.has_cluster() || self.feed.is_follower())
     }
 
     pub fn api_access(&self) -> Access {
@@ -115,6 +124,11 @@ impl Config {
     pub fn further_zones(&self) -> impl Iterator<Item = &Name> {
         let all = self.zone.iter().chain(&self.internal_zone);
         all.filter(|zone| self.cluster_zones().all(|own| own != *zone))
+    }
+
+    pub fn is_in_further_zone(&self, name: NameRef<'_>) -> bool {
+        self.further_zones()
+            .any(|zone| name.is_within(zone.as_ref()))
     }
 
     /// `internal.<cluster-name>`.
@@ -179,7 +193,10 @@ impl Config {
                 |stub: &forwarding::StubDomain| zone.as_ref().is_within(stub.suffix.as_ref());
             let problem = if is_inside(&zone) {
                 "the cluster's names never go upstream; choose another zone"
-            } else if self.zone_file.is_empty() && self.further_zones().all(|z| z != zone) {
+            } else if self.zone_file.is_empty()
+                && !self.feed.is_follower()
+                && self.further_zones().all(|z| z != zone)
+            {
                 "that is no zone here; add it as --zone"
             } else if flags.forward.is_empty() && !flags.stub_domain.iter().any(is_routed) {
                 "it has no upstream; add --forward or --stub-domain"
@@ -192,7 +209,9 @@ impl Config {
             return Ok(());
         } else if flags.forward.is_empty() {
             "--forward"
-        } else if !self.has_cluster() || self.pods != PodMode::Verified {
+        } else if !self.feed.is_follower()
+            && (!self.has_cluster() || self.pods != PodMode::Verified)
+        {
             "a cluster and --pods verified, to know each client's namespace"
         } else if flags.autopath_search.is_empty() && flags.resolv_confs().next().is_none() {
             "the nodes' search domains; give --autopath-search, with `.` for none"
@@ -207,6 +226,7 @@ impl Config {
             ("--kubeconfig", self.kubeconfig.is_some()),
             ("--in-cluster", self.in_cluster),
             ("--manifests", !self.manifests.is_empty()),
+            ("--follow", self.feed.is_follower()),
         ];
         let mut chosen = sources.iter().filter(|s| s.1).map(|s| s.0);
         if let (Some(first), Some(second)) = (chosen.next(), chosen.next()) {
@@ -215,16 +235,17 @@ impl Config {
             ));
         }
         let has_static = !self.zone_file.is_empty() || !self.hosts_source.is_empty();
-        if !self.has_cluster()
-            && !has_static
-            && self.further_zones().next().is_none()
-            && !self.forwarding.is_on()
-        {
+        let has_zones = self
+            .cluster_zones()
+            .chain(self.further_zones())
+            .next()
+            .is_some();
+        if !(has_zones || has_static || self.forwarding.is_on() || self.mdns.is_on()) {
             return Err("nothing to serve; give --kubeconfig FILE, --in-cluster, \
                         --manifests PATH, --zone-file FILE, --hosts-source FILE or --forward ADDR"
                 .to_owned());
         }
-        if self.flat_domain.is_some() && !self.has_cluster() {
+        if self.flat_domain.is_some() && self.cluster_zones().next().is_none() {
             return Err("--flat-domain names Services, so it needs --kubeconfig, \
                         --in-cluster or --manifests"
                 .to_owned());
@@ -235,6 +256,9 @@ impl Config {
         if self.tcp_idle_timeout.is_zero() {
             return Err("--tcp-idle-timeout 0 would close every connection; try 10s".to_owned());
         }
+        self.mdns.check()?;
+        self.gossip.check()?;
+        self.feed.check()?;
         self.mirrors.check(self)?;
         self.encryption.check()?;
         self.transfers.check()?;

@@ -7,6 +7,8 @@ pub struct Replaced {
     klog: Klog,
     #[arg(long, hide = true)]
     verbose: bool,
+    #[arg(long, hide = true)]
+    pub(super) containerized: bool,
     #[arg(long, hide = true, alias = "etcd_mutation_timeout", value_parser = refuse(NO_ETCD))]
     etcd_server: Option<String>,
     #[arg(long, hide = true, value_parser = provider)]

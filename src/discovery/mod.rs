@@ -3,6 +3,10 @@
 
 pub mod apex;
 pub mod files;
+pub mod follower;
+pub mod gossip;
 pub mod hosts;
 pub mod kubernetes;
+mod locate;
+pub mod mdns;
 pub mod zone_file;

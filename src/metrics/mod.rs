@@ -3,8 +3,10 @@
 mod coredns;
 mod forward;
 mod queries;
+mod refusals;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -14,6 +16,7 @@ use prometheus_client::registry::Registry;
 
 pub use forward::{ForwardMetrics, UpstreamMetrics};
 pub use queries::{CacheEvent, Dropped, QueryCell, QueryCells};
+pub use refusals::Refusals;
 
 type Labelled<M> = Family<[(&'static str, &'static str); 1], M>;
 
@@ -29,6 +32,11 @@ pub struct Metrics {
     pub panics: Counter,
     pub programming: Labelled<Histogram>,
     pub forward: ForwardMetrics,
+    pub data_age: Gauge<f64, AtomicU64>,
+    pub followers: Gauge,
+    pub members: Gauge,
+    pub gossip_bytes: Counter,
+    refused: Labelled<Counter>,
     pub leader: Gauge,
     mirror_writes: Labelled<Counter>,
     mirror_errors: Labelled<Counter>,
@@ -101,6 +109,11 @@ impl Metrics {
             source_errors: add(r, "source_errors", "Failed requests or reloads"),
             source_failing: add(r, "source_failing", "1 while a source cannot be read"),
             rejected: add(r, "source_rejected", "Objects or lines skipped as invalid"),
+            data_age: add(r, "data_age_seconds", "Time out of touch with the cluster"),
+            followers: add(r, "feed_followers", "Followers being fed"),
+            members: add(r, "gossip_members", "Live members, this one included"),
+            gossip_bytes: add(r, "gossip_sent_bytes", "Bytes of gossip datagrams sent"),
+            refused: add(r, "peers_refused", "Packets and connections turned away"),
             leader: add(
                 r,
                 "mirror_leader",
@@ -127,6 +140,10 @@ impl Metrics {
             failing: self.source_failing.get_or_create_owned(&labels),
             rejected: self.rejected.get_or_create_owned(&labels),
         }
+    }
+
+    pub fn refusals(&self, protocol: &'static str) -> Refusals {
+        Refusals::new(self.refused.get_or_create_owned(&[("protocol", protocol)]))
     }
 
     pub fn mirror(&self, name: &'static str) -> MirrorMetrics {

@@ -66,7 +66,7 @@ impl ConfigMap {
         loop {
             tokio::time::sleep(POLL_INTERVAL).await;
             let (now, may_write) = (Instant::now(), Instant::now() >= write_from);
-            let has_changed = may_write && self.view.refresh().1;
+            let has_changed = may_write && self.view.refresh();
             let renews = now >= renew_at;
             // Each renewal is also the time to look for someone else's edit.
             if !self.view.is_complete || !(renews || has_changed && self.lease.is_held()) {

@@ -5,9 +5,9 @@ use std::net::IpAddr;
 use std::sync::{Arc, Weak};
 
 use crate::config::Config;
-use crate::record::{Name, Naming, Records, address};
+use crate::record::{Name, Naming};
 use crate::snapshot::{Current, Snapshot};
-use crate::wire::{NameRef, Type};
+use crate::wire::{NameBuf, NameRef};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Entries(BTreeMap<Name, BTreeSet<IpAddr>>);
@@ -22,11 +22,11 @@ impl Entries {
         let mut entries = Self::default();
         for records in snapshot.iter().filter(|records| is_chosen(records.name())) {
             if !is_own_name_server(snapshot, records.name()) {
-                entries.add(records.name(), addresses(snapshot, records));
+                entries.add(records.name(), snapshot.addresses_of(records.name()));
             }
             let service = records.derived().and_then(|derived| derived.as_service());
             for endpoint in service.iter().flat_map(|service| service.endpoints.iter()) {
-                let name = crate::wire::NameBuf::child(endpoint.label, records.name());
+                let name = NameBuf::child(endpoint.label, records.name());
                 if let Some(name) = name.filter(|_| endpoint.naming == Naming::Hostname) {
                     entries.add(name.as_ref(), [endpoint.address]);
                 }
@@ -52,13 +52,15 @@ impl Entries {
         entries
     }
 
-    /// Takes over the names that a source has yet to list.
-    pub fn keep_unlisted(&mut self, old: &Self, snapshot: &Snapshot) {
-        for (name, addresses) in &old.0 {
-            if snapshot.is_incomplete_at(name.as_ref()) && !self.0.contains_key(name) {
-                self.0.insert(name.clone(), addresses.clone());
-            }
-        }
+    pub fn names(&self) -> impl Iterator<Item = &Name> {
+        self.0.keys()
+    }
+
+    /// Adds the names of `other` that are not among `excepted`.
+    pub fn inherit(&mut self, other: &Self, excepted: &BTreeSet<Name>) {
+        let kept = other.0.iter().filter(|(name, _)| !excepted.contains(*name));
+        self.0
+            .extend(kept.map(|(name, addresses)| (name.clone(), addresses.clone())));
     }
 
     /// One line for each address, sorted as text, with no newline at the end.
@@ -109,30 +111,19 @@ impl View {
         }
     }
 
-    /// Returns the snapshot, and whether the view changed.
-    pub fn refresh(&mut self) -> (Arc<Snapshot>, bool) {
+    /// Returns whether the view changed.
+    pub fn refresh(&mut self) -> bool {
         let snapshot = self.current.load_full();
         if self.seen.as_ptr() == Arc::as_ptr(&snapshot) {
-            return (snapshot, false);
+            return false;
         }
         self.seen = Arc::downgrade(&snapshot);
         let entries = Entries::of(&snapshot, &self.config);
-        let is_complete = !snapshot.is_incomplete_within(NameRef::ROOT);
+        let is_complete = snapshot.is_complete();
         let has_changed = entries != self.entries || is_complete != self.is_complete;
         (self.entries, self.is_complete) = (entries, is_complete);
-        (snapshot, has_changed)
+        has_changed
     }
-}
-
-/// A hosts file has no aliases, so a CNAME counts only if it leads to stored addresses.
-fn addresses<'s>(snapshot: &'s Snapshot, records: &'s Records) -> impl Iterator<Item = IpAddr> {
-    let target = |alias: &&Records| snapshot.get(alias.get(Type::CNAME)?.targets().next()?);
-    let chain = std::iter::successors(Some(records), target).take(MAX_CHAIN);
-    let sets = chain
-        .flat_map(Records::sets)
-        .filter(|set| set.rtype.is_address());
-    sets.flat_map(|set| set.iter())
-        .filter_map(address::from_data)
 }
 
 /// `ns.dns.<zone>` differs from server to server.
@@ -140,8 +131,6 @@ fn is_own_name_server(snapshot: &Snapshot, name: NameRef<'_>) -> bool {
     let apex = name.bytes().strip_prefix(b"\x02ns\x03dns");
     apex.is_some_and(|apex| snapshot.zone_at(NameRef::stored(apex)).is_some())
 }
-
-const MAX_CHAIN: usize = 9;
 
 #[cfg(test)]
 mod tests {

@@ -1,5 +1,6 @@
 //! Keeps a block of the snapshot's names in a hosts file.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -9,6 +10,7 @@ use super::entries::{Entries, View};
 use super::{Markers, Report, set_block};
 use crate::config::Config;
 use crate::metrics::Metrics;
+use crate::record::Name;
 use crate::snapshot::Current;
 use crate::sys::FileVersion;
 
@@ -17,8 +19,11 @@ pub struct HostsFile {
     view: View,
     report: Report,
     update_interval: Duration,
-    /// Whether names may be added before every source has listed.
+    /// A machine may need what mDNS or gossip finds in order to reach the API
+    /// server at all, so then the file cannot wait for every source.
     writes_early: bool,
+    /// Until then, only the lines of names that have been served here may go.
+    seen_early: BTreeSet<Name>,
 }
 
 impl HostsFile {
@@ -27,7 +32,8 @@ impl HostsFile {
             view: View::new(current, Arc::clone(config)),
             report: Report::new(path.display().to_string(), metrics.mirror("hosts-file")),
             update_interval: config.mirrors.update_interval,
-            writes_early: false,
+            writes_early: config.mdns.mdns || config.gossip.listen().is_some(),
+            seen_early: BTreeSet::new(),
             path,
         }
     }
@@ -52,16 +58,20 @@ impl HostsFile {
     }
 
     fn update(&mut self, is_due: bool) -> Result<bool, String> {
-        let (snapshot, has_changed) = self.view.refresh();
+        let has_changed = self.view.refresh();
         if !(is_due || has_changed) || !(self.view.is_complete || self.writes_early) {
             return Ok(false);
+        }
+        match self.view.is_complete {
+            true => self.seen_early.clear(),
+            false => self.seen_early.extend(self.view.entries.names().cloned()),
         }
         set_block(&self.path, &MARKERS, |old| {
             if self.view.is_complete {
                 return Some(self.view.entries.render());
             }
             let (old, mut entries) = (Entries::parse(old), self.view.entries.clone());
-            entries.keep_unlisted(&old, &snapshot);
+            entries.inherit(&old, &self.seen_early);
             (entries != old).then(|| entries.render())
         })
     }

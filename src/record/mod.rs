@@ -7,7 +7,7 @@ mod endpoints;
 mod name;
 mod records;
 
-pub use change::{ChangeSet, Origin, OriginKind};
+pub use change::{ChangeSet, Origin, OriginKind, Source};
 pub use derived::{Derived, Pods, Search, Service};
 pub use endpoints::{Endpoint, Endpoints, Naming, Port, Protocol, Target};
 pub use name::{Label, Name, NameError, unescape};

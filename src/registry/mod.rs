@@ -1,5 +1,6 @@
 //! The one writer. It takes changes from all sources and publishes snapshots.
 
+mod handles;
 mod merge;
 mod store;
 #[cfg(test)]
@@ -7,16 +8,18 @@ mod tests;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tokio::sync::{mpsc, watch};
 
 use crate::lifecycle::{Awaited, Lifecycle};
 use crate::metrics::Metrics;
-use crate::record::{ChangeSet, Name};
+use crate::record::{Name, Source};
 use crate::snapshot::{Current, Snapshot};
 use crate::sys;
-pub use store::Store;
+pub use handles::{Delta, Inspector, Publisher};
+use handles::{Inspection, Update};
+pub use store::{Held, Store};
 
 pub struct Registry {
     store: Store,
@@ -25,47 +28,32 @@ pub struct Registry {
     /// a query thread would stall answers.
     retired: Vec<Arc<Snapshot>>,
     /// The sources that have not yet published, and the domains they may fill.
-    listing: BTreeMap<&'static str, (Vec<Name>, Awaited)>,
+    listing: BTreeMap<Source, (Vec<Name>, Awaited)>,
     sender: mpsc::UnboundedSender<Update>,
     updates: mpsc::UnboundedReceiver<Update>,
+    inspector: Inspector,
+    inspections: mpsc::UnboundedReceiver<Inspection>,
+    observers: Vec<Observer>,
     serials: watch::Sender<u32>,
+    /// A follower's serial is its feeder's, unless secondaries need it to rise.
+    has_own_serial: bool,
     /// Set while a change bears a serial that was published before it.
     serial_due: Option<tokio::time::Instant>,
     lifecycle: Lifecycle,
     metrics: Arc<Metrics>,
 }
 
-/// A source's way into the registry.
-#[derive(Clone)]
-pub struct Publisher {
-    source: &'static str,
-    sender: mpsc::UnboundedSender<Update>,
-}
-
-struct Update {
-    source: &'static str,
-    changes: ChangeSet,
-    observed: Instant,
-}
-
-impl Publisher {
-    /// Queues changes that the source learned of at `observed`. The first call
-    /// must carry the source's whole first listing.
-    pub fn publish(&self, changes: ChangeSet, observed: Instant) {
-        let update = Update {
-            source: self.source,
-            changes,
-            observed,
-        };
-        // The registry is only gone during shutdown.
-        let _ = self.sender.send(update);
-    }
-}
+type Observer = Box<dyn FnMut(&Delta<'_>) + Send>;
 
 impl Registry {
     pub fn new(lifecycle: Lifecycle, metrics: Arc<Metrics>) -> Self {
         let (sender, updates) = mpsc::unbounded_channel();
+        let (inspector, inspections) = mpsc::unbounded_channel();
         Self {
+            inspector: Inspector(inspector),
+            inspections,
+            observers: Vec::new(),
+            has_own_serial: true,
             store: Store::default(),
             current: Current::default(),
             retired: Vec::new(),
@@ -83,6 +71,15 @@ impl Registry {
         Arc::clone(&self.current)
     }
 
+    pub fn inspector(&self) -> Inspector {
+        self.inspector.clone()
+    }
+
+    /// `observer` is called after each publish, and holds up the next.
+    pub fn observe(&mut self, observer: impl FnMut(&Delta<'_>) + Send + 'static) {
+        self.observers.push(Box::new(observer));
+    }
+
     /// Gives every zone the live serial, and returns where to watch that.
     pub fn take_over_serials(&mut self) -> watch::Receiver<u32> {
         self.store.overrides_serials = true;
@@ -91,11 +88,14 @@ impl Registry {
 
     /// Adds a source. Until it has published, the server is not ready, and
     /// does not deny any name in `domains`.
-    pub fn add_source(&mut self, source: &'static str, domains: Vec<Name>) -> Publisher {
-        let awaited = self.lifecycle.wait_for(source);
+    pub fn add_source(&mut self, source: Source, domains: Vec<Name>) -> Publisher {
+        let awaited = self
+            .lifecycle
+            .wait_for(format!("the source `{}`", source.name()));
+        self.has_own_serial &= source != Source::Feed || self.store.overrides_serials;
         self.listing.insert(source, (domains, awaited));
         self.mark_incomplete();
-        self.publish();
+        self.publish(&[]);
         let sender = self.sender.clone();
         Publisher { source, sender }
     }
@@ -110,6 +110,7 @@ impl Registry {
                     self.settle_serial(sys::unix_time());
                 }
                 _ = self.updates.recv_many(&mut updates, usize::MAX) => self.handle(&mut updates),
+                Some(inspect) = self.inspections.recv() => inspect(&self.store),
                 () = tokio::time::sleep(RETIRE_INTERVAL), if !self.retired.is_empty() => {}
             }
             self.free_retired();
@@ -122,26 +123,37 @@ impl Registry {
 
     /// Applies all that was queued, and publishes once.
     fn handle(&mut self, updates: &mut Vec<Update>) {
-        let (mut observed, mut listed) = (Vec::new(), Vec::new());
-        for update in updates.drain(..) {
-            let changed = self.store.apply(update.changes);
-            match self.listing.remove(update.source) {
-                Some(first_listing) => listed.push(first_listing),
-                None if changed => observed.push(update.observed),
-                None => {}
+        let (mut observed, mut listed, mut touched) = (Vec::new(), Vec::new(), Vec::new());
+        let (old_serial, mut has_whole) = (self.store.snapshot.serial(), false);
+        for mut update in updates.drain(..) {
+            let first_listing = self.listing.remove(&update.source);
+            if update.is_whole || first_listing.is_some() {
+                self.store
+                    .withdraw_others(update.source, &mut update.changes);
+                has_whole = true;
+            }
+            let changed = self
+                .store
+                .apply_from(update.source, update.changes, &mut touched);
+            observed.extend((changed && first_listing.is_none()).then_some(update.observed));
+            listed.extend(first_listing);
+            if let Some(serial) = update.serial.filter(|_| !self.has_own_serial) {
+                self.store.snapshot.set_serial(serial);
             }
         }
-        if observed.is_empty() && listed.is_empty() {
+        if touched.is_empty() && listed.is_empty() && self.store.snapshot.serial() == old_serial {
             return;
         }
         self.mark_incomplete();
-        self.advance_serial(sys::unix_time(), !listed.is_empty());
-        self.publish();
+        if self.has_own_serial && !(observed.is_empty() && listed.is_empty()) {
+            self.advance_serial(sys::unix_time(), !listed.is_empty());
+        }
+        self.publish(&std::mem::take(&mut touched));
         for start in observed {
             let delay = start.elapsed().as_secs_f64();
             self.metrics.publish_delay.observe(delay);
         }
-        if !listed.is_empty() {
+        if has_whole {
             sys::release_free_memory();
         }
         // Dropping `listed` only now keeps "ready" from running ahead of the answers.
@@ -161,7 +173,7 @@ impl Registry {
         let snapshot = &mut self.store.snapshot;
         snapshot.raise_serial((now.as_secs() as u32).max(snapshot.serial().saturating_add(1)));
         self.serial_due = None;
-        self.publish();
+        self.publish(&[]);
     }
 
     fn mark_incomplete(&mut self) {
@@ -170,7 +182,8 @@ impl Registry {
         self.store.snapshot.set_incomplete(domains);
     }
 
-    fn publish(&mut self) {
+    fn publish(&mut self, changes: &[Held]) {
+        let was_complete = self.current.load().is_complete();
         let snapshot = Arc::new(self.store.snapshot.clone());
         self.metrics.names.set(snapshot.name_count() as i64);
         self.metrics.publishes.inc();
@@ -178,6 +191,15 @@ impl Registry {
         self.retired.push(self.current.swap(snapshot));
         self.serials
             .send_if_modified(|last| std::mem::replace(last, serial) != serial);
+        let listing = &Vec::from_iter(self.listing.keys().copied());
+        for observe in &mut self.observers {
+            observe(&Delta {
+                changes,
+                serial,
+                listing,
+                was_complete,
+            });
+        }
     }
 }
 

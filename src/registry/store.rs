@@ -1,9 +1,11 @@
 //! Keeps each origin's claims, and the snapshot that follows from them.
 
-use foldhash::HashMap;
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
 
 use super::merge::{Claim, merge};
-use crate::record::{ChangeSet, Name, Origin, OriginKind, Records};
+use crate::record::{ChangeSet, Name, Origin, OriginKind, Records, Source};
 use crate::snapshot::{Serial, Snapshot};
 use crate::wire::{NameRef, Type};
 
@@ -14,8 +16,22 @@ pub struct Store {
     /// written in a zone file does not.
     pub overrides_serials: bool,
     /// Each origin's records, sorted by name.
-    origins: HashMap<Origin, Box<[Records]>>,
+    origins: HashMap<Origin, (Source, Arc<[Records]>)>,
     slots: HashMap<Name, Slot>,
+}
+
+/// An origin and all its names. With none, it has been withdrawn.
+#[derive(Clone)]
+pub struct Held {
+    pub source: Source,
+    pub origin: Origin,
+    pub names: Arc<[Records]>,
+}
+
+impl Held {
+    pub fn as_change(&self) -> (&Origin, &[Records]) {
+        (&self.origin, &self.names)
+    }
 }
 
 /// Why a name exists: origins claim it, or names lie right below it.
@@ -29,17 +45,64 @@ struct Slot {
 impl Store {
     /// Returns whether the snapshot changed.
     pub fn apply(&mut self, changes: ChangeSet) -> bool {
+        self.apply_from(Source::Manifests, changes, &mut Vec::new())
+    }
+
+    /// Also adds the origins that changed to `touched`. One may change and leave
+    /// the snapshot as it was, if another outranks it.
+    pub fn apply_from(
+        &mut self,
+        source: Source,
+        changes: ChangeSet,
+        touched: &mut Vec<Held>,
+    ) -> bool {
         let mut changed = false;
         for (origin, records) in changes {
-            changed |= self.replace(origin, records);
+            changed |= self.replace(source, origin, records, touched);
         }
         changed
     }
 
-    fn replace(&mut self, origin: Origin, mut new: Vec<Records>) -> bool {
+    /// Adds a withdrawal for each origin of `source` that `changes` leaves out.
+    pub fn withdraw_others(&self, source: Source, changes: &mut ChangeSet) {
+        let mut known = self
+            .origins
+            .iter()
+            .filter(|(_, held)| held.0 == source)
+            .peekable();
+        if known.peek().is_some() {
+            let kept: HashSet<&Origin> = changes.iter().map(|(origin, _)| origin).collect();
+            let gone = known.filter(|(origin, _)| !kept.contains(origin));
+            let gone: ChangeSet = gone
+                .map(|(origin, _)| (origin.clone(), Vec::new()))
+                .collect();
+            changes.extend(gone);
+        }
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = Held> {
+        self.origins.iter().map(|(origin, (source, names))| Held {
+            source: *source,
+            origin: origin.clone(),
+            names: Arc::clone(names),
+        })
+    }
+
+    fn replace(
+        &mut self,
+        source: Source,
+        origin: Origin,
+        mut new: Vec<Records>,
+        touched: &mut Vec<Held>,
+    ) -> bool {
         new.sort_unstable_by(|a, b| a.name().cmp(&b.name()));
-        let (origin, old) =
-            (self.origins.remove_entry(&origin)).unwrap_or((origin, Box::default()));
+        let known = self.origins.get_key_value(&origin);
+        let (origin, old) = known.map_or((origin, Arc::default()), |(known, held)| {
+            (known.clone(), Arc::clone(&held.1))
+        });
+        if *old == *new {
+            return false;
+        }
         let mut changed = false;
         for records in &mut new {
             match find(&old, records.name()) {
@@ -51,9 +114,18 @@ impl Store {
         for gone in old.iter().filter(|old| find(&new, old.name()).is_none()) {
             changed |= self.claim(&origin, gone.name(), None);
         }
-        if !new.is_empty() {
-            self.origins.insert(origin, new.into());
-        }
+        let names: Arc<[Records]> = new.into();
+        match names.is_empty() {
+            true => self.origins.remove(&origin),
+            false => self
+                .origins
+                .insert(origin.clone(), (source, Arc::clone(&names))),
+        };
+        touched.push(Held {
+            source,
+            origin,
+            names,
+        });
         changed
     }
 

@@ -1,9 +1,10 @@
 use std::collections::BTreeMap;
+use std::time::Instant;
 
 use proptest::prelude::*;
 
 use super::*;
-use crate::record::{Derived, Origin, OriginKind, Records, RecordsBuilder, Service};
+use crate::record::{ChangeSet, Derived, Origin, OriginKind, Records, RecordsBuilder, Service};
 use crate::testing::seeded;
 use crate::wire::Type;
 
@@ -87,10 +88,10 @@ fn drain(registry: &mut Registry) {
 fn a_burst_is_published_once_and_no_change_not_at_all() {
     let (lifecycle, metrics) = (Lifecycle::default(), Metrics::new(None));
     let mut registry = Registry::new(lifecycle.clone(), Arc::clone(&metrics));
-    let publisher = registry.add_source("test", vec![Name::root()]);
+    let publisher = registry.add_source(Source::ZoneFiles, vec![Name::root()]);
     let name: Name = "a".parse().unwrap();
     assert!(registry.current.load().is_incomplete_at(name.as_ref()));
-    assert_eq!(lifecycle.unready(), ["waiting for test"]);
+    assert_eq!(lifecycle.unready(), ["waiting for the source `zone-files`"]);
 
     let before = metrics.publishes.get();
     (0..3).for_each(|address| publisher.publish(change("a.", address), Instant::now()));
@@ -109,7 +110,7 @@ fn a_burst_is_published_once_and_no_change_not_at_all() {
 #[test]
 fn a_reader_is_never_the_last_to_hold_a_snapshot() {
     let mut registry = Registry::new(Lifecycle::default(), Metrics::new(None));
-    let publisher = registry.add_source("test", Vec::new());
+    let publisher = registry.add_source(Source::ZoneFiles, Vec::new());
     let reader = registry.current.load();
     let old = Arc::downgrade(&reader);
     publisher.publish(change("a.", 1), Instant::now());

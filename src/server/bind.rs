@@ -1,7 +1,7 @@
 //! Binds the listening addresses, and explains a failure.
 
 use std::io::{self, ErrorKind};
-use std::net::{IpAddr, SocketAddr, TcpListener, UdpSocket};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, UdpSocket};
 
 use crate::config::Listen;
 use crate::sys;
@@ -51,6 +51,27 @@ pub fn bind_streams(listens: &[Listen], flag: &'static str) -> Result<Vec<TcpLis
 /// Non-blocking sockets that share their port with no other.
 pub fn bind_datagrams(listens: &[Listen], flag: &'static str) -> Result<Vec<UdpSocket>, BindError> {
     bind_each(listens, flag, sys::bind_lone_udp)
+}
+
+/// One socket of each kind, for as many families as `listen` covers.
+pub fn bind_pair(
+    listen: Listen,
+    flag: &'static str,
+) -> Result<(UdpSocket, TcpListener), BindError> {
+    let attempt = |address: SocketAddr| {
+        let pair = sys::bind_tcp(address, false)
+            .and_then(|tcp| Ok((sys::bind_lone_udp(tcp.local_addr()?, false)?, tcp)));
+        pair.map_err(|cause| BindError {
+            address,
+            flag,
+            cause,
+        })
+    };
+    match listen {
+        Listen::Address(address) => attempt(address),
+        Listen::Everywhere(port) => attempt((Ipv6Addr::UNSPECIFIED, port).into())
+            .or_else(|_| attempt((Ipv4Addr::UNSPECIFIED, port).into())),
+    }
 }
 
 impl Bound {

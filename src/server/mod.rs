@@ -2,6 +2,7 @@
 
 mod bind;
 mod connections;
+pub mod feed;
 mod https;
 pub mod quic;
 mod respond;
@@ -9,5 +10,5 @@ pub mod tcp;
 pub mod transfer;
 pub mod udp;
 
-pub use bind::{Bound, bind, bind_datagrams, bind_streams};
+pub use bind::{Bound, bind, bind_datagrams, bind_pair, bind_streams};
 pub use respond::{QUERY_LOG_TARGET, Responder};

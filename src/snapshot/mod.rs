@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use arc_swap::ArcSwap;
 
-use crate::record::{Derived, Name, Records, Service};
+use crate::record::{Derived, Name, Records, Service, address};
 use crate::wire::{NameRef, Type};
 use shards::Shards;
 pub use zone::{Serial, Zone};
@@ -65,6 +65,18 @@ impl Snapshot {
         self.names.iter().map(|(_, records)| records)
     }
 
+    /// The stored addresses of a name, or of the name that its CNAMEs lead to.
+    pub fn addresses_of(&self, name: NameRef<'_>) -> impl Iterator<Item = IpAddr> {
+        const MAX_CHAIN: usize = 9;
+        let target = |alias: &&Records| self.get(alias.get(Type::CNAME)?.targets().next()?);
+        let chain = std::iter::successors(self.get(name), target).take(MAX_CHAIN);
+        let sets = chain
+            .flat_map(Records::sets)
+            .filter(|set| set.rtype.is_address());
+        sets.flat_map(|set| set.iter())
+            .filter_map(address::from_data)
+    }
+
     pub fn name_count(&self) -> usize {
         self.names.len()
     }
@@ -92,6 +104,11 @@ impl Snapshot {
     #[inline]
     pub fn is_incomplete_at(&self, name: NameRef<'_>) -> bool {
         (self.incomplete.iter()).any(|domain| name.is_within(domain.as_ref()))
+    }
+
+    /// Whether every source's names are in.
+    pub fn is_complete(&self) -> bool {
+        self.incomplete.is_empty()
     }
 
     /// Whether a source that is still listing may add names at or below `apex`.
@@ -173,7 +190,11 @@ impl Snapshot {
 
     /// Sets the serial of the zones whose SOA rollcall made. It never falls.
     pub fn raise_serial(&mut self, serial: u32) {
-        if serial > self.serial {
+        self.set_serial(serial.max(self.serial));
+    }
+
+    pub fn set_serial(&mut self, serial: u32) {
+        if serial != self.serial {
             self.serial = serial;
             let zones = Arc::make_mut(&mut self.zones);
             zones.iter_mut().for_each(|z| z.set_live_serial(serial));

@@ -14,5 +14,6 @@ pub use file::{FileVersion, copy_attributes};
 pub use process::{host_name, raise_open_file_limit, release_free_memory, unix_time};
 pub use route::Route;
 pub use socket::{
-    bind_lone_udp, bind_tcp, bind_udp, give_up_port, interface_index, open_udp, wake_receiver,
+    bind_lone_udp, bind_tcp, bind_udp, give_up_port, interface_index, join_group, open_udp,
+    source_address_for, wake_receiver,
 };

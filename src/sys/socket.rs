@@ -1,10 +1,10 @@
 //! Opens listening sockets.
 
 use std::io;
-use std::net::{Shutdown, SocketAddr, TcpListener, UdpSocket};
+use std::net::{IpAddr, Ipv4Addr, Shutdown, SocketAddr, TcpListener, UdpSocket};
 use std::os::fd::AsRawFd;
 
-use socket2::{Domain, SockRef, Socket, Type};
+use socket2::{Domain, InterfaceIndexOrAddress, SockRef, Socket, Type};
 
 /// Binds one of several blocking sockets that share `address`. On a wildcard
 /// address it reports which local address each datagram was sent to.
@@ -67,6 +67,40 @@ pub fn open_udp(remote: SocketAddr) -> io::Result<UdpSocket> {
 /// picks another at the next connect.
 pub fn give_up_port(socket: impl std::os::fd::AsFd) -> io::Result<()> {
     Ok(rustix::net::connect_unspec(socket)?)
+}
+
+/// A non-blocking socket for one multicast group on one interface. Bound to the
+/// group, it takes no unicast from another program on the port, and hears
+/// nothing from beyond the link.
+pub fn join_group(
+    group: SocketAddr,
+    interface: u32,
+    own: Option<Ipv4Addr>,
+) -> io::Result<UdpSocket> {
+    let socket = open(group, Type::DGRAM.nonblocking(), true)?;
+    socket.set_reuse_address(true)?;
+    socket.set_reuse_port(true)?;
+    match group.ip() {
+        IpAddr::V4(ip) => {
+            socket.set_multicast_all_v4(false)?;
+            socket.join_multicast_v4_n(&ip, &InterfaceIndexOrAddress::Index(interface))?;
+            socket.set_multicast_if_v4(&own.unwrap_or(Ipv4Addr::UNSPECIFIED))?;
+            socket.set_multicast_ttl_v4(255)?;
+        }
+        IpAddr::V6(ip) => {
+            socket.join_multicast_v6(&ip, interface)?;
+            socket.set_multicast_hops_v6(255)?;
+        }
+    }
+    socket.bind(&group.into())?;
+    Ok(socket.into())
+}
+
+/// The address that packets to `remote` would come from. None is sent.
+pub fn source_address_for(remote: SocketAddr) -> Option<IpAddr> {
+    let socket = open_udp(remote).ok()?;
+    socket.connect(remote).ok()?;
+    Some(socket.local_addr().ok()?.ip())
 }
 
 pub fn interface_index(name: &str) -> Option<u32> {

@@ -107,6 +107,14 @@ impl ControlPlane {
         format!("--kubeconfig={}", self.kubeconfig(user).display())
     }
 
+    /// For another machine, which reaches the API server at `host`.
+    pub fn kubeconfig_flag_at(&self, user: &str, host: &str) -> String {
+        let text = std::fs::read_to_string(self.kubeconfig(user)).unwrap();
+        let path = self.folder().join(format!("{user}-at-{host}.kubeconfig"));
+        std::fs::write(&path, text.replace("127.0.0.1", host)).unwrap();
+        format!("--kubeconfig={}", path.display())
+    }
+
     pub fn api(&self) -> Api {
         Api::connect(&self.kubeconfig("admin")).unwrap()
     }

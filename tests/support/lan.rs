@@ -7,6 +7,7 @@ use nix::sched::{CloneFlags, setns, unshare};
 use tempfile::TempDir;
 
 use super::namespace::{cover, ip, isolate};
+use super::server::Rollcall;
 
 /// The address of the calling thread's own machine, once it has called [`bridge`].
 pub const HUB: &str = "10.9.0.1";
@@ -93,6 +94,22 @@ impl Machine {
         };
         let outcome = std::thread::scope(|scope| scope.spawn(entered).join());
         outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+
+    /// Starts rollcall here, on free ports of this machine's address.
+    pub fn spawn(&self, flags: &[&str]) -> Rollcall {
+        let (mut command, any_port) = (Rollcall::command(flags), format!("{}:0", self.address));
+        command
+            .env("ROLLCALL_LISTEN", &any_port)
+            .env("ROLLCALL_ADMIN_LISTEN", &any_port);
+        self.enter(|| Rollcall::spawn(&mut command))
+    }
+
+    /// Returns once it is ready.
+    pub fn serve(&self, flags: &[&str]) -> Rollcall {
+        let server = self.spawn(flags);
+        server.wait_until_ready();
+        server
     }
 
     /// `hosts` and `resolv.conf` are the ones that it sees in /etc.

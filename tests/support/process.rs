@@ -37,6 +37,13 @@ impl Process {
         kill(Pid::from_raw(self.id() as i32), signal).unwrap();
     }
 
+    /// User and system time, of all threads.
+    #[allow(dead_code, reason = "for benchmarks")]
+    pub fn cpu_time(&self) -> Duration {
+        let clock = nix::time::clock_getcpuclockid(Pid::from_raw(self.id() as i32));
+        clock.unwrap().now().unwrap().into()
+    }
+
     /// Now, and at the peak.
     #[allow(dead_code, reason = "for benchmarks")]
     pub fn resident_mib(&self) -> [f64; 2] {

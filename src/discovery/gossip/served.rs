@@ -1,0 +1,82 @@
+//! Turns other members' shares into changes for the registry.
+
+use std::collections::BTreeMap;
+
+use super::own::{MAX_NAMES, shareable};
+use super::table::{Share, ShareId, Version};
+use crate::config::Config;
+use crate::encoding::decode;
+use crate::metrics::Refusals;
+use crate::record::{ChangeSet, Origin, OriginKind};
+
+#[derive(Default)]
+pub struct Served(BTreeMap<ShareId, (Version, Vec<Origin>)>);
+
+impl Served {
+    /// The changes after which `shares`, and no others, are served.
+    pub fn update<'s>(
+        &mut self,
+        shares: impl Iterator<Item = (&'s ShareId, &'s Share)>,
+        config: &Config,
+        refusals: &Refusals,
+    ) -> ChangeSet {
+        let (mut old, mut changes) = (std::mem::take(&mut self.0), BTreeMap::new());
+        for (id, share) in shares {
+            if old
+                .get(id)
+                .is_some_and(|(version, _)| *version == share.version)
+            {
+                self.0.extend(old.remove_entry(id));
+                continue;
+            }
+            let accepted = accept(id, share, config, refusals);
+            let origins = accepted.iter().map(|(origin, _)| origin.clone()).collect();
+            self.0.insert(id.clone(), (share.version, origins));
+            changes.extend(accepted);
+        }
+        for origin in old.into_values().flat_map(|(_, origins)| origins) {
+            changes.entry(origin).or_default();
+        }
+        changes.into_iter().collect()
+    }
+}
+
+/// A name keeps its rank, so that what several members say of it is united.
+fn accept(id: &ShareId, share: &Share, config: &Config, refusals: &Refusals) -> ChangeSet {
+    let member = &id.member;
+    let mut changes = decode(&share.content).unwrap_or_else(|error| {
+        refusals.note(format_args!(
+            "the names of the member {member} cannot be read: {error}"
+        ));
+        ChangeSet::new()
+    });
+    changes.retain(|(origin, _)| {
+        matches!(
+            origin.kind,
+            OriginKind::File | OriginKind::Label | OriginKind::Annotation
+        )
+    });
+    let mut names_left = MAX_NAMES;
+    for (origin, names) in &mut changes {
+        *origin = Origin {
+            is_gossiped: true,
+            ..Origin::new(origin.kind, format!("{} at the member {member}", origin.id))
+        };
+        names.retain(|records| {
+            let (name, is_inside) = (records.name(), config.is_in_further_zone(records.name()));
+            if !is_inside {
+                refusals.note(format_args!(
+                    "{origin}: {name} is outside every zone; add a --zone that holds it"
+                ));
+            }
+            is_inside
+        });
+        *names = names
+            .iter()
+            .filter_map(|records| shareable(config, records))
+            .take(names_left)
+            .collect();
+        names_left -= names.len();
+    }
+    changes
+}

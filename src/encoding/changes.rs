@@ -1,0 +1,301 @@
+//! A change set: a version byte, then each change in postcard's form.
+//!
+//! The shapes here are the format. They are apart from the types in `record`, so
+//! that those are free to change.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{DecodeError, append, take};
+use crate::record::{
+    ChangeSet, Derived, Endpoint, Endpoints, Naming, Origin, OriginKind, Pods, Port, Protocol,
+    Records, RecordsBuilder, Search, Service,
+};
+use crate::wire::{MAX_LABEL, NameRef, Type};
+
+pub fn encode<'c>(changes: impl IntoIterator<Item = (&'c Origin, &'c [Records])>) -> Vec<u8> {
+    let mut bytes = vec![VERSION];
+    for (origin, names) in changes {
+        let change = ChangeShape {
+            kind: code_of(&KINDS, origin.kind),
+            id: &origin.id,
+            is_gossiped: origin.is_gossiped,
+            hops: origin.hops,
+            names: names.iter().map(NameShape::of).collect(),
+        };
+        append(&change, &mut bytes);
+    }
+    bytes
+}
+
+/// Checks all that the rest of the server takes for granted.
+pub fn decode(bytes: &[u8]) -> Result<ChangeSet, DecodeError> {
+    let mut rest = match bytes.split_first() {
+        Some((&VERSION, rest)) => rest,
+        Some((&later, _)) if later > VERSION => return Err(DecodeError::Version(later)),
+        _ => return Err(DecodeError::Damaged),
+    };
+    let (mut changes, mut shared) = (ChangeSet::new(), Shared::default());
+    while !rest.is_empty() {
+        let change = take::<ChangeShape<'_>>(&mut rest)?.check(&mut shared);
+        changes.push(change.ok_or(DecodeError::Damaged)?);
+    }
+    Ok(changes)
+}
+
+#[derive(Serialize, Deserialize)]
+struct ChangeShape<'a> {
+    kind: u8,
+    id: &'a str,
+    is_gossiped: bool,
+    hops: u8,
+    names: Vec<NameShape<'a>>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct NameShape<'a> {
+    name: &'a [u8],
+    /// The type, the TTL, and each record's data.
+    sets: Vec<(u16, u32, Vec<&'a [u8]>)>,
+    derived: Option<DerivedShape<'a>>,
+}
+
+#[derive(Serialize, Deserialize)]
+enum DerivedShape<'a> {
+    Service {
+        ttl: u32,
+        has_reverse: bool,
+        cluster_ips: Vec<IpAddr>,
+        #[serde(borrow)]
+        ports: PortsShape<'a>,
+        /// Runs of endpoints that have the same ports.
+        endpoints: Vec<(PortsShape<'a>, Vec<EndpointShape<'a>>)>,
+    },
+    Pods {
+        ttl: u32,
+        is_indexed: bool,
+        verified: Option<Vec<IpAddr>>,
+        /// The clients, and the Services.
+        search: Option<(Vec<IpAddr>, Vec<&'a str>)>,
+    },
+}
+
+/// The number, the protocol and the name of each.
+type PortsShape<'a> = Vec<(u16, u8, &'a str)>;
+/// The label, whether that is a hostname, and the address.
+type EndpointShape<'a> = (&'a [u8], bool, IpAddr);
+
+/// The last values seen. Neighbours often repeat them, and then share one copy.
+#[derive(Default)]
+struct Shared {
+    ports: [Arc<[Port]>; 2],
+    endpoints: Arc<Endpoints>,
+}
+
+impl ChangeShape<'_> {
+    fn check(self, shared: &mut Shared) -> Option<(Origin, Vec<Records>)> {
+        let origin = Origin {
+            is_gossiped: self.is_gossiped,
+            hops: self.hops,
+            ..Origin::new(*KINDS.get(usize::from(self.kind))?, self.id)
+        };
+        let mut seen: Vec<&[u8]> = self.names.iter().map(|shape| shape.name).collect();
+        seen.sort_unstable();
+        let has_repeat = seen.array_windows().any(|[a, b]| a == b);
+        let names = self.names.into_iter().map(|shape| shape.check(shared));
+        Some((
+            origin,
+            names.collect::<Option<_>>().filter(|_| !has_repeat)?,
+        ))
+    }
+}
+
+impl<'a> NameShape<'a> {
+    fn of(records: &'a Records) -> Self {
+        let sets = (records.sets()).map(|set| (set.rtype.0, set.ttl, set.iter().collect()));
+        Self {
+            name: records.name().bytes(),
+            sets: sets.collect(),
+            derived: records.derived().map(|derived| DerivedShape::of(derived)),
+        }
+    }
+
+    fn check(self, shared: &mut Shared) -> Option<Records> {
+        let mut records = RecordsBuilder::default();
+        for (rtype, ttl, all_data) in self.sets {
+            for data in all_data {
+                is_valid(Type(rtype), data).then(|| records.add(Type(rtype), ttl, data))?;
+            }
+        }
+        if let Some(derived) = self.derived {
+            records.derive(derived.check(shared)?);
+        }
+        let is_lowercase = !self.name.iter().any(u8::is_ascii_uppercase);
+        let name =
+            NameRef::read(self.name).filter(|name| name.bytes() == self.name && is_lowercase);
+        Some(records.build(name?))
+    }
+}
+
+impl<'a> DerivedShape<'a> {
+    fn of(derived: &'a Derived) -> Self {
+        match derived {
+            Derived::Service(service) => {
+                let all: Vec<Endpoint<'_>> = service.endpoints.iter().collect();
+                let shape = |e: &Endpoint<'a>| (e.label, e.naming == Naming::Hostname, e.address);
+                let runs = all.chunk_by(|a, b| a.ports == b.ports);
+                let runs =
+                    runs.map(|run| (ports_shape(run[0].ports), run.iter().map(shape).collect()));
+                Self::Service {
+                    ttl: service.ttl,
+                    has_reverse: service.has_reverse,
+                    cluster_ips: service.cluster_ips.to_vec(),
+                    ports: ports_shape(&service.ports),
+                    endpoints: runs.collect(),
+                }
+            }
+            Derived::Pods(pods) => Self::Pods {
+                ttl: pods.ttl,
+                is_indexed: pods.is_indexed,
+                verified: pods.verified.as_deref().map(<[IpAddr]>::to_vec),
+                search: pods.search.as_ref().map(|search| {
+                    let services = search.services.iter().map(AsRef::as_ref);
+                    (search.clients.to_vec(), services.collect())
+                }),
+            },
+        }
+    }
+
+    fn check(self, shared: &mut Shared) -> Option<Derived> {
+        match self {
+            Self::Service {
+                ttl,
+                has_reverse,
+                cluster_ips,
+                ports,
+                endpoints,
+            } => Some(Derived::Service(Service {
+                ttl,
+                has_reverse,
+                cluster_ips: cluster_ips.into(),
+                ports: check_ports(&ports, &mut shared.ports[0])?,
+                endpoints: check_endpoints(&endpoints, shared)?,
+            })),
+            Self::Pods {
+                ttl,
+                is_indexed,
+                verified,
+                search,
+            } => Some(Derived::Pods(Pods {
+                ttl,
+                is_indexed,
+                verified: verified.map(|addresses| sorted(addresses).into()),
+                search: search.map(|(clients, services)| {
+                    Arc::new(Search {
+                        clients: sorted(clients).into(),
+                        services: sorted(services).into_iter().map(Into::into).collect(),
+                    })
+                }),
+            })),
+        }
+    }
+}
+
+fn ports_shape<'a>(ports: &'a [Port]) -> PortsShape<'a> {
+    let shape = |port: &'a Port| {
+        let name = port.name.as_ref().map_or("", |name| name.as_str());
+        (port.number, code_of(&PROTOCOLS, port.protocol), name)
+    };
+    ports.iter().map(shape).collect()
+}
+
+fn check_ports(shape: &PortsShape<'_>, last: &mut Arc<[Port]>) -> Option<Arc<[Port]>> {
+    let port = |&(number, protocol, name): &(u16, u8, &str)| {
+        Some(Port {
+            number,
+            protocol: *PROTOCOLS.get(usize::from(protocol))?,
+            name: (!name.is_empty()).then(|| name.parse()).transpose().ok()?,
+        })
+    };
+    if *shape != ports_shape(last) {
+        *last = sorted(shape.iter().map(port).collect::<Option<_>>()?).into();
+    }
+    Some(Arc::clone(last))
+}
+
+fn check_endpoints(
+    runs: &[(PortsShape<'_>, Vec<EndpointShape<'_>>)],
+    shared: &mut Shared,
+) -> Option<Arc<Endpoints>> {
+    let lists = runs
+        .iter()
+        .map(|(ports, _)| check_ports(ports, &mut shared.ports[1]));
+    let lists: Vec<Arc<[Port]>> = lists.collect::<Option<_>>()?;
+    let mut all = Vec::with_capacity(runs.iter().map(|run| run.1.len()).sum());
+    for ((_, members), ports) in runs.iter().zip(&lists) {
+        for &(label, is_hostname, address) in members {
+            if label.len() > MAX_LABEL || label.iter().any(u8::is_ascii_uppercase) {
+                return None;
+            }
+            let naming = if is_hostname {
+                Naming::Hostname
+            } else {
+                Naming::Generated
+            };
+            all.push(Endpoint {
+                label,
+                naming,
+                address,
+                ports,
+            });
+        }
+    }
+    let endpoints = Endpoints::new(all);
+    if endpoints != *shared.endpoints {
+        shared.endpoints = Arc::new(endpoints);
+    }
+    Some(Arc::clone(&shared.endpoints))
+}
+
+/// Whether the data has the form that its type has wherever the server looks inside.
+fn is_valid(rtype: Type, data: &[u8]) -> bool {
+    let after_name = |at: usize| Some(at + NameRef::read(data.get(at..)?)?.bytes().len());
+    let len = match rtype {
+        Type::A => Some(4),
+        Type::AAAA => Some(16),
+        Type::NS | Type::CNAME | Type::PTR => after_name(0),
+        Type::MX => after_name(2),
+        Type::SRV => after_name(6),
+        Type::SOA => after_name(0).and_then(after_name).map(|len| len + 20),
+        Type::OPT | Type(128..=255) => None,
+        _ => Some(data.len().min(u16::MAX.into())),
+    };
+    len == Some(data.len())
+}
+
+fn sorted<T: Ord>(mut items: Vec<T>) -> Vec<T> {
+    items.sort_unstable();
+    items
+}
+
+fn code_of<T: PartialEq>(table: &[T], item: T) -> u8 {
+    table
+        .iter()
+        .position(|known| *known == item)
+        .map_or(u8::MAX, |index| index as u8)
+}
+
+const VERSION: u8 = 1;
+/// Places are codes, so add only at the end.
+const KINDS: [OriginKind; 7] = [
+    OriginKind::File,
+    OriginKind::Service,
+    OriginKind::Namespace,
+    OriginKind::Zone,
+    OriginKind::Label,
+    OriginKind::Annotation,
+    OriginKind::Mdns,
+];
+const PROTOCOLS: [Protocol; 3] = [Protocol::Tcp, Protocol::Udp, Protocol::Sctp];
