@@ -1,7 +1,7 @@
 //! How current the cluster's data is: for how long its sources have been out of
 //! touch, and how far through the API server's history they have come.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -20,6 +20,7 @@ struct State {
     /// The age of each source that is out of touch, and when that was its age.
     stale: BTreeMap<&'static str, (Duration, Instant)>,
     progress: Progress,
+    followers: BTreeSet<SocketAddr>,
     feeder: Option<SocketAddr>,
     /// The ids of the feeders that the data came through.
     upstream: Vec<u64>,
@@ -66,6 +67,15 @@ impl Freshness {
         self.state().stale.remove(source);
     }
 
+    /// The names come from the state file, until [`Self::set_relisted`].
+    pub fn set_restored(&self, age: Duration) {
+        self.set_stale(RESTORED, age);
+    }
+
+    pub fn set_relisted(&self) {
+        self.set_current(RESTORED);
+    }
+
     /// Zero while every source is in touch.
     pub fn age(&self) -> Duration {
         let state = self.state();
@@ -95,6 +105,19 @@ impl Freshness {
         }
     }
 
+    pub fn set_follower(&self, follower: SocketAddr, is_fed: bool) {
+        match is_fed {
+            true => self.state().followers.insert(follower),
+            false => self.state().followers.remove(&follower),
+        };
+    }
+
+    /// The feeder, and the followers.
+    pub fn neighbours(&self) -> (Option<SocketAddr>, Vec<SocketAddr>) {
+        let state = self.state();
+        (state.feeder, state.followers.iter().copied().collect())
+    }
+
     pub fn id(&self) -> u64 {
         self.id
     }
@@ -108,3 +131,5 @@ impl Freshness {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
+
+const RESTORED: &str = "state";

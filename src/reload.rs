@@ -5,8 +5,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
+
+use tokio::sync::oneshot;
 
 use crate::metrics::{Metrics, SourceMetrics};
 use crate::sys::{self, FileVersion};
@@ -33,12 +36,18 @@ pub trait Reloadable: Send {
 
     /// Makes the loads since the last call take effect. They began at `started`.
     fn commit(&mut self, started: Instant);
+
+    /// Files that this one names, to be followed along with it.
+    fn dependent(&mut self) -> Option<&mut Followed> {
+        None
+    }
 }
 
 pub struct Followed {
     roots: Vec<PathBuf>,
     format: Box<dyn Reloadable>,
     metrics: SourceMetrics,
+    has_loaded: bool,
     loaded: Scan,
     failing: BTreeSet<PathBuf>,
     /// A change that has been seen, and when the first of its run was.
@@ -48,8 +57,25 @@ pub struct Followed {
 /// Each file, and each path that could not be looked at.
 type Scan = BTreeMap<PathBuf, Result<FileVersion, io::ErrorKind>>;
 
-/// Follows files that have had their first load, for ever.
-pub fn follow(mut sources: Vec<Followed>) -> ! {
+/// Starts a thread that gives each its first load, if it needs one, and follows them.
+/// Each of `requests` reloads all. The receiver yields if a first load fails.
+pub fn start(
+    mut sources: Vec<Followed>,
+    requests: mpsc::Receiver<()>,
+) -> io::Result<oneshot::Receiver<FileError>> {
+    let (report, failure) = oneshot::channel();
+    thread::Builder::new().name("files".into()).spawn(move || {
+        match (sources.iter_mut().filter(|source| !source.has_loaded))
+            .try_for_each(Followed::load_first)
+        {
+            Ok(()) => follow(sources, &requests),
+            Err(error) => _ = report.send(error),
+        }
+    })?;
+    Ok(failure)
+}
+
+fn follow(mut sources: Vec<Followed>, requests: &mpsc::Receiver<()>) {
     loop {
         let scan_time: Duration = sources.iter_mut().map(Followed::poll).sum();
         let pause = if sources.iter().any(|source| source.settling.is_some()) {
@@ -58,7 +84,11 @@ pub fn follow(mut sources: Vec<Followed>) -> ! {
             // Thousands of files are polled less often, to keep an idle server idle.
             (scan_time * 1000).clamp(MIN_POLL_INTERVAL, MAX_POLL_INTERVAL)
         };
-        thread::sleep(pause);
+        match requests.recv_timeout(pause) {
+            Ok(()) => sources.iter_mut().for_each(Followed::expire),
+            Err(mpsc::RecvTimeoutError::Timeout) => {}
+            Err(mpsc::RecvTimeoutError::Disconnected) => return,
+        }
     }
 }
 
@@ -73,11 +103,12 @@ impl Followed {
         (!roots.is_empty()).then(|| Self::new(roots, Box::new(format), metrics.source(name)))
     }
 
-    fn new(roots: Vec<PathBuf>, format: Box<dyn Reloadable>, metrics: SourceMetrics) -> Self {
+    pub fn new(roots: Vec<PathBuf>, format: Box<dyn Reloadable>, metrics: SourceMetrics) -> Self {
         Self {
             roots,
             format,
             metrics,
+            has_loaded: false,
             loaded: Scan::new(),
             failing: BTreeSet::new(),
             settling: None,
@@ -92,12 +123,23 @@ impl Followed {
             version.map_err(|kind| FileError::unreadable(path, &kind.into()))?;
             report_skipped(&self.metrics, self.format.load(path)?);
         }
-        if self.loaded.is_empty() {
+        self.has_loaded = true;
+        if self.loaded.is_empty() && !self.roots.is_empty() {
             let (folder, endings) = (&self.roots, self.format.extensions().join(", "));
             tracing::warn!("{folder:?} holds no file that ends in {endings}");
         }
         self.commit(started);
         Ok(())
+    }
+
+    /// Makes the next polls take each file for changed.
+    fn expire(&mut self) {
+        self.loaded
+            .values_mut()
+            .for_each(|version| *version = Err(io::ErrorKind::Interrupted));
+        if let Some(dependent) = self.format.dependent() {
+            dependent.expire();
+        }
     }
 
     /// Reloads once the files have stopped changing, so that a write in
@@ -114,7 +156,7 @@ impl Followed {
             }
             Some(_) => self.reload(scan, started),
         }
-        scan_time
+        scan_time + self.format.dependent().map_or(Duration::ZERO, Self::poll)
     }
 
     fn reload(&mut self, mut scan: Scan, started: Instant) {
@@ -152,7 +194,7 @@ impl Followed {
                     if self.failing.insert(path.clone()) || !is_retried {
                         tracing::error!("{error} (the last good data keeps serving)");
                     }
-                    self.metrics.errors.inc();
+                    self.metrics.fail(started, &error);
                     if is_retried {
                         // This differs from the file's version, so the next poll tries again.
                         self.loaded
@@ -169,7 +211,9 @@ impl Followed {
 
     fn commit(&mut self, started: Instant) {
         self.format.commit(started);
-        self.metrics.failing.set((!self.failing.is_empty()).into());
+        if self.failing.is_empty() {
+            self.metrics.recover();
+        }
         self.metrics.listings.inc();
     }
 
@@ -285,7 +329,7 @@ mod tests {
         fs::write(&file, "new").unwrap();
         let failing = [(); 6].map(|()| {
             followed.poll();
-            metrics.failing.get()
+            u8::from(metrics.fault().is_some())
         });
         assert_eq!((failing, metrics.listings.get()), ([0, 1, 1, 0, 0, 0], 3));
     }

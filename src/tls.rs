@@ -13,6 +13,7 @@ use tokio_rustls::rustls::server::{ClientHello, ResolvesServerCert};
 use tokio_rustls::rustls::sign::CertifiedKey;
 use tokio_rustls::rustls::{ClientConfig, RootCertStore, ServerConfig};
 
+use crate::config::Encryption;
 use crate::reload::Reloadable;
 use crate::text::{self, FileError};
 
@@ -44,13 +45,13 @@ pub struct Identity {
 }
 
 impl Identity {
-    pub fn new(certificate: PathBuf, key: PathBuf) -> Self {
-        let current = Arc::default();
-        Self {
-            certificate,
-            key,
-            current,
-        }
+    /// Nothing if the flags name none.
+    pub fn of(flags: &Encryption) -> Option<Self> {
+        Some(Self {
+            certificate: flags.tls_cert.clone()?,
+            key: flags.tls_key.clone()?,
+            current: Arc::default(),
+        })
     }
 
     pub fn paths(&self) -> Vec<PathBuf> {

@@ -11,6 +11,7 @@ mod etcd;
 mod followers;
 mod forwarding;
 mod gossip;
+mod holding;
 mod load;
 mod reference;
 mod rounds;
@@ -26,7 +27,14 @@ use servers::{Core, Kind, Server, on_core};
 use support::control_plane::ControlPlane;
 use support::process::{run, tool};
 
-const PARTS: [&str; 5] = ["zone", "forwarding", "followers", "gossip", "annotations"];
+const PARTS: [&str; 6] = [
+    "zone",
+    "forwarding",
+    "holding",
+    "followers",
+    "gossip",
+    "annotations",
+];
 const TURNS: usize = 6;
 const TURN_TIME: Duration = Duration::from_millis(500);
 
@@ -62,7 +70,10 @@ fn main() {
 fn measure(wants: impl Fn(&str) -> bool) {
     let (plane, load) = (ControlPlane::start(), Load::new());
     servers::write_data(&plane);
-    if ["zone", "followers", "annotations"].into_iter().any(&wants) {
+    if ["zone", "holding", "followers", "annotations"]
+        .into_iter()
+        .any(&wants)
+    {
         eprintln!("creating the reference cluster");
         reference::create(&plane);
     }
@@ -77,6 +88,9 @@ fn measure(wants: impl Fn(&str) -> bool) {
     }
     if wants("forwarding") {
         forwarding::measure(&plane, &load);
+    }
+    if wants("holding") {
+        holding::measure(&plane);
     }
     if wants("followers") {
         followers::measure(&plane);

@@ -3,6 +3,7 @@
 use std::error::Error;
 use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use http::Method;
@@ -31,6 +32,8 @@ pub struct Access {
 pub struct Client {
     inner: kube::Client,
     server: String,
+    /// The CA that the server is checked against, or else its address.
+    pub authority: Arc<[u8]>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -76,8 +79,16 @@ impl Access {
         let agent = HeaderValue::from_static(concat!("rollcall/", env!("CARGO_PKG_VERSION")));
         config.headers.push((USER_AGENT, agent));
         let server = config.cluster_url.to_string();
+        let authority = config
+            .root_cert
+            .as_ref()
+            .map_or_else(|| server.clone().into_bytes(), |all| all.concat());
         let inner = kube::Client::try_from(config).map_err(|error| explain(&error))?;
-        Ok(Client { inner, server })
+        Ok(Client {
+            inner,
+            server,
+            authority: authority.into(),
+        })
     }
 }
 
@@ -115,6 +126,31 @@ impl Client {
         let grant = of.grant(&["create", "patch"]);
         self.exchange(Method::PATCH, &path, Some(object), &grant)
             .await
+    }
+
+    /// The fix, if any of `verbs` is not allowed. A custom resource that is absent needs none.
+    pub async fn missing_rights(
+        &self,
+        of: &Collection,
+        name: Option<&str>,
+        verbs: &[&str],
+    ) -> Result<Option<String>, Failure> {
+        if of.is_custom && self.served_version(of).await?.is_none() {
+            return Ok(None);
+        }
+        let reviews =
+            Collection::built_in("authorization.k8s.io", "selfsubjectaccessreviews", None);
+        for verb in verbs {
+            let wanted = serde_json::json!({
+                "group": of.group, "resource": of.resource, "namespace": of.namespace,
+                "name": name, "verb": verb,
+            });
+            let review = serde_json::json!({"spec": {"resourceAttributes": wanted}});
+            if self.create(&reviews, &review).await?["status"]["allowed"] != true {
+                return Ok(Some(of.grant(verbs)));
+            }
+        }
+        Ok(None)
     }
 
     /// The best version at which a custom resource is served, if any is. Asking

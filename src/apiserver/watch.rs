@@ -46,6 +46,8 @@ pub struct Watch<H> {
     relist_at: Option<Instant>,
     watching_since: Option<Instant>,
     last_heard: Instant,
+    may_list_from_cache: bool,
+    has_failed: bool,
 }
 
 impl<H: Handler> Watch<H> {
@@ -67,7 +69,14 @@ impl<H: Handler> Watch<H> {
             relist_at: None,
             watching_since: None,
             last_heard: Instant::now(),
+            may_list_from_cache: true,
+            has_failed: false,
         }
+    }
+
+    /// For a caller that already has objects, which a cached list could be older than.
+    pub fn never_list_from_cache(&mut self) {
+        self.may_list_from_cache = false;
     }
 
     pub async fn run(mut self) {
@@ -90,6 +99,7 @@ impl<H: Handler> Watch<H> {
                 }
                 Err(failure) => {
                     self.handler.fail(&failure, self.last_heard);
+                    self.has_failed = true;
                     let least_pause = failure.retry_after.unwrap_or_default();
                     tokio::time::sleep(least_pause.min(MAX_BACKOFF)).await;
                     backoff.pause().await;
@@ -107,6 +117,14 @@ impl<H: Handler> Watch<H> {
     }
 
     async fn list_and_watch(&mut self) -> Result<(), Failure> {
+        if self.has_failed && self.is_ahead_of_server().await? {
+            tracing::warn!(
+                "the API server's {} have gone back in time; listing them again",
+                self.collection.resource
+            );
+            self.version = None;
+        }
+        self.has_failed = false;
         let is_fresh = self.relist_at.is_some_and(|due| Instant::now() < due);
         let version = match self.version.clone().filter(|_| is_fresh) {
             Some(version) => version,
@@ -138,6 +156,28 @@ impl<H: Handler> Watch<H> {
         (tokio::time::timeout_at(relist_at.into(), follow).await).unwrap_or(Ok(()))
     }
 
+    /// After a restore of etcd, a watch from a version yet to come just stays silent.
+    async fn is_ahead_of_server(&self) -> Result<bool, Failure> {
+        let Some(own) = self
+            .version
+            .as_ref()
+            .and_then(|version| version.parse::<u64>().ok())
+        else {
+            return Ok(false);
+        };
+        let request = Request::new(&self.path).list(&ListParams::default().limit(1));
+        let body = self.client.stream(&self.collection, request).await?;
+        let page = match self.collection.is_custom {
+            true => json::read(body).await.map(|list: json::List| list.metadata),
+            false => protobuf::read_list(body, |_| Ok(())).await,
+        };
+        let page = page.map_err(|error| self.client.broken(&error))?;
+        Ok(page
+            .resource_version
+            .parse()
+            .is_ok_and(|theirs: u64| theirs < own))
+    }
+
     /// Returns whether the collection exists.
     async fn locate(&mut self) -> Result<bool, Failure> {
         if self.collection.is_custom {
@@ -155,8 +195,8 @@ impl<H: Handler> Watch<H> {
         // the watch then catches up. A later one must not go back in time.
         let mut parameters = match self.relist_at {
             _ if self.collection.is_custom => ListParams::default().limit(JSON_PAGE_SIZE),
-            None => ListParams::default().match_any(),
-            Some(_) => ListParams::default().limit(PAGE_SIZE),
+            None if self.may_list_from_cache => ListParams::default().match_any(),
+            _ => ListParams::default().limit(PAGE_SIZE),
         };
         parameters.label_selector = self.collection.labels.clone();
         self.handler.begin_list();

@@ -19,55 +19,48 @@ use crate::config::{Config, LogFormat, LogLevel};
 use crate::metrics::Metrics;
 use crate::server::QUERY_LOG_TARGET;
 
+pub type LevelSwitch = Box<dyn Fn(LogLevel) + Send>;
+
 /// Lines that are still queued are written when the guard drops.
-pub fn start(config: &Config, metrics: &Metrics) -> WorkerGuard {
-    let (lost_lines, panics) = (metrics.lost_log_lines.clone(), metrics.panics.clone());
-    let print_panic = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        panics.inc();
-        print_panic(panic);
-    }));
+pub fn start(config: &Config, metrics: &Metrics) -> (WorkerGuard, LevelSwitch) {
+    let lost_lines = metrics.lost_log_lines.clone();
     let (queue, guard) = NonBlockingBuilder::default()
         .buffered_lines_limit(QUEUED_LINES)
         .thread_name("log")
         .finish(io::stderr());
     let sink = Sink { queue, lost_lines };
-    let level = match config.log_level {
-        LogLevel::Error => LevelFilter::ERROR,
-        LogLevel::Warn => LevelFilter::WARN,
-        LogLevel::Info => LevelFilter::INFO,
-        LogLevel::Debug => LevelFilter::DEBUG,
-    };
-    install(level, config.log_format, move || sink.clone());
-    guard
+    (
+        guard,
+        install(config.log_level, config.log_format, move || sink.clone()),
+    )
 }
 
 /// For commands that answer no queries, and so may wait for stderr.
-pub fn start_plain(is_debugging: bool) {
-    let level = if is_debugging {
-        LevelFilter::DEBUG
-    } else {
-        LevelFilter::INFO
-    };
-    install(level, LogFormat::Text, io::stderr);
+pub fn start_plain(level: LogLevel) {
+    drop(install(level, LogFormat::Text, io::stderr));
 }
 
-fn install<W>(level: LevelFilter, format: LogFormat, writer: W)
+fn filter(level: LogLevel) -> Targets {
+    let (own, libraries) = match level {
+        LogLevel::Error => (LevelFilter::ERROR, LevelFilter::OFF),
+        LogLevel::Warn => (LevelFilter::WARN, LevelFilter::OFF),
+        LogLevel::Info => (LevelFilter::INFO, LevelFilter::OFF),
+        LogLevel::Debug => (LevelFilter::DEBUG, LevelFilter::DEBUG),
+    };
+    (Targets::new().with_default(libraries))
+        .with_target(env!("CARGO_CRATE_NAME"), own)
+        .with_target(QUERY_LOG_TARGET, LevelFilter::INFO)
+}
+
+fn install<W>(level: LogLevel, format: LogFormat, writer: W) -> LevelSwitch
 where
     W: for<'w> MakeWriter<'w> + Send + Sync + 'static,
 {
-    // Libraries' own chatter is for debugging only.
-    let library_level = match level {
-        LevelFilter::DEBUG => level,
-        _ => LevelFilter::OFF,
-    };
-    let filter = (Targets::new().with_default(library_level))
-        .with_target(env!("CARGO_CRATE_NAME"), level)
-        .with_target(QUERY_LOG_TARGET, LevelFilter::INFO);
+    let (targets, switch) = tracing_subscriber::reload::Layer::new(filter(level));
     let layer = tracing_subscriber::fmt::layer()
         .with_target(false)
         .with_writer(writer);
-    let subscriber = tracing_subscriber::registry().with(filter);
+    let subscriber = tracing_subscriber::registry().with(targets);
     match format {
         LogFormat::Json => subscriber.with(layer.json().flatten_event(true)).init(),
         LogFormat::Text => {
@@ -75,6 +68,7 @@ where
             subscriber.with(layer.fmt_fields(fields)).init();
         }
     }
+    Box::new(move |level| _ = switch.reload(filter(level)))
 }
 
 /// Writes straight to stderr, for when the log has not started or has ended.
@@ -91,7 +85,7 @@ fn write_field(writer: &mut Writer<'_>, field: &Field, value: &dyn fmt::Debug) -
 }
 
 /// Text from users can neither forge a line nor steer a terminal.
-fn one_line(text: &str) -> String {
+pub fn one_line(text: &str) -> String {
     let mut line = String::with_capacity(text.len());
     for character in text.chars() {
         if character.is_control() {

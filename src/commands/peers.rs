@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use clap::{ArgMatches, Args, Command, FromArgMatches};
 
 use super::{Failure, logging};
-use crate::config::with_switch_values;
+use crate::config::{LogLevel, with_switch_values};
 use crate::peers::{Finder, Flags};
 
 pub fn command() -> Command {
@@ -17,8 +17,12 @@ pub fn command() -> Command {
 
 pub(super) fn run(matches: &ArgMatches) -> Result<ExitCode, Failure> {
     let flags = Flags::from_arg_matches(matches).map_err(Failure::usage)?;
-    logging::start_plain(flags.klog.asks_for_debug_logs());
-    let runtime = (tokio::runtime::Builder::new_current_thread().enable_all()).build()?;
+    logging::start_plain(if flags.klog.asks_for_debug_logs() {
+        LogLevel::Debug
+    } else {
+        LogLevel::Info
+    });
+    let runtime = super::small_runtime()?;
     let outcome = runtime.block_on(async {
         let finder = Finder::new(&flags).await.map_err(Failure::usage)?;
         Ok(finder.run().await.map_err(anyhow::Error::msg)?.into())

@@ -7,7 +7,7 @@ use clap::builder::BoolishValueParser;
 use clap::{Arg, ArgAction, Command, ValueEnum, ValueHint, value_parser};
 
 use super::values::{duration, zone};
-use super::{Annotations, Feed, Gossip, Mdns, Mirrors, Replaced};
+use super::{Annotations, Feed, Gossip, Holding, Mdns, Mirrors, Replaced};
 use super::{Encryption, Forwarding, Listen, Selector, Transfers, ZoneFile};
 use crate::record::{Label, Name};
 
@@ -25,7 +25,7 @@ pub struct Flags {
         value_delimiter = ','
     )]
     pub listen: Vec<Listen>,
-    /// Serve /health, /ready and /metrics here [repeats]
+    /// Serve probes, metrics and status here [repeats]
     #[arg(
         long,
         value_name = "ADDR",
@@ -134,6 +134,8 @@ pub struct Flags {
     #[command(flatten)]
     pub feed: Feed,
     #[command(flatten)]
+    pub holding: Holding,
+    #[command(flatten)]
     pub forwarding: Forwarding,
     #[command(flatten)]
     pub encryption: Encryption,
@@ -141,6 +143,12 @@ pub struct Flags {
     pub transfers: Transfers,
     #[command(flatten)]
     pub(super) replaced: Replaced,
+}
+
+impl Flags {
+    pub fn command(name: &'static str) -> Command {
+        with_switch_values(<Self as clap::Args>::augment_args(Command::new(name)))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]

@@ -76,6 +76,15 @@ impl Forwarding {
         !self.forward.is_empty() || !self.stub_domain.is_empty()
     }
 
+    /// Whether some upstream has `name`.
+    pub fn covers(&self, name: NameRef<'_>) -> bool {
+        !self.forward.is_empty()
+            || self
+                .stub_domain
+                .iter()
+                .any(|stub| name.is_within(stub.suffix.as_ref()))
+    }
+
     #[inline]
     pub fn blocks_type(&self, name: NameRef<'_>, rtype: Type) -> bool {
         (self.block_type.iter())
@@ -127,6 +136,8 @@ pub struct UpstreamAddress {
     pub socket: SocketAddr,
     /// For TLS: the name or address that the certificate must be for.
     pub tls_name: Option<String>,
+    /// For TLS, and for TCP alone.
+    pub is_stream: bool,
 }
 
 impl FromStr for UpstreamAddress {
@@ -144,7 +155,8 @@ impl FromStr for UpstreamAddress {
             format!("{error}, or tls://192.0.2.1#dns.example, or a path with a `/`")
         };
         match (scheme.to_ascii_lowercase().as_str(), name) {
-            ("dns", None) => Ok(Self {
+            (scheme @ ("dns" | "tcp"), None) => Ok(Self {
+                is_stream: scheme == "tcp",
                 socket: socket_address(address, 53).map_err(fault)?,
                 tls_name: None,
             }),
@@ -156,19 +168,23 @@ impl FromStr for UpstreamAddress {
                         .map_err(|error| format!("the name after `#`: {error}"))?;
                 }
                 let tls_name = Some(name);
-                Ok(Self { socket, tls_name })
+                Ok(Self {
+                    socket,
+                    tls_name,
+                    is_stream: true,
+                })
             }
-            _ => Err("write ADDRESS[:PORT] or tls://ADDRESS[:PORT][#NAME]".to_owned()),
+            _ => Err("write [tcp://]ADDRESS[:PORT] or tls://ADDRESS[:PORT][#NAME]".to_owned()),
         }
     }
 }
 
 impl std::fmt::Display for UpstreamAddress {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let scheme = if self.tls_name.is_some() {
-            "tls://"
-        } else {
-            ""
+        let scheme = match (&self.tls_name, self.is_stream) {
+            (Some(_), _) => "tls://",
+            (None, true) => "tcp://",
+            (None, false) => "",
         };
         write!(f, "{scheme}{}", self.socket)
     }

@@ -9,27 +9,32 @@ use std::path::Path;
 use clap::builder::{BoolishValueParser, TypedValueParser};
 use clap::error::{ContextKind, ErrorKind};
 use clap::parser::ValueSource;
-use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, ValueHint};
+use clap::{Arg, ArgAction, ArgMatches, Command, FromArgMatches, ValueHint};
 use toml::de::{DeTable, DeValue};
 
-use super::flags::{Flags, with_switch_values};
+use super::flags::Flags;
 use super::{ConfigError, Forward, ZoneFile};
 use crate::text::{self, FileError};
 
 /// The values that one layer gives, by the flag's long name.
-type Layer = BTreeMap<String, Vec<OsString>>;
+pub(super) type Layer = BTreeMap<String, Vec<OsString>>;
 
 pub(super) fn resolve(
     matches: &ArgMatches,
     variable: impl Fn(&str) -> Option<OsString>,
-) -> Result<Flags, ConfigError> {
-    let command = with_switch_values(Flags::augment_args(Command::new("serve")));
+) -> Result<Layer, ConfigError> {
+    let command = Flags::command("serve");
     let mut merged = from_flags(&command, matches);
     add_below(&mut merged, from_variables(&command, variable)?);
     if let Some(path) = merged.get("config").and_then(|values| values.first()) {
         let file = from_file(&command, Path::new(path))?;
         add_below(&mut merged, file);
     }
+    Ok(merged)
+}
+
+pub(super) fn parse(merged: &Layer) -> Result<Flags, ConfigError> {
+    let command = Flags::command("serve");
     let arguments = merged.iter().flat_map(|(long, values)| {
         let argument = move |value: &OsString| argument(long, value);
         values.iter().map(argument)
@@ -191,6 +196,16 @@ fn check(command: &Command, long: &str, value: &OsStr) -> Result<(), String> {
     match command.try_get_matches_from([argument(long, value)]) {
         Ok(_) => Ok(()),
         Err(error) => Err(format!("{value:?} is not valid: {}", explain(&error))),
+    }
+}
+
+impl Flags {
+    /// Whether one `--flag=value` can be read, and if not, why.
+    pub fn check_value(argument: &str) -> Result<(), String> {
+        let outcome = Self::command("serve")
+            .no_binary_name(true)
+            .try_get_matches_from([argument]);
+        outcome.map(drop).map_err(|error| explain(&error))
     }
 }
 

@@ -4,12 +4,14 @@ mod annotations;
 mod discovery;
 mod flags;
 mod forwarding;
+mod holding;
 mod layers;
 mod listeners;
 mod mirrors;
 mod replaced;
 #[cfg(test)]
 mod tests;
+mod update;
 mod values;
 
 use std::ffi::OsString;
@@ -24,6 +26,7 @@ pub use annotations::Annotations;
 pub use discovery::{Feed, Gossip, HostPort, Mdns};
 pub use flags::{Flags, LogFormat, LogLevel, PodMode, with_switch_values};
 pub use forwarding::{Forward, Forwarding, Policy, Protocol, UpstreamAddress};
+pub use holding::Holding;
 pub use listeners::{Encryption, Transfers};
 pub use mirrors::{Mirrors, ObjectName};
 pub use replaced::Klog;
@@ -35,6 +38,8 @@ pub use values::{Listen, Selector, ZoneFile, socket_address};
 pub struct Config {
     flags: Flags,
     internal_zone: Option<Name>,
+    /// As given, to tell what a reload has changed.
+    settings: layers::Layer,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -51,7 +56,24 @@ impl Config {
         matches: &clap::ArgMatches,
         variable: impl Fn(&str) -> Option<OsString>,
     ) -> Result<Self, ConfigError> {
-        let mut flags = layers::resolve(matches, variable)?;
+        Self::from_settings(layers::resolve(matches, variable)?)
+    }
+
+    fn from_settings(settings: layers::Layer) -> Result<Self, ConfigError> {
+        let mut flags = layers::parse(&settings)?;
+        if !flags.holding.node_address.is_empty() && !settings.contains_key("listen") {
+            flags.listen.clear();
+        }
+        for &address in &flags.holding.node_address {
+            if !flags
+                .listen
+                .iter()
+                .flat_map(|l| l.addresses())
+                .any(|at| at.ip() == address)
+            {
+                flags.listen.push(Listen::Address((address, 53).into()));
+            }
+        }
         if flags.replaced.asks_for_debug_logs() {
             flags.log_level = LogLevel::Debug;
         }
@@ -72,6 +94,7 @@ impl Config {
         let config = Self {
             flags,
             internal_zone,
+            settings,
         };
         config.check().map_err(ConfigError::Invalid)?;
         Ok(config)
@@ -79,8 +102,7 @@ impl Config {
 
     /// The settings that these flags alone give.
     pub fn from_flags(flags: &[&str]) -> Result<Self, ConfigError> {
-        use clap::Args;
-        let command = with_switch_values(Flags::augment_args(clap::Command::new("serve")));
+        let command = Flags::command("serve");
         let matches = command.no_binary_name(true).try_get_matches_from(flags);
         let matches = matches.map_err(|error| ConfigError::Invalid(error.to_string()))?;
         Self::load(&matches, |_| None)
@@ -189,8 +211,6 @@ impl Config {
             ));
         }
         for zone in &flags.fallthrough {
-            let is_routed =
-                |stub: &forwarding::StubDomain| zone.as_ref().is_within(stub.suffix.as_ref());
             let problem = if is_inside(&zone) {
                 "the cluster's names never go upstream; choose another zone"
             } else if self.zone_file.is_empty()
@@ -198,7 +218,7 @@ impl Config {
                 && self.further_zones().all(|z| z != zone)
             {
                 "that is no zone here; add it as --zone"
-            } else if flags.forward.is_empty() && !flags.stub_domain.iter().any(is_routed) {
+            } else if !flags.covers(zone.as_ref()) {
                 "it has no upstream; add --forward or --stub-domain"
             } else {
                 continue;
@@ -256,6 +276,7 @@ impl Config {
         if self.tcp_idle_timeout.is_zero() {
             return Err("--tcp-idle-timeout 0 would close every connection; try 10s".to_owned());
         }
+        self.holding.check()?;
         self.mdns.check()?;
         self.gossip.check()?;
         self.feed.check()?;

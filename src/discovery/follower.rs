@@ -13,7 +13,7 @@ use tokio::time::{sleep, timeout};
 
 use super::locate::locate;
 use crate::backoff::Backoff;
-use crate::config::Config;
+use crate::config::{Config, HostPort};
 use crate::encoding::feed::{HEARTBEAT_INTERVAL, Header, MAX_MESSAGE_LEN, Status};
 use crate::freshness::{Freshness, Progress};
 use crate::lifecycle::Awaited;
@@ -46,9 +46,35 @@ enum Parting {
     Failed(io::Error),
 }
 
+/// Whether a feeder takes these keys, and has names to give.
+pub async fn try_feeder(host: &HostPort, keys: &Keys, config: &Config) -> Result<(), String> {
+    let mut outcome = Err("it has no address".to_owned());
+    for address in locate(host, &Current::default(), config).await? {
+        let greeting = async {
+            Channel::connect(address, keys)
+                .await?
+                .receive(MAX_MESSAGE_LEN)
+                .await
+        };
+        let message = timeout(GREETING_TIME, greeting)
+            .await
+            .unwrap_or_else(|late| Err(late.into()));
+        outcome = match message.and_then(|message| Ok(Header::read(&message)?.0)) {
+            Ok(Header::Heartbeat(_)) => return Ok(()),
+            Ok(_) => Err(format!(
+                "{address} has not finished its own first listing; see its /ready"
+            )),
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Err(error.to_string()),
+            Err(error) => Err(format!(
+                "{error}; check that it runs with --feed-listen, and the firewall"
+            )),
+        };
+    }
+    outcome
+}
+
 impl Follower {
     pub async fn run(mut self) {
-        self.keys.loaded().await;
         let mut offer = self.find_feeder().await;
         loop {
             let address = offer.address;
@@ -170,7 +196,7 @@ impl Follower {
         self.first_snapshot = None;
         self.freshness.set_feeder(Some(address));
         self.metrics.listings.inc();
-        self.metrics.failing.set(0);
+        self.metrics.recover();
         *heard = Some(Instant::now());
         let stream = async {
             loop {
@@ -263,8 +289,7 @@ impl Follower {
 
     fn report(&self, fault: &str) {
         tracing::warn!("{fault}");
-        self.metrics.errors.inc();
-        self.metrics.failing.set(1);
+        self.metrics.fail(Instant::now(), fault);
         if let Some(first_snapshot) = &self.first_snapshot {
             first_snapshot.explain(fault);
         }
@@ -283,7 +308,7 @@ fn is_fit(
         || status.age.is_zero() && now - *passed_over_since.get_or_insert(now) >= RESTORE_PATIENCE
 }
 
-pub const SOURCE: &str = "feed";
+const SOURCE: &str = "feed";
 const GREETING_TIME: Duration = Duration::from_secs(3);
 const STAGGER: Duration = Duration::from_millis(100);
 const SILENCE_LIMIT: Duration = HEARTBEAT_INTERVAL.saturating_mul(3);

@@ -80,6 +80,7 @@ enum DerivedShape<'a> {
         /// The clients, and the Services.
         search: Option<(Vec<IpAddr>, Vec<&'a str>)>,
     },
+    Note(&'a str),
 }
 
 /// The number, the protocol and the name of each.
@@ -156,6 +157,7 @@ impl<'a> DerivedShape<'a> {
                     endpoints: runs.collect(),
                 }
             }
+            Derived::Note(why) => Self::Note(why),
             Derived::Pods(pods) => Self::Pods {
                 ttl: pods.ttl,
                 is_indexed: pods.is_indexed,
@@ -170,6 +172,7 @@ impl<'a> DerivedShape<'a> {
 
     fn check(self, shared: &mut Shared) -> Option<Derived> {
         match self {
+            Self::Note(why) => Some(Derived::Note(why.into())),
             Self::Service {
                 ttl,
                 has_reverse,

@@ -3,6 +3,7 @@
 
 mod changes;
 pub mod feed;
+pub mod state;
 #[cfg(test)]
 mod tests;
 
@@ -35,6 +36,12 @@ pub fn take<'b, T: Deserialize<'b>>(bytes: &mut &'b [u8]) -> Result<T, DecodeErr
     let (value, rest) = postcard::take_from_bytes(bytes).map_err(|_| DecodeError::Damaged)?;
     *bytes = rest;
     Ok(value)
+}
+
+/// The same in every process and release.
+pub fn stable_hash(bytes: &[u8]) -> u64 {
+    let digest = ring::digest::digest(&ring::digest::SHA256, bytes);
+    u64::from_be_bytes(digest.as_ref().first_chunk().copied().unwrap_or_default())
 }
 
 impl From<DecodeError> for std::io::Error {

@@ -5,9 +5,10 @@ use proptest::prelude::*;
 use super::feed::{Header, Status};
 use super::*;
 use crate::freshness::{Freshness, Mark};
-use crate::record::ChangeSet;
+use crate::record::{ChangeSet, Origin, OriginKind, Records, Source};
 use crate::registry::{Held, Store};
 use crate::testing::{Fixture, format_sample, seeded, service, slice};
+use crate::wire::NameRef;
 
 /// Some of everything that a change can hold.
 fn fixture() -> Fixture {
@@ -96,6 +97,41 @@ fn the_released_feed_messages_open() {
     let mut rest = &released[..];
     for header in headers {
         assert_eq!(take(&mut rest), Ok(header));
+    }
+}
+
+#[test]
+fn the_released_state_opens_and_any_damage_is_seen() {
+    let changes = format_sample("changes-1", || encoded(&fixture().store));
+    let header = state::Header {
+        identity: 7,
+        serial: 8,
+        progress: Freshness::default().progress(),
+    };
+    let (origin, note) = (
+        Origin::new(OriginKind::Annotation, "Pod a/b"),
+        [Records::noting(NameRef::ROOT, "why")],
+    );
+    let sections = [
+        (Source::Cluster, changes.clone()),
+        (Source::Annotations, encode([(&origin, &note[..])])),
+    ];
+    let mut released = format_sample("state-1", || state::write(&header, sections.into_iter()));
+    let want = vec![
+        (Source::Cluster, decode(&changes).unwrap()),
+        (Source::Annotations, vec![(origin, note.into())]),
+    ];
+    assert_eq!(state::read(&released), Ok((header, want)));
+    for at in 0..released.len() {
+        assert_eq!(state::read(&released[..at]), Err(DecodeError::Damaged));
+        released[at] ^= 4;
+        let want = if at == 15 {
+            DecodeError::Version(5)
+        } else {
+            DecodeError::Damaged
+        };
+        assert_eq!(state::read(&released), Err(want));
+        released[at] ^= 4;
     }
 }
 

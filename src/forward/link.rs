@@ -11,10 +11,10 @@ use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::ClientConfig;
 use tokio_rustls::rustls::pki_types::ServerName;
 
-use super::key::Key;
+use super::key::{Bits, Key};
 use crate::config::UpstreamAddress;
 use crate::sys;
-use crate::wire::{Message, Rcode};
+use crate::wire::{Message, NameRef, Rcode, Type};
 
 pub struct Link {
     pub address: UpstreamAddress,
@@ -22,6 +22,29 @@ pub struct Link {
     streams: Pool<Box<dyn Stream>>,
     /// Opening and closing one would be a fifth of the cost of a query.
     sockets: Pool<UdpSocket>,
+}
+
+/// Asks one server, with no cache, health or timeout.
+pub struct Direct(Link);
+
+impl Direct {
+    pub fn new(socket: std::net::SocketAddr) -> Self {
+        let (tls_name, is_stream) = (None, false);
+        Self(Link::new(
+            UpstreamAddress {
+                socket,
+                tls_name,
+                is_stream,
+            },
+            None,
+        ))
+    }
+
+    pub async fn ask(&self, name: NameRef<'_>, qtype: Type) -> io::Result<Message> {
+        self.0
+            .exchange(&Key::new(name, qtype, Bits::default()), false)
+            .await
+    }
 }
 
 trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
@@ -49,7 +72,7 @@ impl Link {
     async fn send(&self, key: &Key, wants_tcp: bool, with_edns: bool) -> io::Result<Message> {
         let framed = key.framed_query(with_edns);
         if !wants_tcp
-            && self.address.tls_name.is_none()
+            && !self.address.is_stream
             && let Some(whole) = self.over_udp(key, &framed[2..]).await?
         {
             return Ok(whole);

@@ -16,7 +16,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Instant;
 
-use arc_swap::ArcSwapOption;
+use arc_swap::{ArcSwap, ArcSwapOption};
 use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio_rustls::rustls::ClientConfig;
@@ -28,12 +28,44 @@ use crate::snapshot::Snapshot;
 use crate::tls;
 use cache::Cache;
 use key::Key;
+pub use link::Direct;
 use link::Link;
 pub use resolv_conf::ResolvConfs;
 use route::{Flight, Route};
 use searches::Searches;
 pub use session::{Session, View};
 use upstream::Upstream;
+
+/// What a reload can change. A query keeps one of these from start to end.
+pub struct Settings {
+    pub config: Arc<Config>,
+    pub forwarder: Option<Arc<Forwarder>>,
+}
+
+pub type Live = Arc<ArcSwap<Settings>>;
+
+impl Settings {
+    /// Each upstream, and whether it is healthy.
+    pub fn upstreams(&self) -> Vec<(String, bool)> {
+        let all = self
+            .forwarder
+            .iter()
+            .flat_map(|forwarder| forwarder.upstreams());
+        all.map(|upstream| (upstream.link.address.to_string(), upstream.is_healthy()))
+            .collect()
+    }
+
+    /// Brings the gauges up to date, for a scrape.
+    pub fn measure(&self, metrics: &Metrics) {
+        let census = self
+            .forwarder
+            .as_ref()
+            .map(|forwarder| forwarder.cache.census());
+        let (positive, negative, bytes) = census.unwrap_or_default();
+        metrics.forward.set_cache_size(positive, negative, bytes);
+        metrics.forward.set_health(self.upstreams());
+    }
+}
 
 pub struct Forwarder {
     /// Longest suffix first.
@@ -121,12 +153,12 @@ impl Forwarder {
         self.routes.len() as u64 * u64::from(self.config.forwarding.forward_max_in_flight) * 4
     }
 
-    /// Brings the gauges up to date, for a scrape.
-    pub fn measure(&self) {
-        let (positive, negative, bytes) = self.cache.census();
-        self.metrics
-            .forward
-            .set_cache_size(positive, negative, bytes);
+    /// Asks each upstream once.
+    pub async fn try_upstreams(&self) -> Vec<(String, Result<(), String>)> {
+        let attempt = async |upstream: Arc<Upstream>| {
+            (upstream.link.address.to_string(), upstream.try_once().await)
+        };
+        futures::future::join_all(self.upstreams().map(attempt)).await
     }
 
     /// Upstreams that stay keep their health and their connections.

@@ -75,6 +75,7 @@ fn read(path: &Path) -> Result<(ResolvConf, Vec<FileError>), FileError> {
                     Ok(socket) => servers.push(UpstreamAddress {
                         socket,
                         tls_name: None,
+                        is_stream: false,
                     }),
                     Err(error) => {
                         faults.push(FileError::at(path, number, format!("{word:?}: {error}")))

@@ -34,7 +34,6 @@ impl Upstream {
     /// `suffix` is the domain that it serves.
     pub fn new(link: Link, suffix: &Name, probes_over_tcp: bool, metrics: UpstreamMetrics) -> Self {
         let label = format!("loop-{:016x}", rand::random::<u64>());
-        metrics.healthy.set(1);
         Self {
             link,
             probes_over_tcp,
@@ -80,7 +79,6 @@ impl Upstream {
         }
         self.probe_came_back.store(true, Relaxed);
         if !self.is_looping.swap(true, Relaxed) {
-            self.metrics.healthy.set(0);
             tracing::error!(
                 "forwarding loop: {} sends queries back to this server, so it is set aside; \
                  forward to a resolver that does not use rollcall{}",
@@ -105,19 +103,31 @@ impl Upstream {
         if is_through && !self.probe_came_back.load(Relaxed) && self.is_looping.swap(false, Relaxed)
         {
             tracing::info!("{} no longer loops", self.link.address);
-            self.metrics.healthy.set(self.is_healthy().into());
         }
         let Err(error) = for_loop.or(for_life) else {
             return self.mark_answering();
         };
         self.metrics.failed_probes.inc();
         if self.failed_probes.fetch_add(1, Relaxed) + 1 == FAILURES_UNTIL_DOWN {
-            self.metrics.healthy.set(0);
             tracing::warn!(
                 "upstream {} is down: {error}{}",
                 self.link.address,
                 self.hint()
             );
+        }
+    }
+
+    /// Whether it gives an answer of its own now.
+    pub async fn try_once(&self) -> Result<(), String> {
+        let reply = self.send_probe(self.suffix.as_ref(), Type::NS).await;
+        match reply
+            .map_err(|error| format!("{error}; check the address and the firewall{}", self.hint()))?
+            .rcode()
+        {
+            Rcode::REFUSED => {
+                Err("it refuses this machine; allow that there, or choose another".to_owned())
+            }
+            _ => Ok(()),
         }
     }
 
@@ -132,7 +142,6 @@ impl Upstream {
             && self.failed_probes.swap(0, Relaxed) >= FAILURES_UNTIL_DOWN
         {
             tracing::info!("upstream {} is up again", self.link.address);
-            self.metrics.healthy.set(self.is_healthy().into());
         }
     }
 

@@ -23,13 +23,10 @@ pub struct ForwardMetrics {
     healthy: ByUpstream<Gauge>,
 }
 
-/// Its gauge goes when the upstream does, so that no alert outlives it.
 pub struct UpstreamMetrics {
     pub failed_probes: Counter,
-    pub healthy: Gauge,
     to: String,
     durations: Durations,
-    gauges: ByUpstream<Gauge>,
 }
 
 impl ForwardMetrics {
@@ -62,10 +59,18 @@ impl ForwardMetrics {
         let labels = [("to", to.clone())];
         UpstreamMetrics {
             failed_probes: self.failed_probes.get_or_create_owned(&labels),
-            healthy: self.healthy.get_or_create_owned(&labels),
             to,
             durations: self.durations.clone(),
-            gauges: self.healthy.clone(),
+        }
+    }
+
+    /// The gauge of an upstream that has left goes too, so that no alert outlives it.
+    pub fn set_health(&self, upstreams: Vec<(String, bool)>) {
+        self.healthy.clear();
+        for (to, is_healthy) in upstreams {
+            self.healthy
+                .get_or_create(&[("to", to)])
+                .set(is_healthy.into());
         }
     }
 
@@ -85,11 +90,5 @@ impl UpstreamMetrics {
         self.durations
             .get_or_create(&labels)
             .observe(duration.as_secs_f64());
-    }
-}
-
-impl Drop for UpstreamMetrics {
-    fn drop(&mut self) {
-        self.gauges.remove(&[("to", std::mem::take(&mut self.to))]);
     }
 }

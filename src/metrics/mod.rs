@@ -4,9 +4,11 @@ mod coredns;
 mod forward;
 mod queries;
 mod refusals;
+mod source;
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
 use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -17,6 +19,7 @@ use prometheus_client::registry::Registry;
 pub use forward::{ForwardMetrics, UpstreamMetrics};
 pub use queries::{CacheEvent, Dropped, QueryCell, QueryCells};
 pub use refusals::Refusals;
+pub use source::SourceMetrics;
 
 type Labelled<M> = Family<[(&'static str, &'static str); 1], M>;
 
@@ -38,6 +41,8 @@ pub struct Metrics {
     pub gossip_bytes: Counter,
     refused: Labelled<Counter>,
     pub leader: Gauge,
+    pub restart_needed: Gauge,
+    sources: Mutex<BTreeMap<&'static str, SourceMetrics>>,
     mirror_writes: Labelled<Counter>,
     mirror_errors: Labelled<Counter>,
     mirror_failing: Labelled<Gauge>,
@@ -48,16 +53,6 @@ pub struct Metrics {
     source_failing: Labelled<Gauge>,
     rejected: Labelled<Counter>,
     registry: Registry,
-}
-
-/// The counters of one source, or of one watched resource.
-#[derive(Clone, Default)]
-pub struct SourceMetrics {
-    pub listings: Counter,
-    pub corrections: Counter,
-    pub errors: Counter,
-    pub failing: Gauge,
-    pub rejected: Counter,
 }
 
 #[derive(Clone)]
@@ -114,6 +109,12 @@ impl Metrics {
             members: add(r, "gossip_members", "Live members, this one included"),
             gossip_bytes: add(r, "gossip_sent_bytes", "Bytes of gossip datagrams sent"),
             refused: add(r, "peers_refused", "Packets and connections turned away"),
+            sources: Mutex::default(),
+            restart_needed: add(
+                r,
+                "config_restart_needed",
+                "1 while a changed setting waits for a restart",
+            ),
             leader: add(
                 r,
                 "mirror_leader",
@@ -132,14 +133,26 @@ impl Metrics {
     }
 
     pub fn source(&self, name: &'static str) -> SourceMetrics {
-        let labels = [("source", name)];
-        SourceMetrics {
+        let (labels, mut sources) = (
+            [("source", name)],
+            self.sources.lock().unwrap_or_else(PoisonError::into_inner),
+        );
+        let source = sources.entry(name).or_insert_with(|| SourceMetrics {
+            fault: Arc::default(),
             listings: self.listings.get_or_create_owned(&labels),
             corrections: self.corrections.get_or_create_owned(&labels),
             errors: self.source_errors.get_or_create_owned(&labels),
             failing: self.source_failing.get_or_create_owned(&labels),
             rejected: self.rejected.get_or_create_owned(&labels),
-        }
+        });
+        source.clone()
+    }
+
+    pub fn sources(&self) -> BTreeMap<&'static str, SourceMetrics> {
+        self.sources
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone()
     }
 
     pub fn refusals(&self, protocol: &'static str) -> Refusals {

@@ -22,6 +22,21 @@ impl QueryCells {
         self.0.get_or_default()
     }
 
+    /// All replies, and those that were SERVFAIL or REFUSED.
+    pub fn totals(&self) -> [u64; 2] {
+        let mut totals = [0; 2];
+        for (transport, code) in
+            (0..Transport::ALL.len()).flat_map(|t| (0..=RCODES.len()).map(move |r| (t, r)))
+        {
+            let count = self.sum(|cell| &cell.responses[transport][code]);
+            totals[0] += count;
+            if matches!(RCODES.get(code), Some(&(Rcode::SERVFAIL | Rcode::REFUSED))) {
+                totals[1] += count;
+            }
+        }
+        totals
+    }
+
     pub(super) fn sum(&self, count: impl Fn(&QueryCell) -> &Count) -> u64 {
         self.0.iter().map(|cell| count(cell).0.load(Relaxed)).sum()
     }

@@ -13,12 +13,17 @@ use crate::wire::{NameBuf, NameRef};
 pub struct Entries(BTreeMap<Name, BTreeSet<IpAddr>>);
 
 impl Entries {
+    /// Those that the mirrors hold.
     pub fn of(snapshot: &Snapshot, config: &Config) -> Self {
         let suffixes = &config.mirrors.hosts_suffix;
         let is_chosen = |name: NameRef<'_>| match suffixes.is_empty() {
             true => !config.is_in_cluster_domain(name),
             false => suffixes.iter().any(|s| name.is_within(s.as_ref())),
         };
+        Self::chosen(snapshot, is_chosen)
+    }
+
+    pub fn chosen(snapshot: &Snapshot, is_chosen: impl Fn(NameRef<'_>) -> bool) -> Self {
         let mut entries = Self::default();
         for records in snapshot.iter().filter(|records| is_chosen(records.name())) {
             if !is_own_name_server(snapshot, records.name()) {

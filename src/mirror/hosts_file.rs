@@ -6,6 +6,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
+use tokio_util::sync::CancellationToken;
+
 use super::entries::{Entries, View};
 use super::{Markers, Report, set_block};
 use crate::config::Config;
@@ -38,9 +40,9 @@ impl HostsFile {
         }
     }
 
-    pub fn run(mut self) -> ! {
+    pub fn run(mut self, stop: &CancellationToken) {
         let (mut seen, mut is_due, mut not_before) = (self.version(), true, Instant::now());
-        loop {
+        while !stop.is_cancelled() {
             let version = self.version();
             // Another writer may be half way through, so wait for the file to rest.
             let is_resting = std::mem::replace(&mut seen, version) == version;

@@ -6,9 +6,11 @@ mod entries;
 pub mod hosts_file;
 mod lease;
 mod rewrite;
+pub mod state;
 
 pub use block::Markers;
-pub use rewrite::set_block;
+pub use entries::Entries;
+pub use rewrite::{explain_write_error, set_block};
 
 use crate::metrics::MirrorMetrics;
 

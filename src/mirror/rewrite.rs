@@ -26,15 +26,18 @@ pub fn set_block(
     let mut attempts = (0..ATTEMPTS).map(|_| attempt(path, edit));
     let outcome = attempts.find(|outcome| !overtaken(outcome));
     let outcome = outcome.ok_or("another program keeps writing it; nothing was changed")?;
-    outcome.map_err(|error| {
-        let fix = match error.kind() {
-            ErrorKind::PermissionDenied => "let the user that runs rollcall write it",
-            ErrorKind::ReadOnlyFilesystem => "mount it writable",
-            ErrorKind::StorageFull | ErrorKind::QuotaExceeded => "free some space",
-            _ => "check the path",
-        };
-        format!("{error}; {fix}")
-    })
+    outcome.map_err(explain_write_error)
+}
+
+/// A failure to write, with its fix.
+pub fn explain_write_error(error: io::Error) -> String {
+    let fix = match error.kind() {
+        ErrorKind::PermissionDenied => "let the user that runs rollcall write it",
+        ErrorKind::ReadOnlyFilesystem => "mount it writable",
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => "free some space",
+        _ => "check the path",
+    };
+    format!("{error}; {fix}")
 }
 
 fn attempt(path: &Path, edit: impl Fn(&[u8]) -> Option<Vec<u8>>) -> io::Result<bool> {

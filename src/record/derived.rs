@@ -11,13 +11,15 @@ use super::{Endpoints, Port};
 pub enum Derived {
     Service(Service),
     Pods(Pods),
+    /// Why an origin does not give this name. It never reaches the snapshot.
+    Note(Box<str>),
 }
 
 impl Derived {
     pub fn as_service(&self) -> Option<&Service> {
         match self {
             Self::Service(service) => Some(service),
-            Self::Pods(_) => None,
+            Self::Pods(_) | Self::Note(_) => None,
         }
     }
 

@@ -11,6 +11,8 @@ use crate::record::{ChangeSet, Source};
 #[derive(Clone)]
 pub struct Publisher {
     pub(super) source: Source,
+    /// Whether saved names stand in for the first listing.
+    pub is_restored: bool,
     pub(super) sender: mpsc::UnboundedSender<Update>,
 }
 
@@ -79,6 +81,8 @@ pub struct Delta<'d> {
     pub serial: u32,
     /// The sources that have yet to finish their first listing.
     pub listing: &'d [Source],
+    /// Those of them that have no saved names either.
+    pub missing: &'d [Source],
     /// Whether the snapshot before had every source's names.
     pub was_complete: bool,
 }

@@ -14,7 +14,7 @@ use tokio::sync::{mpsc, watch};
 
 use crate::lifecycle::{Awaited, Lifecycle};
 use crate::metrics::Metrics;
-use crate::record::{Name, Source};
+use crate::record::{ChangeSet, Name, Source};
 use crate::snapshot::{Current, Snapshot};
 use crate::sys;
 pub use handles::{Delta, Inspector, Publisher};
@@ -27,8 +27,10 @@ pub struct Registry {
     /// Old snapshots are held until their readers let go, since freeing one on
     /// a query thread would stall answers.
     retired: Vec<Arc<Snapshot>>,
-    /// The sources that have not yet published, and the domains they may fill.
-    listing: BTreeMap<Source, (Vec<Name>, Awaited)>,
+    /// The sources that have not yet published, and the domains they may fill. One
+    /// whose names were restored keeps nothing waiting.
+    listing: BTreeMap<Source, Option<(Vec<Name>, Awaited)>>,
+    saved: BTreeMap<Source, ChangeSet>,
     sender: mpsc::UnboundedSender<Update>,
     updates: mpsc::UnboundedReceiver<Update>,
     inspector: Inspector,
@@ -58,6 +60,7 @@ impl Registry {
             current: Current::default(),
             retired: Vec::new(),
             listing: BTreeMap::new(),
+            saved: BTreeMap::new(),
             sender,
             updates,
             serials: watch::Sender::new(0),
@@ -86,22 +89,45 @@ impl Registry {
         self.serials.subscribe()
     }
 
+    /// Names to serve until their source's first listing. Call it before adding sources.
+    pub fn set_saved(&mut self, sections: Vec<(Source, ChangeSet)>) {
+        self.saved = sections.into_iter().collect();
+    }
+
+    pub fn set_saved_serial(&mut self, serial: u32) {
+        self.store.snapshot.set_serial(serial);
+    }
+
+    pub fn unlisted(&self) -> impl Iterator<Item = Source> {
+        self.listing.keys().copied()
+    }
+
     /// Adds a source. Until it has published, the server is not ready, and
     /// does not deny any name in `domains`.
     pub fn add_source(&mut self, source: Source, domains: Vec<Name>) -> Publisher {
-        let awaited = self
-            .lifecycle
-            .wait_for(format!("the source `{}`", source.name()));
+        let saved = self.saved.remove(&source);
+        let is_restored = saved.is_some();
+        let awaited = || {
+            self.lifecycle
+                .wait_for(format!("the source `{}`", source.name()))
+        };
         self.has_own_serial &= source != Source::Feed || self.store.overrides_serials;
-        self.listing.insert(source, (domains, awaited));
+        self.listing
+            .insert(source, (!is_restored).then(|| (domains, awaited())));
+        self.store
+            .apply_from(source, saved.unwrap_or_default(), &mut Vec::new());
         self.mark_incomplete();
         self.publish(&[]);
         let sender = self.sender.clone();
-        Publisher { source, sender }
+        Publisher {
+            source,
+            is_restored,
+            sender,
+        }
     }
 
     pub async fn run(mut self) {
-        let _vital = self.lifecycle.vital("the registry");
+        self.saved.clear();
         let mut updates = Vec::new();
         loop {
             let serial_due = self.serial_due.unwrap_or_else(tokio::time::Instant::now);
@@ -177,7 +203,11 @@ impl Registry {
     }
 
     fn mark_incomplete(&mut self) {
-        let domains = self.listing.values().flat_map(|(domains, _)| domains);
+        let domains = self
+            .listing
+            .values()
+            .flatten()
+            .flat_map(|(domains, _)| domains);
         let domains = domains.cloned().collect();
         self.store.snapshot.set_incomplete(domains);
     }
@@ -191,12 +221,17 @@ impl Registry {
         self.retired.push(self.current.swap(snapshot));
         self.serials
             .send_if_modified(|last| std::mem::replace(last, serial) != serial);
-        let listing = &Vec::from_iter(self.listing.keys().copied());
+        let listing = &Vec::from_iter(self.unlisted());
+        let missing = &Vec::from_iter(
+            self.unlisted()
+                .filter(|source| self.listing[source].is_some()),
+        );
         for observe in &mut self.observers {
             observe(&Delta {
                 changes,
                 serial,
                 listing,
+                missing,
                 was_complete,
             });
         }

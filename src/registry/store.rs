@@ -80,6 +80,17 @@ impl Store {
         }
     }
 
+    /// What each origin says of `name`, notes included.
+    pub fn claims_to(&self, name: NameRef<'_>) -> Vec<(Source, Origin, Records)> {
+        let all = self.origins.iter();
+        let claims = all.filter_map(|(origin, (source, names))| {
+            Some((*source, origin.clone(), find(names, name)?.clone()))
+        });
+        let mut claims: Vec<_> = claims.collect();
+        claims.sort_by(|a, b| a.1.cmp(&b.1));
+        claims
+    }
+
     pub fn all(&self) -> impl Iterator<Item = Held> {
         self.origins.iter().map(|(origin, (source, names))| Held {
             source: *source,
@@ -131,7 +142,11 @@ impl Store {
 
     /// Sets or withdraws what `origin` says of `name`.
     fn claim(&mut self, origin: &Origin, name: NameRef<'_>, records: Option<&Records>) -> bool {
+        let records = records.filter(|records| records.note().is_none());
         let is_new = !self.slots.contains_key(name.bytes());
+        if is_new && records.is_none() {
+            return false;
+        }
         let slot = self.slots.entry(name.into()).or_default();
         let mut claims = std::mem::take(&mut slot.claims).into_vec();
         claims.retain(|claim| claim.0 != *origin);

@@ -48,7 +48,6 @@ impl Channel {
             return Err(Refusal::WrongProtocol.into());
         }
         let opening = read_counted(&mut stream, HANDSHAKE_LEN).await?;
-        keys.loaded().await;
         for key in keys.get().iter() {
             let mut noise = handshake(keys, key, Builder::build_responder)?;
             if noise.read_message(&opening, &mut buffer).is_ok() {

@@ -5,8 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
+use arc_swap::ArcSwap;
 use argon2::{Algorithm, Argon2, Params, Version};
-use tokio::sync::watch;
 
 use crate::reload::Reloadable;
 use crate::text::{self, FileError};
@@ -14,7 +14,7 @@ use crate::text::{self, FileError};
 #[derive(Clone)]
 pub struct Keys {
     pub(super) purpose: Purpose,
-    current: watch::Sender<Arc<[Key]>>,
+    current: Arc<ArcSwap<Vec<Key>>>,
 }
 
 /// One secret gives each of these different keys.
@@ -42,7 +42,7 @@ impl Purpose {
 impl Keys {
     /// With no key, nothing is sent or accepted.
     pub fn new(purpose: Purpose) -> Self {
-        let current = watch::Sender::default();
+        let current = Arc::default();
         Self { purpose, current }
     }
 
@@ -50,23 +50,23 @@ impl Keys {
         let keys = secrets
             .iter()
             .map(|secret| derive(secret.as_ref(), self.purpose));
-        let keys: Result<Arc<[Key]>, argon2::Error> = keys.collect();
+        let keys: Result<Vec<Key>, argon2::Error> = keys.collect();
         self.current
-            .send_replace(keys.map_err(|error| error.to_string())?);
+            .store(keys.map_err(|error| error.to_string())?.into());
         crate::sys::release_free_memory();
         Ok(())
     }
 
-    pub async fn loaded(&self) {
-        let _ = self
-            .current
-            .subscribe()
-            .wait_for(|keys| !keys.is_empty())
-            .await;
+    /// They tell secrets apart, and give nothing away that a datagram would not.
+    pub fn fingerprints(&self) -> Vec<u64> {
+        let keys = self.get();
+        keys.iter()
+            .map(|key| crate::encoding::stable_hash(&key.for_datagrams))
+            .collect()
     }
 
-    pub(super) fn get(&self) -> Arc<[Key]> {
-        Arc::clone(&self.current.borrow())
+    pub(super) fn get(&self) -> Arc<Vec<Key>> {
+        self.current.load_full()
     }
 }
 

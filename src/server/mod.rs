@@ -3,6 +3,7 @@
 mod bind;
 mod connections;
 pub mod feed;
+pub mod handover;
 mod https;
 pub mod quic;
 mod respond;
@@ -10,5 +11,5 @@ pub mod tcp;
 pub mod transfer;
 pub mod udp;
 
-pub use bind::{Bound, bind, bind_datagrams, bind_pair, bind_streams};
+pub use bind::{Binder, Bound};
 pub use respond::{QUERY_LOG_TARGET, Responder};

@@ -11,16 +11,13 @@ use tokio_rustls::rustls::ServerConfig;
 use super::Responder;
 use super::connections::{Connections, Ticket};
 use super::tcp::split_message;
-use crate::lifecycle::Lifecycle;
 use crate::wire::{MAX_MESSAGE, Transport, counted};
 
 pub fn listen(
     socket: UdpSocket,
     tls: Arc<ServerConfig>,
-    responder: &Arc<Responder>,
-    lifecycle: &Lifecycle,
-) -> io::Result<()> {
-    let vital = lifecycle.vital(format!("the QUIC listener on {}", socket.local_addr()?));
+    responder: Arc<Responder>,
+) -> io::Result<impl Future<Output = ()>> {
     let mut limits = TransportConfig::default();
     limits
         .max_idle_timeout(responder.config.tcp_idle_timeout.try_into().ok())
@@ -39,9 +36,8 @@ pub fn listen(
     )?;
     // A table of their own, since a forged packet is enough to begin one.
     let connections = Connections::new(MAX_CONNECTIONS, Arc::clone(&responder.metrics));
-    let responder = Arc::clone(responder);
-    tokio::spawn(async move {
-        let _vital = vital;
+    Ok(async move {
+        let _closing = Closing(&endpoint);
         while let Some(incoming) = endpoint.accept().await {
             if endpoint.open_connections() > MAX_CONNECTIONS / 2
                 && !incoming.remote_address_validated()
@@ -52,8 +48,16 @@ pub fn listen(
             let (responder, ticket) = (Arc::clone(&responder), connections.admit());
             tokio::spawn(async move { converse(incoming, &responder, &ticket).await });
         }
-    });
-    Ok(())
+    })
+}
+
+/// Two processes cannot share QUIC's socket, so clients are told to connect again.
+struct Closing<'e>(&'e Endpoint);
+
+impl Drop for Closing<'_> {
+    fn drop(&mut self) {
+        self.0.close(0u8.into(), b"");
+    }
 }
 
 async fn converse(incoming: Incoming, responder: &Arc<Responder>, ticket: &Ticket) -> Option<()> {

@@ -4,13 +4,14 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Instant;
 
+use arc_swap::Guard;
 use tokio::runtime::Handle;
 use tokio_util::task::TaskTracker;
 
 use super::transfer::{Transfer, Transfers};
 use crate::answer::{Answered, Context, answer};
 use crate::config::Config;
-use crate::forward::{Forwarder, Session, View};
+use crate::forward::{Live, Session, Settings, View};
 use crate::metrics::{Dropped, Metrics, QueryCell};
 use crate::snapshot::{Current, Snapshot};
 use crate::wire::{MAX_MESSAGE, Query, Transport};
@@ -18,8 +19,9 @@ use crate::wire::{MAX_MESSAGE, Query, Transport};
 pub struct Responder {
     pub current: Current,
     pub metrics: Arc<Metrics>,
+    /// As it was at the start.
     pub config: Arc<Config>,
-    pub forwarder: Option<Arc<Forwarder>>,
+    pub live: Live,
     pub transfers: Transfers,
     pub runtime: Handle,
     /// Connections and waiting queries, which a shutdown lets finish.
@@ -37,8 +39,13 @@ pub(super) enum Response {
 impl Responder {
     /// Pins the current snapshot for a run of queries. Do not block while holding it.
     pub(super) fn batch(&self, transport: Transport) -> Batch<'_> {
+        self.batch_under(self.live.load(), transport)
+    }
+
+    fn batch_under(&self, settings: Guard<Arc<Settings>>, transport: Transport) -> Batch<'_> {
         Batch {
             responder: self,
+            settings,
             snapshot: self.current.load(),
             counters: self.metrics.queries.local(),
             random: fastrand::Rng::new(),
@@ -79,7 +86,8 @@ impl Responder {
 
 pub(super) struct Batch<'a> {
     responder: &'a Responder,
-    snapshot: arc_swap::Guard<Arc<Snapshot>>,
+    settings: Guard<Arc<Settings>>,
+    snapshot: Guard<Arc<Snapshot>>,
     pub counters: &'a QueryCell,
     /// A counter would not do: with A and AAAA in turn, a pair of addresses
     /// would always come in one order.
@@ -109,7 +117,7 @@ impl Batch<'_> {
             self.count(&query, asked, answered);
             return transfer.map_or(Response::Now(answered.len), Response::Transfer);
         }
-        let forwarder = self.responder.forwarder.as_ref();
+        let forwarder = self.settings.forwarder.as_ref();
         let forwarder = forwarder.filter(|f| f.allows(asked.client.ip(), &self.snapshot));
         let mut session =
             forwarder.map(|forwarder| Session::new(forwarder, &query, self.transport));
@@ -121,6 +129,7 @@ impl Batch<'_> {
             (None, None) => Response::None,
             (None, Some(session)) => Response::Later(Box::new(Deferred {
                 packet: packet.into(),
+                settings: Arc::clone(&self.settings),
                 transport: self.transport,
                 asked,
                 session,
@@ -137,15 +146,14 @@ impl Batch<'_> {
         session: Option<&mut Session>,
         buffer: &mut [u8],
     ) -> Option<usize> {
-        let mut view =
-            session
-                .zip(self.responder.forwarder.as_ref())
-                .map(|(session, forwarder)| View {
-                    session,
-                    forwarder,
-                    counters: self.counters,
-                    now: self.started,
-                });
+        let mut view = session
+            .zip(self.settings.forwarder.as_ref())
+            .map(|(session, forwarder)| View {
+                session,
+                forwarder,
+                counters: self.counters,
+                now: self.started,
+            });
         let context = Context {
             rotation: self.random.u32(..),
             ..self.context(asked)
@@ -158,7 +166,7 @@ impl Batch<'_> {
 
     fn context(&self, asked: Asked) -> Context<'_> {
         Context {
-            config: &self.responder.config,
+            config: &self.settings.config,
             transport: self.transport,
             client: asked.client.ip(),
             rotation: 0,
@@ -167,7 +175,7 @@ impl Batch<'_> {
 
     #[inline]
     fn count(&self, query: &Query<'_>, asked: Asked, answered: Answered) {
-        let (config, transport) = (&self.responder.config, self.transport);
+        let (config, transport) = (&self.settings.config, self.transport);
         (self.counters).count_response(transport, answered.rcode, answered.truncated);
         if config.coredns_metrics {
             let (qtype, sizes) = (query.question.map(|q| q.qtype), [asked.len, answered.len]);
@@ -189,6 +197,7 @@ struct Asked {
 /// A query that waits for upstreams.
 pub(super) struct Deferred {
     packet: Box<[u8]>,
+    settings: Arc<Settings>,
     transport: Transport,
     asked: Asked,
     session: Session,
@@ -197,11 +206,15 @@ pub(super) struct Deferred {
 impl Deferred {
     /// Asks the whole query again each time that an upstream has answered.
     pub async fn finish(mut self: Box<Self>, responder: &Responder) -> Option<Vec<u8>> {
-        let (query, forwarder) = (Query::parse(&self.packet)?, responder.forwarder.as_ref()?);
+        let (query, forwarder) = (
+            Query::parse(&self.packet)?,
+            self.settings.forwarder.as_ref()?,
+        );
         loop {
             self.session.wait(forwarder).await;
             let reply = with_buffer(|buffer| {
-                let mut batch = responder.batch(self.transport);
+                let mut batch =
+                    responder.batch_under(Arc::clone(&self.settings).into(), self.transport);
                 let len = batch.attempt(&query, self.asked, Some(&mut self.session), buffer)?;
                 Some(buffer[..len].to_vec())
             });

@@ -57,19 +57,17 @@ impl Server {
         protocol: Protocol,
         lifecycle: &Lifecycle,
     ) -> io::Result<()> {
-        let vital = lifecycle.vital(format!("the TCP listener on {}", listener.local_addr()?));
         let (server, listener) = (self.clone(), TcpListener::from_std(listener)?);
-        self.responder.spawn(async move {
-            let _vital = vital;
-            (server
-                .stopping
-                .run_until_cancelled(server.accept(listener, protocol)))
-            .await;
+        let accept = lifecycle.guard("a TCP listener", async move {
+            server.accept(listener, protocol).await
         });
+        let stopping = self.stopping.clone();
+        self.responder
+            .spawn(async move { _ = stopping.run_until_cancelled(accept).await });
         Ok(())
     }
 
-    /// Stops accepting and reading. Each query that was read still gets its reply.
+    /// Stops accepting. Open connections are served until they pause, or for a moment.
     pub fn stop(&self) {
         self.stopping.cancel();
     }
@@ -142,6 +140,7 @@ impl Server {
         let mut deadline = Instant::now() + idle_timeout;
         let mut input = Vec::with_capacity(MIN_READ);
         let mut stopping = std::pin::pin!(self.stopping.cancelled());
+        let mut closing_at = None;
         loop {
             let read = tokio::select! {
                 biased;
@@ -151,7 +150,12 @@ impl Server {
                 }
                 // A TLS client may leave without saying so.
                 read = stream.read_buf(&mut input) => read.unwrap_or(0),
-                () = &mut stopping => 0,
+                () = &mut stopping, if closing_at.is_none() => {
+                    // A query may be on its way, as on a connection just accepted.
+                    closing_at = Some(Instant::now() + MAX_LINGER);
+                    continue;
+                }
+                () = tokio::time::sleep(LAST_PAUSE), if closing_at.is_some() => 0,
                 () = sleep_until(deadline) => 0,
             };
             let is_busy = input.len() == input.capacity();
@@ -160,7 +164,10 @@ impl Server {
                 let replies = self.answer_some(&peer, &mut unread);
                 deadline = self.send(&mut stream, &replies, ticket).await?;
             }
-            if read == 0 || self.stopping.is_cancelled() || deadline <= Instant::now() {
+            if closing_at.is_none() && self.stopping.is_cancelled() {
+                closing_at = Some(Instant::now() + MAX_LINGER);
+            }
+            if read == 0 || closing_at.unwrap_or(deadline).min(deadline) <= Instant::now() {
                 break;
             }
             input.drain(..input.len() - unread.len());
@@ -174,6 +181,14 @@ impl Server {
         drop(peer);
         while let Some(reply) = late_replies.recv().await {
             self.send(&mut stream, &reply, ticket).await?;
+        }
+        if closing_at.is_some() {
+            // Closing with input unread would reset the connection, and with it the last replies.
+            let finish = async {
+                stream.shutdown().await?;
+                Box::pin(tokio::io::copy(&mut stream, &mut tokio::io::sink())).await
+            };
+            timeout(LAST_PAUSE, finish).await??;
         }
         Ok(())
     }
@@ -240,3 +255,5 @@ const BULK_READ: usize = 8 << 10;
 /// Bounds what is held for a client that sends queries and reads no replies.
 const BULK_WRITE: usize = 32 << 10;
 const LATE_REPLIES: usize = 4;
+const LAST_PAUSE: Duration = Duration::from_millis(500);
+const MAX_LINGER: Duration = Duration::from_secs(2);

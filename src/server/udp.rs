@@ -3,7 +3,7 @@
 use std::io;
 use std::net::UdpSocket;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
@@ -21,6 +21,7 @@ pub struct Worker {
 struct Shared {
     socket: UdpSocket,
     stopping: AtomicBool,
+    batches: AtomicU64,
 }
 
 impl Worker {
@@ -29,23 +30,39 @@ impl Worker {
         responder: Arc<Responder>,
         lifecycle: &Lifecycle,
     ) -> io::Result<Self> {
-        let vital = lifecycle.vital(format!("a UDP worker on {}", socket.local_addr()?));
-        let stopping = AtomicBool::new(false);
-        let shared = Arc::new(Shared { socket, stopping });
-        let own = Arc::clone(&shared);
-        let thread = thread::Builder::new().name("udp".into()).spawn(move || {
-            let _vital = vital;
-            serve(&own, &responder);
-        })?;
+        let part = format!("a UDP worker on {}", socket.local_addr()?);
+        let (stopping, batches) = Default::default();
+        let shared = Arc::new(Shared {
+            socket,
+            stopping,
+            batches,
+        });
+        let (own, watched) = (Arc::clone(&shared), Arc::downgrade(&shared));
+        let progress = move || {
+            let shared = watched
+                .upgrade()
+                .filter(|shared| !shared.stopping.load(Ordering::Relaxed))?;
+            sys::has_waiting(&shared.socket).then(|| shared.batches.load(Ordering::Relaxed))
+        };
+        responder.runtime.spawn(
+            lifecycle
+                .clone()
+                .watch_for_stall(part, STALL_TIME, progress),
+        );
+        let thread = thread::Builder::new()
+            .name("udp".into())
+            .spawn(move || serve(&own, &responder))?;
         Ok(Self { shared, thread })
     }
 
     /// Returns once the batch in hand has been answered.
     pub fn stop(self) {
         self.shared.stopping.store(true, Ordering::Release);
-        sys::wake_receiver(&self.shared.socket);
-        // A panic has been logged already.
-        let _ = self.thread.join();
+        // A signal that comes just before the wait begins is lost, so repeat it.
+        for _ in (0..STOP_ATTEMPTS).take_while(|_| !self.thread.is_finished()) {
+            sys::interrupt(&self.thread);
+            thread::sleep(Duration::from_millis(1));
+        }
     }
 }
 
@@ -78,6 +95,10 @@ fn serve(shared: &Arc<Shared>, responder: &Arc<Responder>) {
                 Response::None | Response::Transfer(_) => {}
             }
         }
+        (shared.batches).store(
+            shared.batches.load(Ordering::Relaxed) + 1,
+            Ordering::Relaxed,
+        );
         let failed = outbox.flush(&shared.socket);
         batch.counters.count_dropped(Dropped::SendFailed, failed);
     }
@@ -103,3 +124,6 @@ async fn reply_later(
 const BATCH_SIZE: usize = 32;
 /// An Ethernet frame, and more than the size that replies advertise.
 const MAX_QUERY_SIZE: usize = 1500;
+/// Clients have given up by then.
+const STALL_TIME: Duration = Duration::from_secs(5);
+const STOP_ATTEMPTS: usize = 1000;

@@ -5,15 +5,18 @@
 mod batch;
 pub mod children;
 mod file;
+mod inherit;
+pub mod netlink;
 mod process;
 mod route;
 mod socket;
 
 pub use batch::{Inbox, Outbox};
 pub use file::{FileVersion, copy_attributes};
-pub use process::{host_name, raise_open_file_limit, release_free_memory, unix_time};
+pub use inherit::{activated_sockets, bind_unix, connect_unix, receive_socket, send_socket};
+pub use process::{host_name, interrupt, raise_open_file_limit, release_free_memory, unix_time};
 pub use route::Route;
 pub use socket::{
-    bind_lone_udp, bind_tcp, bind_udp, give_up_port, interface_index, join_group, open_udp,
-    source_address_for, wake_receiver,
+    bind_lone_udp, bind_tcp, bind_udp, give_up_port, has_waiting, interface_index, join_group,
+    open_udp, source_address_for, tune_tcp, tune_udp,
 };

@@ -28,3 +28,18 @@ pub fn host_name() -> String {
         .to_string_lossy()
         .into_owned()
 }
+
+/// Makes the system call that `thread` waits in return. Shutting its socket down
+/// would do that too, but a successor may have the same socket.
+pub fn interrupt(thread: &std::thread::JoinHandle<()>) {
+    use std::os::unix::thread::JoinHandleExt;
+    extern "C" fn ignore(_: libc::c_int) {}
+    // SAFETY: a zeroed sigaction is valid, and has no SA_RESTART. The handler does
+    // nothing. The thread has not been joined, so its id is still valid.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        action.sa_sigaction = ignore as *const () as usize;
+        libc::sigaction(libc::SIGURG, &raw const action, std::ptr::null_mut());
+        libc::pthread_kill(thread.as_pthread_t() as _, libc::SIGURG);
+    }
+}

@@ -1,21 +1,29 @@
 //! Opens listening sockets.
 
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, Shutdown, SocketAddr, TcpListener, UdpSocket};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener, UdpSocket};
 use std::os::fd::AsRawFd;
 
-use socket2::{Domain, InterfaceIndexOrAddress, SockRef, Socket, Type};
+use socket2::{Domain, InterfaceIndexOrAddress, Socket, Type};
 
 /// Binds one of several blocking sockets that share `address`. On a wildcard
 /// address it reports which local address each datagram was sent to.
 pub fn bind_udp(address: SocketAddr, v6_only: bool) -> io::Result<UdpSocket> {
     let socket = open(address, Type::DGRAM, v6_only)?;
     socket.set_reuse_port(true)?;
+    tune_udp(&socket, address)?;
+    socket.bind(&address.into())?;
+    Ok(socket.into())
+}
+
+/// The rest of [`bind_udp`], which a socket from another process needs too.
+pub fn tune_udp(socket: &Socket, address: SocketAddr) -> io::Result<()> {
+    socket.set_nonblocking(false)?;
     if address.ip().is_unspecified() {
         match address {
-            SocketAddr::V4(_) => set_option(&socket, libc::IPPROTO_IP, libc::IP_PKTINFO, 1)?,
+            SocketAddr::V4(_) => set_option(socket, libc::IPPROTO_IP, libc::IP_PKTINFO, 1)?,
             SocketAddr::V6(_) => {
-                set_option(&socket, libc::IPPROTO_IPV6, libc::IPV6_RECVPKTINFO, 1)?;
+                set_option(socket, libc::IPPROTO_IPV6, libc::IPV6_RECVPKTINFO, 1)?;
             }
         }
     }
@@ -24,13 +32,12 @@ pub fn bind_udp(address: SocketAddr, v6_only: bool) -> io::Result<UdpSocket> {
     let _ = socket.set_send_buffer_size(BUFFER_SIZE);
     // Never fragment, whatever path MTU a forged ICMP message claims (RFC 9715).
     let (level, option) = (libc::IPPROTO_IP, libc::IP_MTU_DISCOVER);
-    let _ = set_option(&socket, level, option, libc::IP_PMTUDISC_PROBE);
+    let _ = set_option(socket, level, option, libc::IP_PMTUDISC_PROBE);
     if address.is_ipv6() {
         let (level, option) = (libc::IPPROTO_IPV6, libc::IPV6_MTU_DISCOVER);
-        let _ = set_option(&socket, level, option, libc::IPV6_PMTUDISC_PROBE);
+        let _ = set_option(socket, level, option, libc::IPV6_PMTUDISC_PROBE);
     }
-    socket.bind(&address.into())?;
-    Ok(socket.into())
+    Ok(())
 }
 
 /// Binds a non-blocking socket that has `address` to itself.
@@ -44,17 +51,22 @@ pub fn bind_lone_udp(address: SocketAddr, v6_only: bool) -> io::Result<UdpSocket
 pub fn bind_tcp(address: SocketAddr, v6_only: bool) -> io::Result<TcpListener> {
     let socket = open(address, Type::STREAM.nonblocking(), v6_only)?;
     socket.set_reuse_address(true)?;
-    // Accepted connections inherit this.
-    socket.set_tcp_nodelay(true)?;
+    tune_tcp(&socket)?;
     socket.bind(&address.into())?;
     socket.listen(BACKLOG)?;
     Ok(socket.into())
 }
 
-/// Makes the receive that waits on `socket`, and each later one, return at once.
-pub fn wake_receiver(socket: &UdpSocket) {
-    // Linux reports ENOTCONN for an unconnected socket, but still shuts it down.
-    let _ = SockRef::from(socket).shutdown(Shutdown::Read);
+pub fn tune_tcp(listener: &Socket) -> io::Result<()> {
+    listener.set_nonblocking(true)?;
+    // Accepted connections inherit this.
+    listener.set_tcp_nodelay(true)
+}
+
+/// Whether a datagram is queued.
+pub fn has_waiting(socket: &UdpSocket) -> bool {
+    let flags = rustix::net::RecvFlags::PEEK | rustix::net::RecvFlags::DONTWAIT;
+    rustix::net::recv(socket, &mut [0; 1], flags).is_ok()
 }
 
 /// A non-blocking socket that gets a random port when it connects.

@@ -154,7 +154,7 @@ fn the_slow_relist_puts_right_a_control_plane_that_was_rebuilt() {
     let server = Rollcall::start(&[&plane.kubeconfig_flag("admin"), "--relist-interval=30s"]);
     assert_eq!(server.short(WEB), "10.96.0.7");
     server.process.signal(Signal::SIGSTOP);
-    plane.rebuild();
+    plane.restore(None);
     server.process.signal(Signal::SIGCONT);
     server.wait_for_answer(WEB, "NXDOMAIN");
     assert_eq!(

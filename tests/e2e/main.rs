@@ -5,6 +5,7 @@
 mod support;
 
 mod annotations;
+mod asking;
 mod cluster;
 mod differential;
 mod encrypted;
@@ -12,16 +13,26 @@ mod feed;
 mod files;
 mod forwarding;
 mod gossip;
+mod holding;
+mod installing;
 mod mdns;
 mod mirrors;
 mod operation;
 mod peers;
 mod project;
+mod reconfigure;
 mod resolvers;
 mod search_paths;
 mod transfers;
 mod transports;
+mod upgrades;
 mod upstream_faults;
 
 const DEMO: &str = concat!("--config=", env!("CARGO_MANIFEST_DIR"), "/config/demo.toml");
 const WEB: &str = "web.shop.svc.cluster.local. A";
+
+fn rollcall(arguments: &[&str]) -> std::process::Command {
+    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_rollcall"));
+    command.args(arguments).env_clear();
+    command
+}

@@ -126,14 +126,18 @@ fn a_log_that_nobody_reads_stops_no_answers() {
 }
 
 #[test]
-fn sigterm_exits_cleanly_past_idle_clients() {
+fn sigterm_exits_cleanly_past_idle_clients_and_a_reload() {
     let mut server = Rollcall::start(&[DEMO, "--tcp-idle-timeout=1h"]);
     let mut idle = client::connect(server.dns);
     client::tcp(&mut idle, &dns::query(WEB));
     server.process.signal(Signal::SIGHUP);
     server.process.signal(Signal::SIGTERM);
     assert_eq!(server.process.exit_status().code(), Some(0));
-    assert!(server.process.log().ends_with("shutting down\n"));
+    let log = server.process.log();
+    assert!(
+        log.contains("shutting down\n") && !log.contains("ERROR") && !log.contains("panic"),
+        "{log}"
+    );
 }
 
 #[test]

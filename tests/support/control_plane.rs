@@ -28,14 +28,32 @@ impl ControlPlane {
             etcd: None,
             folder,
         };
-        plane.rebuild();
+        plane.restore(None);
         plane
     }
 
-    /// Starts again from an empty etcd, with the same credentials.
-    pub fn rebuild(&mut self) {
+    /// Stops for a moment, to copy etcd's folder.
+    pub fn back_up(&mut self) -> PathBuf {
+        self.api_server = None;
+        let mut etcd = self.etcd.take().unwrap();
+        etcd.signal(nix::sys::signal::Signal::SIGTERM);
+        etcd.exit_status();
+        let backup = self.folder().join("backup");
+        std::fs::rename(self.folder().join("etcd"), &backup).unwrap();
+        self.restore(Some(&backup));
+        backup
+    }
+
+    /// Starts again from a backup or an empty etcd, with the same credentials.
+    pub fn restore(&mut self, backup: Option<&Path>) {
         (self.api_server, self.etcd) = (None, None);
         let _ = std::fs::remove_dir_all(self.folder().join("etcd"));
+        if let Some(backup) = backup {
+            run(tool("cp")
+                .arg("-a")
+                .arg(backup)
+                .arg(self.folder().join("etcd")));
+        }
         let flags = "--data-dir=etcd --unsafe-no-fsync --listen-peer-urls=http://127.0.0.1:2380 \
                      --listen-client-urls=http://127.0.0.1:2379 \
                      --advertise-client-urls=http://127.0.0.1:2379";

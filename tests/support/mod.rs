@@ -10,3 +10,4 @@ pub mod objects;
 pub mod peers;
 pub mod process;
 pub mod server;
+pub mod upgrades;

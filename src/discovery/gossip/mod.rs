@@ -109,7 +109,6 @@ impl Gossip {
         socket: &UdpSocket,
         listener: &TcpListener,
     ) -> io::Result<()> {
-        self.keys.loaded().await;
         let address = seeds::own_address(socket.local_addr()?, &self.current, &self.config).await;
         let name = self.state().membership.own().name.clone();
         tracing::info!("gossiping as {name} on {address}");
@@ -136,7 +135,6 @@ impl Gossip {
     }
 
     /// The live members' names and addresses.
-    #[expect(dead_code)]
     pub fn members(&self) -> Vec<(String, SocketAddr)> {
         let state = self.state();
         let all = state.membership.alive().chain([state.membership.own()]);
@@ -153,7 +151,7 @@ impl Gossip {
             let now = Instant::now();
             if now >= upkeep_at {
                 upkeep_at = now + UPKEEP_INTERVAL;
-                self.keep_up(now, now - started >= FIRST_LISTING_TIME);
+                self.keep_up(now, now - started >= self.patience());
             }
             let deadline = {
                 let mut state = self.state();
@@ -200,6 +198,14 @@ impl Gossip {
                 }
                 () = tokio::time::sleep_until(deadline.into()) => {}
             }
+        }
+    }
+
+    /// How long to wait for a first exchange. Saved names get the grace of any others.
+    fn patience(&self) -> Duration {
+        match self.publisher.is_restored {
+            true => self.config.gossip.gossip_grace,
+            false => FIRST_LISTING_TIME,
         }
     }
 

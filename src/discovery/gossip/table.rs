@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use crate::encoding::to_bytes;
+use crate::encoding::{stable_hash as hash, to_bytes};
 
 #[derive(Default)]
 pub struct Table {
@@ -193,12 +193,6 @@ impl Table {
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Full;
-
-/// The same in every process and release.
-pub fn hash(bytes: &[u8]) -> u64 {
-    let digest = ring::digest::digest(&ring::digest::SHA256, bytes);
-    u64::from_be_bytes(digest.as_ref().first_chunk().copied().unwrap_or_default())
-}
 
 pub const MAX_MEMBERS: usize = 10_000;
 /// A share outlasts its names, so that a straggler's older one cannot take its place.

@@ -71,6 +71,12 @@ impl Kind {
         }
     }
 
+    pub fn watched(config: &Config) -> impl Iterator<Item = Self> + Clone {
+        // Slices say all that Endpoints do.
+        (Self::ALL.into_iter())
+            .filter(|kind| *kind != Self::Endpoints && !kind.purposes(config).is_empty())
+    }
+
     /// Empty if the config has no use for this kind.
     pub fn purposes(self, config: &Config) -> Vec<Purpose> {
         let is_service = matches!(self, Self::Service | Self::EndpointSlice | Self::Endpoints);

@@ -16,5 +16,6 @@ mod tests;
 mod watch;
 
 pub use index::Index;
+pub use kinds::Kind;
 pub use manifests::Manifests;
 pub use watch::{Publishers, Watches};

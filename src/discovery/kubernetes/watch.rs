@@ -9,10 +9,10 @@ use super::index::{self, Index, Listing};
 use super::kinds::{Kind, Purpose, Table};
 use super::tables::Object;
 use crate::apiserver::shapes::{Annotated, Metadata};
-use crate::apiserver::{Encoded, Failure, Handler, Watch, gateway};
+use crate::apiserver::{Client, Encoded, Failure, Handler, Watch, gateway};
 use crate::config::Config;
 use crate::freshness::{Freshness, Mark};
-use crate::lifecycle::{Awaited, Lifecycle, Vital};
+use crate::lifecycle::{Awaited, Lifecycle};
 use crate::metrics::{Metrics, SourceMetrics};
 use crate::record::ChangeSet;
 use crate::registry::Publisher;
@@ -27,19 +27,18 @@ pub struct Publishers {
 }
 
 impl Watches {
-    /// Fails only if the credentials cannot be read.
-    pub async fn new(
+    pub fn new(
+        client: &Client,
         index: Index,
         publishers: Publishers,
         lifecycle: &Lifecycle,
         freshness: &Freshness,
         metrics: &Arc<Metrics>,
-    ) -> Result<Self, String> {
+    ) -> Self {
         let config = Arc::clone(index.config());
         let access = config.api_access();
-        let client = access.client().await?;
-        let kinds = (Kind::ALL.into_iter())
-            .filter(|kind| *kind != Kind::Endpoints && !kind.purposes(&config).is_empty());
+        let is_restored = publishers.services.is_restored;
+        let kinds = Kind::watched(&config);
         let needing = |purpose: Purpose| {
             (kinds
                 .clone()
@@ -61,27 +60,31 @@ impl Watches {
                 shared: Arc::clone(&shared),
                 listings: Vec::new(),
                 newest_staged: 0,
-                is_failing: false,
-                first_list: Some(lifecycle.wait_for(format!("the first list of {resource}"))),
+                has_listed: false,
+                first_list: (!is_restored)
+                    .then(|| lifecycle.wait_for(format!("the first list of {resource}"))),
                 freshness: freshness.clone(),
                 metrics: metrics.source(resource),
                 all_metrics: Arc::clone(metrics),
-                _vital: lifecycle.vital(format!("the watch of {resource}")),
             };
             let connection = (access.clone(), client.clone());
-            Watch::new(
+            let mut watch = Watch::new(
                 kind.collection(&config),
                 connection,
                 config.relist_interval,
                 indexer,
-            )
+            );
+            if is_restored {
+                watch.never_list_from_cache();
+            }
+            watch
         };
-        Ok(Self(kinds.map(watch).collect()))
+        Self(kinds.map(watch).collect())
     }
 
-    pub fn spawn(self) {
+    pub fn spawn(self, runtime: &tokio::runtime::Runtime) {
         for watch in self.0 {
-            tokio::spawn(watch.run());
+            runtime.spawn(watch.run());
         }
     }
 }
@@ -144,12 +147,11 @@ struct Indexer {
     shared: Arc<Mutex<Shared>>,
     listings: Vec<Listing>,
     newest_staged: u64,
-    is_failing: bool,
+    has_listed: bool,
     first_list: Option<Awaited>,
     freshness: Freshness,
     metrics: SourceMetrics,
     all_metrics: Arc<Metrics>,
-    _vital: Vital,
 }
 
 impl Handler for Indexer {
@@ -171,10 +173,11 @@ impl Handler for Indexer {
     }
 
     fn commit(&mut self, version: &str) {
-        let (first_list, listings) = (self.first_list.take(), std::mem::take(&mut self.listings));
+        let (_awaited, listings) = (self.first_list.take(), std::mem::take(&mut self.listings));
+        let is_relist = std::mem::replace(&mut self.has_listed, true);
         let mut shared = self.shared();
         let differences = listings.into_iter().map(|l| shared.index.commit(l)).max();
-        if first_list.is_none() {
+        if is_relist {
             (self.metrics.corrections).inc_by(differences.unwrap_or(0) as u64);
         }
         shared.mark_listed(self.kind);
@@ -205,22 +208,19 @@ impl Handler for Indexer {
     }
 
     fn recover(&mut self) {
-        if std::mem::take(&mut self.is_failing) {
+        if self.metrics.recover() {
             tracing::info!("watching {} again", self.resource());
-            self.metrics.failing.set(0);
             self.freshness.set_current(self.resource());
         }
     }
 
     fn fail(&mut self, failure: &Failure, last_heard: Instant) {
-        self.is_failing = true;
-        self.metrics.errors.inc();
-        self.metrics.failing.set(1);
+        self.metrics.fail(last_heard, failure);
         // Anyone may install the Gateway API, and that must not hold up the zones.
         if self.kind.resource().0 == gateway::GROUP && failure.code == Some(403) {
             let resource = self.resource();
             tracing::warn!("cannot watch {resource}: {failure}; or give --watch-gateways=false");
-            if self.first_list.is_some() {
+            if !self.has_listed {
                 self.begin_list();
                 self.commit("");
             }

@@ -10,7 +10,6 @@ use std::time::{Duration, Instant};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{Mutex, Semaphore, watch};
 use tokio::time::timeout;
-use tokio_util::sync::CancellationToken;
 
 use crate::encoding::encode;
 use crate::encoding::feed::{HEARTBEAT_INTERVAL, Header, Status};
@@ -33,7 +32,6 @@ pub struct Feeder {
     snapshot_turns: Semaphore,
     refusals: Refusals,
     metrics: Arc<Metrics>,
-    pub stopping: CancellationToken,
 }
 
 struct Encoded {
@@ -60,7 +58,6 @@ impl Feeder {
             snapshot_turns: Semaphore::new(SNAPSHOTS_AT_ONCE),
             refusals: metrics.refusals("feed"),
             metrics: Arc::clone(metrics),
-            stopping: CancellationToken::new(),
         });
         let own = Arc::clone(&feeder);
         registry.observe(move |delta| own.record(delta));
@@ -81,9 +78,7 @@ impl Feeder {
                 }
             }
         };
-        let accepting =
-            crate::accept::bounded((MAX_GREETINGS, GREETING_TIME), || listener.accept(), admit);
-        self.stopping.run_until_cancelled(accepting).await;
+        crate::accept::bounded((MAX_GREETINGS, GREETING_TIME), || listener.accept(), admit).await;
     }
 
     fn record(&self, delta: &Delta<'_>) {
@@ -113,12 +108,11 @@ impl Feeder {
 
     async fn feed(self: Arc<Self>, mut channel: Channel, address: SocketAddr) {
         self.metrics.followers.inc();
-        let outcome = self
-            .stopping
-            .run_until_cancelled(self.stream(&mut channel))
-            .await;
+        self.freshness.set_follower(address, true);
+        let outcome = self.stream(&mut channel).await;
+        self.freshness.set_follower(address, false);
         self.metrics.followers.dec();
-        if let Some(Err(error)) = outcome
+        if let Err(error) = outcome
             && error.kind() == io::ErrorKind::TimedOut
         {
             (self.refusals).note(format_args!(

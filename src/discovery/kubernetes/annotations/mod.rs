@@ -94,7 +94,7 @@ impl Relations {
     }
 
     fn touch(&mut self, id: Id, object: &Object) {
-        if !object.claims.is_empty() || !object.faults.is_empty() {
+        if !object.claims.is_empty() || !object.faults.is_empty() || !object.refused.is_empty() {
             self.changed.insert(id.clone());
         }
         let is_worker = matches!(&object.offer, Some(Offer::Node(node)) if node.is_worker);
@@ -146,30 +146,39 @@ fn records(
     faults: &mut BTreeSet<String>,
 ) -> Vec<Records> {
     faults.extend(object.faults.iter().cloned());
-    let mut destinations: BTreeMap<Name, Destination> = BTreeMap::new();
+    let refused = object
+        .refused
+        .iter()
+        .map(|name| (name.clone(), Destination::default()));
+    let mut destinations: BTreeMap<Name, Destination> = refused.collect();
     for claim in &object.claims {
-        let (names, destination) = resolve(tables, kind, claim).unwrap_or_default();
+        let unresolved = || (claim.names.clone(), Destination::default());
+        let (names, destination) = resolve(tables, kind, claim).unwrap_or_else(unresolved);
         for name in names {
-            match config.check_in_zones(&name) {
-                Ok(()) => destinations.entry(name).or_default().add(&destination),
-                Err(fault) => _ = faults.insert(fault),
-            }
+            destinations.entry(name).or_default().add(&destination);
         }
     }
     let ttl = object.ttl.unwrap_or(config.ttl);
     let build = |(name, destination): (Name, Destination)| {
+        if let Err(fault) = config.check_in_zones(&name) {
+            let note = Records::noting(name.as_ref(), &fault);
+            faults.insert(fault);
+            return note;
+        }
         let mut records = RecordsBuilder::default();
         for &address in &destination.addresses {
             records.add_address(ttl, address);
         }
         // A CNAME must stand alone, so addresses win, and then the first host.
         if destination.addresses.is_empty() {
-            let host = destination.hosts.iter().find(|host| **host != name)?;
+            let Some(host) = destination.hosts.iter().find(|host| **host != name) else {
+                return Records::noting(name.as_ref(), "it has no address yet; check its status");
+            };
             records.add(Type::CNAME, ttl, host.bytes());
         }
-        Some(records.build(name.as_ref()))
+        records.build(name.as_ref())
     };
-    destinations.into_iter().filter_map(build).collect()
+    destinations.into_iter().map(build).collect()
 }
 
 /// Nothing if the object that the claim depends on is missing.

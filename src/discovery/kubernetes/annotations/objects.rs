@@ -9,6 +9,8 @@ use crate::record::Name;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Object {
     pub claims: Vec<Claim>,
+    /// The names that it may not have.
+    pub refused: Vec<Name>,
     pub ttl: Option<u32>,
     pub offer: Option<Offer>,
     /// What was skipped, and why. Held here so that it is logged once, and not

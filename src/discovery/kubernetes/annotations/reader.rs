@@ -48,7 +48,10 @@ impl<'r> Reader<'r> {
     pub fn served_name(&mut self, field: &str, text: &str) -> Option<Name> {
         let name = self.host_pattern(field, text)?;
         let outcome = self.config.check_in_zones(&name);
-        outcome.map_err(|fault| self.skip(fault)).ok()?;
+        if outcome.is_err() {
+            self.object.refused.push(name);
+            return None;
+        }
         Some(name)
     }
 

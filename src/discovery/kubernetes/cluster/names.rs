@@ -68,7 +68,12 @@ pub fn service(
         Service::Internal { cluster_ips, .. } => {
             let is_headless = cluster_ips.is_empty();
             if endpoints.is_empty() && (is_headless || config.ignore_empty_services) {
-                return Vec::new();
+                let names = (config.cluster_domain.iter())
+                    .flat_map(|domain| domain.prefixed(&[name, namespace, "svc"]));
+                let why = "it has no ready endpoints; check its selector, and its pods' readiness";
+                return names
+                    .map(|name| Records::noting(name.as_ref(), why))
+                    .collect();
             }
             let own = cluster_ips.iter().copied();
             for address in own.chain(endpoints.addresses().take_while(|_| is_headless)) {

@@ -6,13 +6,16 @@
 use std::net::IpAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tokio::runtime::Runtime;
 use tokio::sync::watch;
 
-use super::Failure;
+use super::restore::{ClusterIdentity, restore};
+use crate::apiserver::Client;
+use crate::commands::Failure;
 use crate::config::Config;
 use crate::discovery::files::{Format, Published};
 use crate::discovery::follower::Follower;
@@ -24,17 +27,22 @@ use crate::discovery::{apex, zone_file::ZoneFiles};
 use crate::freshness::Freshness;
 use crate::lifecycle::Lifecycle;
 use crate::metrics::Metrics;
+use crate::mirror::state::StateFile;
 use crate::record::address::{IN_ADDR_ARPA, IP6_ARPA};
 use crate::record::{Name, Source};
-use crate::registry::Registry;
+use crate::registry::{Inspector, Registry};
 use crate::reload::Followed;
 use crate::secure::{Keys, Purpose};
 use crate::server::feed::Feeder;
+use crate::server::handover::Predecessor;
 use crate::snapshot::Current;
+use crate::text::FileError;
 
 pub struct Sources {
     pub current: Current,
+    pub inspector: Inspector,
     pub freshness: Freshness,
+    pub state: Option<Arc<StateFile>>,
     /// Present if there are secondaries to tell.
     pub serials: Option<watch::Receiver<u32>>,
     /// These two still need their sockets.
@@ -53,10 +61,11 @@ struct Assembly<'a> {
     files: Vec<Followed>,
 }
 
-/// Also returns the files, which are not yet loaded since that may take long.
+/// Also returns the files. Those with names are not yet loaded, since that may take long.
 pub fn start(
     config: &Arc<Config>,
     server_addresses: &[IpAddr],
+    predecessor: Option<&Predecessor>,
     lifecycle: &Lifecycle,
     metrics: &Arc<Metrics>,
 ) -> Result<(Sources, Vec<Followed>), Failure> {
@@ -65,18 +74,47 @@ pub fn start(
         server_addresses,
         lifecycle,
         metrics,
-        runtime: (tokio::runtime::Builder::new_current_thread().enable_all()).build()?,
+        runtime: crate::commands::small_runtime()?,
         registry: Registry::new(lifecycle.clone(), Arc::clone(metrics)),
         freshness: Freshness::default(),
         files: Vec::new(),
     };
     let serials = (config.transfers.are_on()).then(|| assembly.registry.take_over_serials());
+    let connect = || assembly.runtime.block_on(config.api_access().client());
+    let client = config
+        .watches_api()
+        .then(connect)
+        .transpose()
+        .map_err(Failure::usage)?;
+    let [feed_keys, gossip_keys] = assembly.load_secrets().map_err(Failure::usage)?;
+    let identity = ClusterIdentity {
+        config: Arc::clone(config),
+        authority: client.as_ref().map(|client| client.authority.to_vec()),
+        keys: if config.feed.is_follower() {
+            &feed_keys
+        } else {
+            &gossip_keys
+        }
+        .clone(),
+    };
+    restore(
+        &mut assembly.registry,
+        &identity,
+        predecessor,
+        &assembly.freshness,
+    );
+
     assembly.add_zones();
-    assembly.add_watches().map_err(Failure::usage)?;
+    if let Some(client) = &client {
+        assembly.add_watches(client);
+    }
     assembly.add_mdns().map_err(Failure::usage)?;
-    let gossip = assembly.add_gossip().map_err(Failure::usage)?;
-    let feeder = assembly.add_feed();
+    let gossip = (config.gossip.listen())
+        .map(|_| Gossip::new(&mut assembly.registry, gossip_keys, config, metrics));
+    let feeder = assembly.add_feed(feed_keys);
     assembly.add_files();
+    let state = assembly.add_state(identity);
+    assembly.watch_for_stall();
 
     let Assembly {
         runtime,
@@ -85,7 +123,7 @@ pub fn start(
         files,
         ..
     } = assembly;
-    let current = registry.current();
+    let (current, inspector) = (registry.current(), registry.inspector());
     let discover = move || runtime.block_on(registry.run());
     thread::Builder::new()
         .name("discovery".into())
@@ -93,7 +131,9 @@ pub fn start(
     Ok((
         Sources {
             current,
+            inspector,
             freshness,
+            state,
             serials,
             gossip,
             feeder,
@@ -110,10 +150,7 @@ impl Assembly<'_> {
         (self.registry.add_source(Source::Zones, zones)).publish(records, Instant::now());
     }
 
-    fn add_watches(&mut self) -> Result<(), String> {
-        if !self.config.watches_api() {
-            return Ok(());
-        }
+    fn add_watches(&mut self, client: &Client) {
         let zones = (self.config.reads_annotations()).then(|| self.config.zone.clone());
         let publishers = Publishers {
             services: self
@@ -122,63 +159,40 @@ impl Assembly<'_> {
             annotations: zones.map(|zones| self.registry.add_source(Source::Annotations, zones)),
         };
         let watches = Watches::new(
+            client,
             self.index(),
             publishers,
             self.lifecycle,
             &self.freshness,
             self.metrics,
         );
-        self.runtime
-            .block_on(async { watches.await.map(Watches::spawn) })
+        watches.spawn(&self.runtime);
     }
 
     fn add_mdns(&mut self) -> Result<(), String> {
         if self.config.mdns.mdns {
             let browser = Browser::new(&mut self.registry, self.config, self.metrics)?;
-            (self.runtime).spawn(
-                self.lifecycle
-                    .vital("the mDNS browser")
-                    .guard(browser.run()),
-            );
+            (self.runtime).spawn(self.lifecycle.guard("the mDNS browser", browser.run()));
         }
         Ok(())
     }
 
-    fn add_gossip(&mut self) -> Result<Option<Arc<Gossip>>, String> {
-        let flags = &self.config.gossip;
-        if flags.listen().is_none() {
-            return Ok(None);
-        }
-        let keys = self.keys(
-            Purpose::Gossip,
-            flags.gossip_secret_file.clone(),
-            "gossip-secret",
-        );
-        if let Some(secret) = &flags.gossip_secret {
-            keys.set(&[&secret.0])?;
-        }
-        Ok(Some(Gossip::new(
-            &mut self.registry,
-            keys,
-            self.config,
-            self.metrics,
-        )))
-    }
-
-    fn add_feed(&mut self) -> Option<Arc<Feeder>> {
+    fn add_feed(&mut self, keys: Keys) -> Option<Arc<Feeder>> {
         let flags = &self.config.feed;
-        let keys = self.keys(Purpose::Feed, flags.feed_secret_file.clone(), "feed-secret");
         if flags.is_follower() {
+            let publisher = self.registry.add_source(Source::Feed, self.all_domains());
             let follower = Follower {
                 config: Arc::clone(self.config),
                 current: self.registry.current(),
                 keys: keys.clone(),
-                publisher: self.registry.add_source(Source::Feed, self.all_domains()),
+
                 freshness: self.freshness.clone(),
                 metrics: self.metrics.source(Source::Feed.name()),
-                first_snapshot: Some(self.lifecycle.wait_for("a feeder")),
+                first_snapshot: (!publisher.is_restored)
+                    .then(|| self.lifecycle.wait_for("a feeder")),
+                publisher,
             };
-            (self.runtime).spawn(self.lifecycle.vital("the follower").guard(follower.run()));
+            (self.runtime).spawn(self.lifecycle.guard("the follower", follower.run()));
         }
         let feeds = !flags.feed_listen.is_empty();
         feeds.then(|| Feeder::new(&mut self.registry, keys, &self.freshness, self.metrics))
@@ -215,15 +229,68 @@ impl Assembly<'_> {
         }
     }
 
-    fn keys(&mut self, purpose: Purpose, file: Option<PathBuf>, name: &'static str) -> Keys {
-        let keys = Keys::new(purpose);
-        self.files.extend(Followed::of(
-            name,
-            Vec::from_iter(file),
-            keys.clone(),
+    fn add_state(&mut self, identity: ClusterIdentity) -> Option<Arc<StateFile>> {
+        let (folder, freshness) = (
+            self.config.holding.state_dir.clone()?,
+            self.freshness.clone(),
+        );
+        self.registry.observe(move |delta| {
+            if ![Source::Cluster, Source::Annotations, Source::Feed]
+                .iter()
+                .any(|s| delta.listing.contains(s))
+            {
+                freshness.set_relisted();
+            }
+        });
+        let identity = move || identity.all()[0];
+        Some(StateFile::new(
+            folder,
+            identity,
+            &mut self.registry,
+            &self.freshness,
             self.metrics,
+        ))
+    }
+
+    /// The keys of the feed, and of gossip.
+    fn load_secrets(&mut self) -> Result<[Keys; 2], String> {
+        let (config, keys) = (self.config, [Purpose::Feed, Purpose::Gossip].map(Keys::new));
+        let files = [
+            ("feed-secret", &config.feed.feed_secret_file),
+            ("gossip-secret", &config.gossip.gossip_secret_file),
+        ];
+        for ((name, path), keys) in files.into_iter().zip(&keys) {
+            self.files.extend(Followed::of(
+                name,
+                Vec::from_iter(path.clone()),
+                keys.clone(),
+                self.metrics,
+            ));
+        }
+        (self.files.iter_mut().try_for_each(Followed::load_first))
+            .map_err(|error: FileError| error.to_string())?;
+        if let Some(secret) = &config.gossip.gossip_secret {
+            keys[1].set(&[&secret.0])?;
+        }
+        Ok(keys)
+    }
+
+    /// A thread that is stuck here would serve old names for ever, and look well.
+    fn watch_for_stall(&self) {
+        let beats = Arc::new(AtomicU64::new(0));
+        let heard = Arc::clone(&beats);
+        self.runtime.spawn(async move {
+            loop {
+                beats.fetch_add(1, Ordering::Relaxed);
+                tokio::time::sleep(STALL_TIME / 10).await;
+            }
+        });
+        let progress = move || Some(heard.load(Ordering::Relaxed));
+        tokio::spawn((self.lifecycle.clone()).watch_for_stall(
+            "discovery".to_owned(),
+            STALL_TIME,
+            progress,
         ));
-        keys
     }
 
     fn index(&self) -> Index {
@@ -241,3 +308,6 @@ impl Assembly<'_> {
         [self.cluster_domains(), self.config.zone.clone()].concat()
     }
 }
+
+/// Far longer than the largest listing takes to apply.
+const STALL_TIME: Duration = Duration::from_secs(120);

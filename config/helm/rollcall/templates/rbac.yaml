@@ -1,0 +1,61 @@
+{{- $config := .Values.config }}
+{{- $annotations := and $config.zone (dig "watch-annotations" true $config) }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ .Release.Name }}
+  namespace: {{ .Release.Namespace }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ .Release.Name }}
+rules:
+  - {apiGroups: [""], resources: [namespaces, services], verbs: [list, watch]}
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
+  {{- if or $annotations (eq (dig "pods" "" $config) "verified") }}
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  {{- end }}
+  {{- if $annotations }}
+  - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+  {{- if dig "watch-ingress" true $config }}
+  - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [list, watch]}
+  {{- end }}
+  {{- if dig "watch-gateways" true $config }}
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [gateways, httproutes, grpcroutes, tlsroutes, tcproutes, udproutes]
+    verbs: [list, watch]
+  {{- end }}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ .Release.Name }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ .Release.Name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ .Release.Name }}, namespace: {{ .Release.Namespace }}}
+{{- with dig "hosts-configmap" "" $config }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $.Release.Name }}-hosts
+  namespace: {{ dir . }}
+rules:
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [{{ base . }}], verbs: [get, patch]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [rollcall-hosts-{{ base . }}]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $.Release.Name }}-hosts
+  namespace: {{ dir . }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $.Release.Name }}-hosts}
+subjects:
+  - {kind: ServiceAccount, name: {{ $.Release.Name }}, namespace: {{ $.Release.Namespace }}}
+{{- end }}

@@ -1,0 +1,170 @@
+use super::{explain, records};
+use crate::testing::{Fixture, service, slice};
+
+fn fixture() -> Fixture {
+    let ingress = |name: &str, host: &str, point: &str| {
+        format!(
+            "---\nkind: Ingress\nmetadata: {{name: {name}}}\nspec: {{rules: [{{host: '{host}'}}]}}\n\
+             status: {{loadBalancer: {{ingress: [{point}]}}}}\n"
+        )
+    };
+    let manifest = service(
+        "web",
+        "clusterIP: 10.96.0.7, ports: [{name: http, port: 80}]",
+    ) + &service("db", "clusterIP: None")
+        + &slice(
+            "db-a",
+            "{name: sql, port: 5432}",
+            "{addresses: [10.1.0.1], hostname: db-0}",
+        )
+        + &service("idle", "clusterIP: None")
+        + &ingress("a", "www.corp", "{ip: 192.0.2.1}")
+        + &ingress("b", "www.corp", "{hostname: lb.example}")
+        + &ingress("c", "*.apps.corp", "{ip: 192.0.2.1}")
+        + &ingress("d", "far.example", "{ip: 192.0.2.1}")
+        + &ingress("e", "soon.corp", "");
+    let flags = [
+        "--zone=corp",
+        "--block=ads.example",
+        "--rewrite=old.corp=www.corp",
+    ];
+    Fixture::cluster(&flags, &manifest)
+}
+
+#[test]
+fn each_answer_and_each_absence_has_its_reason() {
+    let fixture = fixture();
+    for (name, wanted) in [
+        (
+            "WEB.shop.svc.cluster.local",
+            &[
+                "IN A 10.96.0.7",
+                "IN SRV",
+                "Service shop/web from manifests",
+            ][..],
+        ),
+        (
+            "db-0.db.shop.svc.cluster.local.",
+            &["IN A 10.1.0.1", "Service shop/db"],
+        ),
+        ("10.1.0.1", &["IN PTR db-0.db.shop", "Service shop/db"]),
+        (
+            "idle.shop.svc.cluster.local",
+            &["Service shop/idle does not give", "no ready endpoints"],
+        ),
+        ("x.idle.shop.svc.cluster.local", &["no ready endpoints"]),
+        (
+            "db-1.db.shop.svc.cluster.local",
+            &["no ready endpoint named db-1"],
+        ),
+        (
+            "_x._tcp.web.shop.svc.cluster.local",
+            &["no port of that name"],
+        ),
+        (
+            "web.bank.svc.cluster.local",
+            &["no namespace bank", "like web.shop.svc.cluster.local."],
+        ),
+        (
+            "wbe.shop.svc.cluster.local",
+            &["no Service shop/wbe", "like web.shop.svc.cluster.local."],
+        ),
+        ("web.shop", &["REFUSED", "like web.shop.svc.cluster.local."]),
+        (
+            "shop.svc.cluster.local",
+            &["others lie below", "Namespace shop"],
+        ),
+        (
+            "old.corp",
+            &[
+                "a rewrite",
+                "IN A 192.0.2.1",
+                "Ingress default/b lost a conflict: its CNAME",
+            ],
+        ),
+        (
+            "x.apps.corp",
+            &[
+                "the wildcard *.apps.corp.",
+                "IN A 192.0.2.1",
+                "Ingress default/c",
+            ],
+        ),
+        (
+            "far.example",
+            &[
+                "Ingress default/d does not give far.example.",
+                "add a --zone",
+            ],
+        ),
+        ("soon.corp", &["Ingress default/e", "no address yet"]),
+        ("x.ads.example", &["--block"]),
+    ] {
+        let (explanation, name) = explain::explain(
+            &fixture.store,
+            &fixture.config,
+            &explain::read_name(name).unwrap(),
+        );
+        let lines = (explanation.records.iter().map(ToString::to_string))
+            .chain(
+                explanation
+                    .origins
+                    .iter()
+                    .map(|behind| format!("{} from {}", behind.object, behind.source)),
+            )
+            .chain(explanation.reasons)
+            .chain(
+                explain::similar(&fixture.store.snapshot, &name)
+                    .iter()
+                    .map(|name| format!("like {name}")),
+            )
+            .collect::<Vec<_>>()
+            .join("\n");
+        assert!(
+            wanted.iter().all(|text| lines.contains(text)),
+            "{name}\n{lines}"
+        );
+    }
+}
+
+#[test]
+fn the_zone_listing_reads_back_as_the_same_records() {
+    let listing = |fixture: &Fixture, format: &str| {
+        let mut text = String::new();
+        records::write(&fixture.store.snapshot, format, |chunk| {
+            text.push_str(&chunk);
+            Some(())
+        });
+        text
+    };
+    let mut original = fixture();
+    let odd = "$ORIGIN corp.\na\\010b TXT \"say \\\"<b>\\\"\\010\" \"\"\nm MX 5 a\\.b\nc CAA 0 issue \"ca\"\n";
+    assert_eq!(original.load("odd.zone", odd), Ok(vec![]));
+    let zone = listing(&original, "zone");
+    for line in [
+        "_sql._tcp.db.shop.svc.cluster.local. 5 IN SRV 0 100 5432 db-0.",
+        "7.0.96.10.in-addr.arpa. 5 IN PTR web.",
+    ] {
+        assert_eq!(zone.matches(line).count(), 1, "{zone}");
+    }
+    let json: Vec<super::Row> = serde_json::from_str(&listing(&original, "json")).unwrap();
+    assert_eq!(
+        String::from_iter(json.iter().map(|row| format!("{row}\n"))),
+        zone
+    );
+    assert!(listing(&original, "hosts").contains("10.96.0.7\tweb.shop.svc.cluster.local\n"));
+
+    // A zone file has one SOA, so those are left out of the comparison.
+    let without_zones = |text: &str| {
+        let lines = text
+            .lines()
+            .filter(|line| !line.contains(" SOA ") && !line.contains(" NS "));
+        std::collections::BTreeSet::from_iter(lines.map(|line| format!("{line}\n")))
+    };
+    let mut copy = Fixture::new(&[]);
+    assert_eq!(
+        copy.load("all.zone", String::from_iter(without_zones(&zone))),
+        Ok(vec![])
+    );
+    assert_eq!(without_zones(&listing(&copy, "zone")), without_zones(&zone));
+}

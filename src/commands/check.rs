@@ -1,0 +1,266 @@
+//! `rollcall check`: tries what `serve` would need with the same flags. It binds
+//! no port, and leaves every file as it was.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use clap::{Arg, ArgAction, ArgMatches, Command};
+use serde::Serialize;
+
+use super::remote::{print, print_json};
+use super::serve::start_forwarder;
+use super::{Failure, exit_code, logging};
+use crate::apiserver::Collection;
+use crate::config::{Config, Flags, LogLevel};
+use crate::discovery::files::{Format, Published};
+use crate::discovery::follower::try_feeder;
+use crate::discovery::hosts::Hosts;
+use crate::discovery::kubernetes::{Index, Kind, Manifests};
+use crate::discovery::zone_file::ZoneFiles;
+use crate::metrics::Metrics;
+use crate::mirror::explain_write_error;
+use crate::record::Source;
+use crate::registry::Registry;
+use crate::reload::{Followed, Reloadable};
+use crate::secure::{Keys, Purpose};
+use crate::server::transfer::Transfers;
+use crate::tls::{self, Identity};
+
+pub fn command() -> Command {
+    let json = Arg::new("json")
+        .long("json")
+        .action(ArgAction::SetTrue)
+        .help("Print JSON");
+    Flags::command("check")
+        .about("Test the config, API access, RBAC and upstreams; takes the flags of serve")
+        .arg(json.help_heading("Options"))
+}
+
+#[derive(Serialize)]
+struct Finding {
+    subject: String,
+    /// The fault and its fix. Absent if all is well.
+    error: Option<String>,
+}
+
+struct Checks {
+    config: Arc<Config>,
+    metrics: Arc<Metrics>,
+    findings: Vec<Finding>,
+}
+
+pub(super) fn run(flags: &ArgMatches) -> Result<ExitCode, Failure> {
+    let config = Arc::new(super::settings(flags)?);
+    logging::start_plain(LogLevel::Error);
+    let mut checks = Checks {
+        config,
+        metrics: Metrics::new(None),
+        findings: Vec::new(),
+    };
+    checks.note("the config", Ok(()));
+    checks.read_files();
+    checks.try_writing();
+    let runtime = super::small_runtime()?;
+    runtime.block_on(async {
+        checks.try_api().await;
+        checks.try_upstreams().await;
+        checks.try_feeders().await;
+    });
+    runtime.shutdown_background();
+    let line = |Finding { subject, error }: &Finding| match error {
+        None => format!("ok    {subject}"),
+        Some(error) => format!("FAIL  {subject}: {error}"),
+    };
+    match flags.get_flag("json") {
+        true => print_json(&checks.findings)?,
+        false => print(checks.findings.iter().map(line))?,
+    }
+    Ok(exit_code(
+        checks
+            .findings
+            .iter()
+            .all(|finding| finding.error.is_none()),
+    ))
+}
+
+impl Checks {
+    fn note(&mut self, subject: impl Into<String>, outcome: Result<(), String>) {
+        self.findings.push(Finding {
+            subject: subject.into(),
+            error: outcome.err(),
+        });
+    }
+
+    fn read_files(&mut self) {
+        let config = Arc::clone(&self.config);
+        let paths = config
+            .zone_file
+            .iter()
+            .map(|file| file.path.clone())
+            .collect();
+        self.read_names(
+            Source::ZoneFiles,
+            paths,
+            ZoneFiles::new(config.zone_file.clone(), config.ttl),
+        );
+        self.read_names(
+            Source::HostsFiles,
+            config.hosts_source.clone(),
+            Hosts::new(config.ttl),
+        );
+        let manifests = Manifests::new(Index::new(Arc::clone(&config), &[]));
+        self.read_names(Source::Manifests, config.manifests.clone(), manifests);
+        if let Some(identity) = Identity::of(&config.encryption) {
+            self.read("certificate", identity.paths(), identity);
+        }
+        let one = |path: &Option<PathBuf>| Vec::from_iter(path.clone());
+        self.read(
+            "transfer-keys",
+            one(&config.transfers.transfer_key_file),
+            Transfers::default().keys,
+        );
+        self.read(
+            "gossip-secret",
+            one(&config.gossip.gossip_secret_file),
+            Keys::new(Purpose::Gossip),
+        );
+        if let Some(path) = &config.mdns.mdns_ca {
+            self.note("mdns-ca", tls::client_config(Some(path)).map(drop));
+        }
+    }
+
+    fn read_names(&mut self, source: Source, paths: Vec<PathBuf>, format: impl Format + 'static) {
+        let publisher =
+            Registry::new(Default::default(), Metrics::new(None)).add_source(source, Vec::new());
+        self.read(source.name(), paths, Published(Box::new(format), publisher));
+    }
+
+    fn read(&mut self, name: &'static str, paths: Vec<PathBuf>, format: impl Reloadable + 'static) {
+        if let Some(mut files) = Followed::of(name, paths, format, &self.metrics) {
+            let outcome = files.load_first().map_err(|error| error.to_string());
+            let whole = match self.metrics.source(name).rejected.get() {
+                0 => Ok(()),
+                count => Err(format!(
+                    "{count} parts would be skipped; correct those that are logged above"
+                )),
+            };
+            self.note(name, outcome.and(whole));
+        }
+    }
+
+    fn try_writing(&mut self) {
+        let create_in = |folder: &Path| tempfile::tempfile_in(folder).map(drop);
+        let config = Arc::clone(&self.config);
+        for path in config
+            .holding
+            .state_dir
+            .iter()
+            .chain(&config.mirrors.hosts_file)
+        {
+            let absolute = std::path::absolute(path).unwrap_or_default();
+            let outcome = match absolute.ancestors().find(|known| known.exists()) {
+                Some(file) if file.is_file() => {
+                    std::fs::File::options().append(true).open(file).map(drop)
+                }
+                folder => create_in(folder.unwrap_or(path)),
+            };
+            self.note(
+                format!("writing {}", path.display()),
+                outcome.map_err(explain_write_error),
+            );
+        }
+    }
+
+    async fn try_api(&mut self) {
+        let config = Arc::clone(&self.config);
+        if !config.watches_api() {
+            return;
+        }
+        let client = match config.api_access().client().await {
+            Ok(client) => client,
+            Err(error) => return self.note("the API server", Err(error)),
+        };
+        let watches = Kind::watched(&config)
+            .map(|kind| (kind.collection(&config), None, &["list", "watch"][..]));
+        let writes = config.mirrors.hosts_configmap.iter().flat_map(|target| {
+            let within = |group, resource| {
+                Collection::built_in(group, resource, Some(target.namespace.as_str()))
+            };
+            [
+                (
+                    within("", "configmaps"),
+                    Some(&*target.name),
+                    &["get", "patch"][..],
+                ),
+                (
+                    within("coordination.k8s.io", "leases"),
+                    None,
+                    &["get", "create", "update"],
+                ),
+            ]
+        });
+        for (collection, name, verbs) in watches.chain(writes) {
+            match client.missing_rights(&collection, name, verbs).await {
+                Ok(fix) => self.note(
+                    format!("rights to {}", collection.resource),
+                    fix.map_or(Ok(()), Err),
+                ),
+                Err(failure) if failure.code.is_some() => {
+                    return self.note("the API server", Err(failure.to_string()));
+                }
+                Err(failure) => {
+                    return self.note(
+                        "the API server",
+                        Err(format!(
+                            "{failure}; check its address, its CA and the firewall"
+                        )),
+                    );
+                }
+            }
+        }
+    }
+
+    async fn try_upstreams(&mut self) {
+        match start_forwarder(
+            &self.config,
+            &self.metrics,
+            &tokio::runtime::Handle::current(),
+        ) {
+            Err(error) => self.note("forwarding", Err(error.to_string())),
+            Ok((None, _)) => {}
+            Ok((Some(forwarder), _)) => {
+                let outcomes = forwarder.try_upstreams().await;
+                if outcomes.is_empty() {
+                    self.note(
+                        "forwarding",
+                        Err("there is no upstream; give --forward an address".to_owned()),
+                    );
+                }
+                for (address, outcome) in outcomes {
+                    self.note(format!("the upstream {address}"), outcome);
+                }
+            }
+        }
+    }
+
+    async fn try_feeders(&mut self) {
+        let (config, keys) = (Arc::clone(&self.config), Keys::new(Purpose::Feed));
+        self.read(
+            "feed-secret",
+            Vec::from_iter(config.feed.feed_secret_file.clone()),
+            keys.clone(),
+        );
+        for host in config
+            .feed
+            .follow
+            .iter()
+            .filter(|_| !keys.fingerprints().is_empty())
+        {
+            self.note(
+                format!("the feeder {host}"),
+                try_feeder(host, &keys, &config).await,
+            );
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! `rollcall serve`: wires sources, transports and the admin port together.
+
+mod duties;
+mod listeners;
+mod node;
+mod reconfigure;
+mod restore;
+mod running;
+mod signals;
+mod sockets;
+mod sources;
+
+use std::os::fd::OwnedFd;
+use std::process::ExitCode;
+use std::sync::{Arc, mpsc};
+
+use clap::ArgMatches;
+use tokio::runtime::Runtime;
+use tokio::sync::oneshot;
+
+use super::logging::{self, LevelSwitch};
+use super::{Failure, settings};
+use crate::admin::Admin;
+use crate::config::Config;
+use crate::lifecycle::Lifecycle;
+use crate::metrics::Metrics;
+use crate::reload::{self, Followed};
+use crate::server::handover::Predecessor;
+use crate::server::transfer::Transfers;
+use crate::server::{Bound, Responder};
+use crate::sys;
+use crate::text::FileError;
+use crate::tls::Identity;
+use reconfigure::Reconfigure;
+pub(super) use reconfigure::start_forwarder;
+use signals::Signals;
+use sockets::Sockets;
+use sources::Sources;
+
+struct Server {
+    sockets: Sockets,
+    sources: Sources,
+    responder: Arc<Responder>,
+    admin: Arc<Admin>,
+    identity: Option<Identity>,
+    lifecycle: Lifecycle,
+}
+
+/// What ends a server, but for a successor.
+struct Endings {
+    signals: Signals,
+    /// Yields if a file cannot be used at the start.
+    bad_file: oneshot::Receiver<FileError>,
+}
+
+pub(super) fn run(flags: &ArgMatches) -> Result<ExitCode, Failure> {
+    let (activated, config) = (sys::activated_sockets(), Arc::new(settings(flags)?));
+    let first_port = config
+        .listen
+        .iter()
+        .flat_map(|l| l.addresses())
+        .map(|a| a.port())
+        .next();
+    let coredns_server = first_port.filter(|_| config.coredns_metrics);
+    let metrics = Metrics::new(coredns_server.map(|port| format!("dns://:{port}")));
+    let lifecycle = Lifecycle::default();
+    let (_log, log_level) = logging::start(&config, &metrics);
+    lifecycle.fail_on_panic({
+        let panics = metrics.panics.clone();
+        move || _ = panics.inc()
+    });
+    sys::raise_open_file_limit();
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(config.worker_count())
+        .thread_name("io")
+        .enable_all()
+        .build()?;
+    let parts = Parts {
+        flags,
+        config,
+        metrics,
+        lifecycle,
+        log_level,
+        activated,
+    };
+    let outcome = parts
+        .assemble(&runtime)
+        .and_then(|(server, endings, predecessor)| {
+            runtime.block_on(server.run(endings, predecessor))
+        });
+    runtime.shutdown_background();
+    outcome.map(|()| ExitCode::SUCCESS)
+}
+
+struct Parts<'f> {
+    flags: &'f ArgMatches,
+    config: Arc<Config>,
+    metrics: Arc<Metrics>,
+    lifecycle: Lifecycle,
+    log_level: LevelSwitch,
+    activated: Vec<OwnedFd>,
+}
+
+impl Parts<'_> {
+    fn assemble(
+        self,
+        runtime: &Runtime,
+    ) -> Result<(Server, Endings, Option<Predecessor>), Failure> {
+        let Self {
+            flags,
+            config,
+            metrics,
+            lifecycle,
+            log_level,
+            activated,
+        } = self;
+        let (_context, (reload, reloads)) = (runtime.enter(), mpsc::sync_channel(1));
+        let signals = Signals::new(reload)?;
+        node::add_addresses(&config.holding.node_address)?;
+        let (sockets, predecessor) = Sockets::open(&config, activated)?;
+        let own_addresses = Bound::reachable_at(&sockets.plain);
+        let (sources, mut files) = sources::start(
+            &config,
+            &own_addresses,
+            predecessor.as_ref(),
+            &lifecycle,
+            &metrics,
+        )?;
+
+        // These are small, and must be in place before the first query.
+        let reconfigure = Reconfigure::new(&config, flags, log_level, &metrics, runtime.handle());
+        let reconfigure = reconfigure.map_err(Failure::usage)?;
+        let (live, transfers) = (Arc::clone(&reconfigure.live), Transfers::default());
+        let identity = Identity::of(&config.encryption);
+        let key_file = Vec::from_iter(config.transfers.transfer_key_file.clone());
+        let settings = [
+            Some(Followed::new(
+                Vec::from_iter(config.config.clone()),
+                Box::new(reconfigure),
+                metrics.source("config"),
+            )),
+            (identity.clone()).and_then(|identity| {
+                Followed::of("certificate", identity.paths(), identity, &metrics)
+            }),
+            Followed::of("transfer-keys", key_file, transfers.keys.clone(), &metrics),
+        ];
+        for mut file in settings.into_iter().flatten() {
+            file.load_first().map_err(Failure::usage)?;
+            files.push(file);
+        }
+        let bad_file = reload::start(files, reloads)?;
+
+        let admin = Admin::start(crate::admin::Parts {
+            live: Arc::clone(&live),
+            current: Arc::clone(&sources.current),
+            inspector: sources.inspector.clone(),
+            freshness: sources.freshness.clone(),
+            gossip: sources.gossip.clone(),
+            listen: sockets.plain.iter().map(Bound::loopback_address).collect(),
+            lifecycle: lifecycle.clone(),
+            metrics: Arc::clone(&metrics),
+        });
+        let responder = Arc::new(Responder {
+            current: Arc::clone(&sources.current),
+            runtime: runtime.handle().clone(),
+            tasks: tokio_util::task::TaskTracker::new(),
+            live,
+            transfers,
+            metrics,
+            config,
+        });
+        let server = Server {
+            sockets,
+            sources,
+            responder,
+            admin,
+            identity,
+            lifecycle,
+        };
+        Ok((server, Endings { signals, bad_file }, predecessor))
+    }
+}

@@ -1,0 +1,105 @@
+//! Applies a changed config file, as far as that can be done without a restart.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+use clap::ArgMatches;
+use tokio::runtime::Handle;
+
+use crate::commands::logging::LevelSwitch;
+use crate::config::{Config, ConfigError};
+use crate::forward::{Forwarder, Live, ResolvConfs, Settings};
+use crate::metrics::Metrics;
+use crate::reload::{Followed, Reloadable};
+use crate::text::FileError;
+
+pub struct Reconfigure {
+    pub live: Live,
+    flags: ArgMatches,
+    resolv_confs: Option<Followed>,
+    log_level: LevelSwitch,
+    metrics: Arc<Metrics>,
+    runtime: Handle,
+}
+
+impl Reconfigure {
+    pub fn new(
+        config: &Arc<Config>,
+        flags: &ArgMatches,
+        log_level: LevelSwitch,
+        metrics: &Arc<Metrics>,
+        runtime: &Handle,
+    ) -> Result<Self, ConfigError> {
+        let (forwarder, resolv_confs) = start_forwarder(config, metrics, runtime)?;
+        let config = Arc::clone(config);
+        Ok(Self {
+            live: Arc::new(Arc::new(Settings { config, forwarder }).into()),
+            flags: flags.clone(),
+            resolv_confs,
+            log_level,
+            metrics: Arc::clone(metrics),
+            runtime: runtime.clone(),
+        })
+    }
+
+    fn apply(&mut self) -> Result<(), ConfigError> {
+        let (old, wanted) = (
+            self.live.load_full(),
+            Config::load(&self.flags, |name| std::env::var_os(name))?,
+        );
+        let (config, postponed) = old.config.updated(&wanted);
+        let (config, mut forwarder) = (Arc::new(config), old.forwarder.clone());
+        if config.differs_upstream(&old.config) {
+            (forwarder, self.resolv_confs) =
+                start_forwarder(&config, &self.metrics, &self.runtime)?;
+        }
+        if !postponed.is_empty() {
+            tracing::warn!("these changes need a restart: {}", postponed.join(", "));
+        }
+        self.metrics
+            .restart_needed
+            .set((!postponed.is_empty()).into());
+        (self.log_level)(config.log_level);
+        self.live.store(Arc::new(Settings { config, forwarder }));
+        Ok(())
+    }
+}
+
+impl Reloadable for Reconfigure {
+    fn load(&mut self, path: &Path) -> Result<Vec<FileError>, FileError> {
+        self.apply()
+            .map(|()| Vec::new())
+            .map_err(|error| match error {
+                ConfigError::File(error) => error,
+                ConfigError::Invalid(fault) => FileError::new(path, fault),
+            })
+    }
+
+    fn commit(&mut self, _: Instant) {}
+
+    fn dependent(&mut self) -> Option<&mut Followed> {
+        self.resolv_confs.as_mut()
+    }
+}
+
+pub fn start_forwarder(
+    config: &Arc<Config>,
+    metrics: &Arc<Metrics>,
+    runtime: &Handle,
+) -> Result<(Option<Arc<Forwarder>>, Option<Followed>), ConfigError> {
+    if !config.forwarding.is_on() {
+        return Ok((None, None));
+    }
+    let forwarder = Forwarder::new(Arc::clone(config), Arc::clone(metrics), runtime.clone());
+    let forwarder = forwarder.map_err(ConfigError::Invalid)?;
+    let paths = config.forwarding.resolv_confs().cloned().collect();
+    let mut files = Followed::of(
+        "resolv-conf",
+        paths,
+        ResolvConfs::new(Arc::clone(&forwarder)),
+        metrics,
+    );
+    files.iter_mut().try_for_each(Followed::load_first)?;
+    Ok((Some(forwarder), files))
+}

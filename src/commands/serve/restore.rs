@@ -1,0 +1,73 @@
+//! Decides which saved names a starting server may use.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::config::Config;
+use crate::encoding::{stable_hash, to_bytes};
+use crate::freshness::Freshness;
+use crate::mirror::state;
+use crate::record::Source;
+use crate::registry::Registry;
+use crate::secure::Keys;
+use crate::server::handover::Predecessor;
+
+/// Tells this cluster from others with nobody to ask: by the API server's CA, or
+/// else by the secrets that its servers share.
+#[derive(Clone)]
+pub struct ClusterIdentity {
+    pub config: Arc<Config>,
+    pub authority: Option<Vec<u8>>,
+    pub keys: Keys,
+}
+
+impl ClusterIdentity {
+    /// The first is the one to save under. Never empty.
+    pub fn all(&self) -> Vec<u64> {
+        let mut marks = match &self.authority {
+            Some(authority) => vec![stable_hash(authority)],
+            None => self.keys.fingerprints(),
+        };
+        marks.resize(marks.len().max(1), 0);
+        let domains = Vec::from_iter(self.config.cluster_zones().map(ToString::to_string));
+        marks
+            .iter()
+            .map(|mark| stable_hash(&to_bytes(&(mark, &domains))))
+            .collect()
+    }
+}
+
+pub fn restore(
+    registry: &mut Registry,
+    identity: &ClusterIdentity,
+    predecessor: Option<&Predecessor>,
+    freshness: &Freshness,
+) {
+    let folder = identity.config.holding.state_dir.as_deref();
+    let mut sections = Vec::new();
+    // Gossip begins only after the handover, so the handover cannot wait for it.
+    sections.extend(predecessor.map(|_| (Source::Gossip, Vec::new())));
+    if let Some(mut saved) = folder.and_then(|folder| state::load(folder, &identity.all())) {
+        // A server that cannot reach its source must not replace one that can.
+        if predecessor.is_some_and(|predecessor| predecessor.is_current) {
+            saved
+                .sections
+                .retain(|(source, _)| *source == Source::Gossip);
+        }
+        if saved
+            .sections
+            .iter()
+            .any(|(source, _)| *source != Source::Gossip)
+        {
+            let age = humantime::format_duration(Duration::from_secs(saved.age.as_secs()));
+            tracing::info!(
+                "serving the saved names, which are {age} old, until they are listed again"
+            );
+            freshness.set_restored(saved.age);
+        }
+        freshness.inherit(saved.header.progress, &[]);
+        registry.set_saved_serial(saved.header.serial);
+        sections.extend(saved.sections);
+    }
+    registry.set_saved(sections);
+}

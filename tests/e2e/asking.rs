@@ -1,0 +1,278 @@
+//! The commands and the page that ask why.
+
+use std::fs;
+use std::io::{Read, Write};
+
+use serde_json::{Value, json};
+
+use crate::support::client;
+use crate::support::control_plane::ControlPlane;
+use crate::support::lan::{self, HUB};
+use crate::support::namespace::isolate;
+use crate::support::objects::{namespace, service, slice, spec};
+use crate::support::process::{run, tool, wait_for};
+use crate::support::server::{Rollcall, coredns};
+use crate::{DEMO, WEB, rollcall};
+
+/// The exit code, and stdout.
+fn outcome(arguments: &[&str]) -> (i32, String) {
+    let output = rollcall(arguments).output().unwrap();
+    (
+        output.status.code().unwrap(),
+        String::from_utf8(output.stdout).unwrap(),
+    )
+}
+
+#[track_caller]
+fn assert_says(arguments: &[&str], code: i32, texts: &[&str]) {
+    let (got, said) = outcome(arguments);
+    assert!(
+        got == code && texts.iter().all(|text| said.contains(text)),
+        "{arguments:?}: {got}\n{said}"
+    );
+}
+
+#[test]
+fn status_records_and_explain() {
+    let server = Rollcall::start(&[DEMO]);
+    let admin = &format!("--admin={}", server.admin)[..];
+    assert_says(
+        &["status", admin],
+        0,
+        &["ready", "manifests: current", "cluster.local."],
+    );
+    assert_says(
+        &["records", admin],
+        0,
+        &[
+            "\nweb.shop.svc.cluster.local. 5 IN A 10.96.0.7\n",
+            "corp.example. 300 IN SOA",
+        ],
+    );
+    assert_says(
+        &["records", admin, "--format=hosts"],
+        0,
+        &["10.96.0.7\tweb.shop.svc.cluster.local\n"],
+    );
+    assert_says(
+        &["explain", admin, "10.96.0.7"],
+        0,
+        &[
+            "PTR web.shop",
+            "from Service shop/web, by the source manifests",
+        ],
+    );
+    assert_says(
+        &["explain", admin, "wbe.shop.svc.cluster.local"],
+        1,
+        &["did you mean web.shop.svc.cluster.local."],
+    );
+    assert_says(&["explain", admin, "a..b"], 1, &[]);
+    assert_says(&["status", "--admin=127.0.0.1:1"], 1, &[]);
+    for (command, pointer, want) in [
+        (&["status"][..], "/problems", json!([])),
+        (&["records"], "/0/type", json!("PTR")),
+        (
+            &["explain", "web.shop.svc.cluster.local"],
+            "/origins/0/object",
+            json!("Service shop/web"),
+        ),
+    ] {
+        let printed: Value = outcome(&[command, &[admin, "--json"]].concat())
+            .1
+            .parse()
+            .unwrap();
+        assert_eq!(printed.pointer(pointer), Some(&want));
+    }
+    assert_says(&["--version"], 0, &[env!("CARGO_PKG_VERSION")]);
+    for shell in ["bash", "zsh", "fish"] {
+        assert_says(&["completions", shell], 0, &["explain", "state-dir"]);
+    }
+}
+
+#[test]
+fn what_import_prints_is_a_config_that_serves() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name: &str| folder.path().join(name).display().to_string();
+    fs::write(path("names"), "10.0.0.1 a.test\n").unwrap();
+    fs::write(
+        path("Corefile"),
+        ". {\n hosts names\n rewrite name b.test a.test\n whoami\n}\n",
+    )
+    .unwrap();
+    let (code, toml) = outcome(&["import", &path("Corefile")]);
+    assert!(code == 1 && toml.contains("Corefile:4: `whoami`"), "{toml}");
+    fs::write(path("config"), toml).unwrap();
+    assert_eq!(
+        Rollcall::start(&["--config", &path("config")]).short("b.test. A"),
+        "10.0.0.1"
+    );
+}
+
+#[test]
+#[ignore = "needs namespaces: use tests/run"]
+fn names_are_shown_only_to_loopback_unless_widened() {
+    isolate();
+    lan::bridge();
+    let outside = format!("--admin-listen={HUB}:0");
+    let (closed, open) = (
+        Rollcall::start(&[DEMO, &outside]),
+        Rollcall::start(&[DEMO, &outside, "--admin-allow=10.9.0.0/16"]),
+    );
+    for path in ["/", "/status", "/records", "/explain?name=a"] {
+        assert_eq!([closed.get(path).0, open.get(path).0], [403, 200], "{path}");
+    }
+    assert_eq!(closed.get("/metrics").0, 200);
+    let local = Rollcall::start(&[DEMO]);
+    for (request, code) in [
+        ("GET /status HTTP/1.1\r\nhost: rebound.example", "403"),
+        ("POST /status HTTP/1.1\r\nhost: localhost:1", "405"),
+    ] {
+        let (mut stream, mut reply) = (client::connect(local.admin), String::new());
+        write!(stream, "{request}\r\n\r\n").unwrap();
+        stream.read_to_string(&mut reply).unwrap();
+        assert_eq!(&reply[9..12], code);
+    }
+}
+
+#[test]
+#[ignore = "needs etcd, kube-apiserver and CoreDNS: use tests/run"]
+fn check_gives_each_fix_and_compare_each_difference() {
+    let plane = ControlPlane::start();
+    let api = plane.api();
+    api.grant(None, &[""], &["services", "namespaces"], &["list", "watch"]);
+    api.create(&namespace("shop"));
+    let db = api.create(&service("shop", "db", spec("None")));
+    let ports = json!([{"name": "http", "port": 80}]);
+    api.create(&slice(
+        &db,
+        "a",
+        ports,
+        json!([{"addresses": ["10.1.0.1"], "hostname": "db-0"}]),
+    ));
+    api.create(&service("shop", "web", spec("10.96.0.7")));
+    let (admin, address) = (plane.kubeconfig_flag("admin"), "127.0.0.1:5301");
+    let plugins = format!(
+        "kubernetes cluster.local in-addr.arpa {{\nkubeconfig {}\n}}",
+        plane.kubeconfig("admin").display()
+    );
+    let _coredns = coredns(plane.folder(), address.parse().unwrap(), &plugins);
+
+    let forward = format!("--stub-domain=in-addr.arpa={address}");
+    assert_says(
+        &["check", &admin, &forward, "--zone=corp"],
+        0,
+        &["ok    rights to nodes", "ok    the upstream 127.0.0.1:5301"],
+    );
+    assert_says(
+        &[
+            "check",
+            &plane.kubeconfig_flag("rollcall"),
+            "--forward=127.0.0.1:1",
+            "--hosts-source=/missing",
+        ],
+        1,
+        &[
+            "ok    rights to services",
+            r#"FAIL  rights to endpointslices: add this rule to a ClusterRole"#,
+            "FAIL  the upstream 127.0.0.1:1",
+            "FAIL  hosts-files: /missing",
+        ],
+    );
+    assert_says(
+        &["check", &plane.kubeconfig_flag("nobody"), "--json"],
+        1,
+        &["rejected the credentials"],
+    );
+    assert_says(&["check", "--ttl=x"], 2, &[]);
+
+    let same = Rollcall::start(&[&admin]);
+    let compare = |server: &Rollcall| {
+        outcome(&[
+            "compare",
+            "--with",
+            address,
+            &format!("--admin={}", server.admin),
+        ])
+    };
+    let agreed = wait_for("CoreDNS to agree", || {
+        Some(compare(&same)).filter(|(code, _)| *code == 0)
+    });
+    assert!(
+        agreed.1.starts_with("0 of ") && agreed.1.len() > "0 of 9 questions differ\n".len(),
+        "{agreed:?}"
+    );
+    let hosts = plane.folder().join("hosts");
+    fs::write(
+        &hosts,
+        "10.96.0.7 web.shop.svc.cluster.local\n10.0.0.9 db.shop.svc.cluster.local\n",
+    )
+    .unwrap();
+    let (code, said) = compare(&Rollcall::start(&[
+        &admin,
+        &format!("--hosts-source={}", hosts.display()),
+    ]));
+    let difference =
+        format!("db.shop.svc.cluster.local. A\n  {address}: A 10.1.0.1\n  rollcall: A 10.0.0.9\n");
+    assert!(
+        code == 1 && said.contains(&difference) && !said.contains("web.shop"),
+        "{said}"
+    );
+}
+
+#[test]
+#[ignore = "needs Chromium: use tests/run"]
+fn the_page_shows_status_and_keeps_names_as_text() {
+    isolate();
+    let folder = tempfile::tempdir().unwrap();
+    let zone = folder.path().join("<img src=x>.zone");
+    fs::write(
+        &zone,
+        "odd.test. TXT \"<script>document.title='ran'</script>\"\n",
+    )
+    .unwrap();
+    let server = Rollcall::start(&[
+        DEMO,
+        &format!("--zone-file={}", zone.display()),
+        "--forward=127.0.0.1:1",
+    ]);
+    wait_for("two samples", || {
+        server.short(WEB);
+        let status: Value = server.get("/status").1.parse().unwrap();
+        (status["rates"].as_array()?.len() >= 2).then_some(())
+    });
+    let mut chromium = tool("chromium");
+    let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
+                 --disable-component-update --disable-sync --virtual-time-budget=2000 --dump-dom";
+    chromium.args(flags.split_whitespace()).arg(format!(
+        "--user-data-dir={}/profile",
+        folder.path().display()
+    ));
+    chromium.args(
+        rustix::process::geteuid()
+            .is_root()
+            .then_some("--no-sandbox"),
+    );
+    let page = run(chromium.arg(format!("http://{}/#name=odd.test", server.admin)));
+    for text in [
+        "<title>rollcall</title>",
+        r#"<span class="good">ready</span>"#,
+        r#"<td class="">manifests</td><td class=""><span class="good">current"#,
+        r#"127.0.0.1:1</td><td class=""><span class="bad">down"#,
+        "&lt;script&gt;document.title",
+        "&lt;img src=x&gt;.zone, by the source zone-files",
+    ] {
+        assert!(page.contains(text), "{text}\n{page}");
+    }
+    let points = page
+        .split("<polyline points=\"")
+        .nth(1)
+        .unwrap()
+        .split('"')
+        .next()
+        .unwrap();
+    assert!(
+        points.split(' ').count() >= 2 && points.split(' ').any(|point| !point.ends_with(",108")),
+        "{points}"
+    );
+}
