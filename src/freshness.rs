@@ -41,12 +41,19 @@ pub struct Mark {
 impl Progress {
     /// Whether a server that has come this far has seen all that `other` has.
     pub fn covers(&self, other: &Self) -> bool {
-        let is_seen = |(resource, theirs): (&String, &Mark)| {
+        self.is_at_least(other, |mark| mark.newest)
+    }
+
+    pub fn has_reached(&self, other: &Self) -> bool {
+        self.is_at_least(other, |mark| mark.reached)
+    }
+
+    fn is_at_least(&self, other: &Self, bar: fn(&Mark) -> u64) -> bool {
+        (other.0.iter()).all(|(resource, theirs)| {
             self.0
                 .get(resource)
-                .is_none_or(|own| own.reached >= theirs.newest)
-        };
-        other.0.iter().all(is_seen)
+                .is_none_or(|own| own.reached >= bar(theirs))
+        })
     }
 }
 

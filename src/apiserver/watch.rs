@@ -48,6 +48,8 @@ pub struct Watch<H> {
     last_heard: Instant,
     may_list_from_cache: bool,
     has_failed: bool,
+    /// Watches in a row that opened, and have not yet shown that they work.
+    unproven: u32,
 }
 
 impl<H: Handler> Watch<H> {
@@ -71,6 +73,7 @@ impl<H: Handler> Watch<H> {
             last_heard: Instant::now(),
             may_list_from_cache: true,
             has_failed: false,
+            unproven: 0,
         }
     }
 
@@ -128,7 +131,19 @@ impl<H: Handler> Watch<H> {
         let is_fresh = self.relist_at.is_some_and(|due| Instant::now() < due);
         let version = match self.version.clone().filter(|_| is_fresh) {
             Some(version) => version,
-            None if self.locate().await? => self.list().await?,
+            None if self.locate().await? => match (self.list().await, self.version.clone()) {
+                // A routine list that fails must not stop a watch that works.
+                (Err(failure), Some(version)) if failure.code.is_some() => {
+                    tracing::warn!(
+                        "cannot list {} again for now: {failure}",
+                        self.collection.resource
+                    );
+                    self.relist_at =
+                        Some(Instant::now() + RELIST_RETRY.mul_f64(0.5 + fastrand::f64()));
+                    version
+                }
+                (outcome, _) => outcome?,
+            },
             None => {
                 self.handler.begin_list();
                 self.handler.commit("");
@@ -144,14 +159,24 @@ impl<H: Handler> Watch<H> {
         let request = Request::new(&self.path).watch(&parameters, &version);
         let mut body = self.client.stream(&self.collection, request).await?;
         self.watching_since = Some(Instant::now());
-        self.handler.recover();
+        // A server or proxy may open each watch, and then fail it.
+        self.unproven += 1;
+        if self.unproven <= 2 {
+            self.last_heard = Instant::now();
+            self.handler.recover();
+        }
         let relist_at = self.relist_at.unwrap_or_else(Instant::now);
         let follow = async {
-            self.last_heard = Instant::now();
-            while self.handle_next_event(&mut body).await? {
+            loop {
+                let is_open = self.handle_next_event(&mut body).await?;
                 self.last_heard = Instant::now();
+                if std::mem::take(&mut self.unproven) > 2 {
+                    self.handler.recover();
+                }
+                if !is_open {
+                    return Ok(());
+                }
             }
-            Ok(())
         };
         (tokio::time::timeout_at(relist_at.into(), follow).await).unwrap_or(Ok(()))
     }
@@ -213,6 +238,7 @@ impl<H: Handler> Watch<H> {
         self.last_heard = Instant::now();
         self.relist_at = Some(Instant::now() + self.relist_interval.mul_f64(0.5 + fastrand::f64()));
         self.handler.commit(&version);
+        self.unproven = 0;
         Ok(version)
     }
 
@@ -277,3 +303,4 @@ const WATCH_SECONDS: RangeInclusive<u32> = 30..=45;
 const PAGE_SIZE: u32 = 500;
 /// A page of JSON is held whole.
 const JSON_PAGE_SIZE: u32 = 100;
+const RELIST_RETRY: Duration = Duration::from_secs(60);

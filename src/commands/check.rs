@@ -11,7 +11,6 @@ use serde::Serialize;
 use super::remote::{print, print_json};
 use super::serve::start_forwarder;
 use super::{Failure, exit_code, logging};
-use crate::apiserver::Collection;
 use crate::config::{Config, Flags, LogLevel};
 use crate::discovery::files::{Format, Published};
 use crate::discovery::follower::try_feeder;
@@ -19,7 +18,7 @@ use crate::discovery::hosts::Hosts;
 use crate::discovery::kubernetes::{Index, Kind, Manifests};
 use crate::discovery::zone_file::ZoneFiles;
 use crate::metrics::Metrics;
-use crate::mirror::explain_write_error;
+use crate::mirror::{configmap, explain_write_error};
 use crate::record::Source;
 use crate::registry::Registry;
 use crate::reload::{Followed, Reloadable};
@@ -183,27 +182,18 @@ impl Checks {
         };
         let watches = Kind::watched(&config)
             .map(|kind| (kind.collection(&config), None, &["list", "watch"][..]));
-        let writes = config.mirrors.hosts_configmap.iter().flat_map(|target| {
-            let within = |group, resource| {
-                Collection::built_in(group, resource, Some(target.namespace.as_str()))
-            };
-            [
-                (
-                    within("", "configmaps"),
-                    Some(&*target.name),
-                    &["get", "patch"][..],
-                ),
-                (
-                    within("coordination.k8s.io", "leases"),
-                    None,
-                    &["get", "create", "update"],
-                ),
-            ]
-        });
+        let writes = config
+            .mirrors
+            .hosts_configmap
+            .iter()
+            .flat_map(configmap::rights);
         for (collection, name, verbs) in watches.chain(writes) {
-            match client.missing_rights(&collection, name, verbs).await {
+            match client
+                .missing_rights(&collection, name.as_deref(), verbs)
+                .await
+            {
                 Ok(fix) => self.note(
-                    format!("rights to {}", collection.resource),
+                    format!("rights to {} {}", verbs.join(" and "), collection.resource),
                     fix.map_or(Ok(()), Err),
                 ),
                 Err(failure) if failure.code.is_some() => {

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Context;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, stream};
 use indicatif::ProgressBar;
 use serde::Serialize;
 
@@ -62,6 +62,13 @@ pub(super) fn run(
     }: Flags,
 ) -> Result<ExitCode, Failure> {
     let first = remote.get::<Status>("/status")?.listen.first().copied();
+    // The server gives a wildcard address as its own loopback.
+    let first = first.map(|at| match remote.host() {
+        Some(host) if at.ip().is_loopback() && !host.is_loopback() => {
+            SocketAddr::new(host, at.port())
+        }
+        _ => at,
+    });
     let own = server
         .or(first)
         .context("it listens nowhere; give --server")?;
@@ -71,11 +78,15 @@ pub(super) fn run(
     let bar = ProgressBar::new(questions.len() as u64);
     let comparisons = stream::iter(&questions).map(|question| compare(&servers, question));
     let outcomes = comparisons.buffered(IN_FLIGHT).inspect(|_| bar.inc(1));
-    let differences = super::small_runtime()?.block_on(
-        outcomes
-            .try_filter_map(async |found| Ok(found))
-            .try_collect(),
-    );
+    let differences = super::small_runtime()?.block_on(async {
+        for (address, server) in &servers {
+            let silence = || format!("{address} does not answer; check --with and --server");
+            ask(server, &Name::root(), Type::NS)
+                .await
+                .with_context(silence)?;
+        }
+        anyhow::Ok(outcomes.filter_map(async |found| found).collect().await)
+    });
     bar.finish_and_clear();
     let report = Report {
         questions: questions.len(),
@@ -83,7 +94,7 @@ pub(super) fn run(
     };
     match remote.json {
         true => print_json(&report)?,
-        false => print(report.lines(with))?,
+        false => print(report.lines(with, own))?,
     }
     Ok(exit_code(report.differences.is_empty()))
 }
@@ -109,15 +120,20 @@ fn questions(rows: Vec<Row>) -> BTreeSet<(Name, Type)> {
 async fn compare(
     servers: &[(SocketAddr, Direct); 2],
     (name, rtype): &(Name, Type),
-) -> anyhow::Result<Option<Difference>> {
+) -> Option<Difference> {
     let mut difference = None;
     for _ in 0..2 {
-        let (other, rollcall) = tokio::try_join!(
-            ask(&servers[0], name, *rtype),
-            ask(&servers[1], name, *rtype)
-        )?;
-        if other == rollcall {
-            return Ok(None);
+        let (other, rollcall) = tokio::join!(
+            ask(&servers[0].1, name, *rtype),
+            ask(&servers[1].1, name, *rtype)
+        );
+        let silence = || Reply {
+            code: "no reply",
+            answers: BTreeSet::new(),
+        };
+        let [other, rollcall] = [other, rollcall].map(|reply| reply.unwrap_or_else(|_| silence()));
+        if other == rollcall && other != silence() {
+            return None;
         }
         difference = Some(Difference {
             name: name.to_string(),
@@ -126,14 +142,10 @@ async fn compare(
             rollcall,
         });
     }
-    Ok(difference)
+    difference
 }
 
-async fn ask(
-    (address, server): &(SocketAddr, Direct),
-    name: &Name,
-    rtype: Type,
-) -> anyhow::Result<Reply> {
+async fn ask(server: &Direct, name: &Name, rtype: Type) -> io::Result<Reply> {
     let mut outcome = Err(io::ErrorKind::TimedOut.into());
     for _ in 0..ATTEMPTS {
         if let Ok(heard) = tokio::time::timeout(PATIENCE, server.ask(name.as_ref(), rtype)).await {
@@ -141,8 +153,7 @@ async fn ask(
             break;
         }
     }
-    let message = outcome
-        .with_context(|| format!("{address} does not answer for {name}; check the address"))?;
+    let message = outcome?;
     let answers = message
         .records()
         .filter(|record| record.section == Section::Answer)
@@ -163,7 +174,7 @@ async fn ask(
 }
 
 impl Report {
-    fn lines(&self, other: SocketAddr) -> Vec<String> {
+    fn lines(&self, other: SocketAddr, own: SocketAddr) -> Vec<String> {
         let show = |reply: &Reply| match (reply.answers.is_empty(), reply.code) {
             (true, "NOERROR") => "no records".to_owned(),
             (true, code) => code.to_owned(),
@@ -173,7 +184,7 @@ impl Report {
             [
                 format!("{} {}", difference.name, difference.r#type),
                 format!("  {other}: {}", show(&difference.other)),
-                format!("  rollcall: {}", show(&difference.rollcall)),
+                format!("  rollcall at {own}: {}", show(&difference.rollcall)),
             ]
         });
         let total = format!(

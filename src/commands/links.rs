@@ -10,9 +10,13 @@ pub fn arguments(mut given: impl Iterator<Item = OsString>) -> Vec<OsString> {
     let program = given.next().unwrap_or_default();
     let mut rest: Vec<OsString> = given.collect();
     let has = |flags: &[&str]| {
-        let names = rest
-            .iter()
-            .filter_map(|argument| argument.to_str()?.split('=').next());
+        let names = rest.iter().filter_map(|argument| {
+            argument
+                .to_str()
+                .filter(|text| !text.ends_with("=false"))?
+                .split('=')
+                .next()
+        });
         names.into_iter().any(|name| flags.contains(&name))
     };
     let implied: &[&str] = match Path::new(&program)

@@ -44,6 +44,13 @@ fn place(text: &str) -> Result<Place, String> {
 }
 
 impl Remote {
+    pub fn host(&self) -> Option<std::net::IpAddr> {
+        match self.admin {
+            Place::Port(address) => Some(address.ip()),
+            Place::Socket(_) => None,
+        }
+    }
+
     pub fn get<T: DeserializeOwned>(&self, path: &str) -> anyhow::Result<T> {
         let mut body = Vec::new();
         self.copy(path, &mut body)?;

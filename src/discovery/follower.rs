@@ -49,7 +49,7 @@ enum Parting {
 /// Whether a feeder takes these keys, and has names to give.
 pub async fn try_feeder(host: &HostPort, keys: &Keys, config: &Config) -> Result<(), String> {
     let mut outcome = Err("it has no address".to_owned());
-    for address in locate(host, &Current::default(), config).await? {
+    for address in locate(host, &Current::default(), config, false).await? {
         let greeting = async {
             Channel::connect(address, keys)
                 .await?
@@ -75,7 +75,7 @@ pub async fn try_feeder(host: &HostPort, keys: &Keys, config: &Config) -> Result
 
 impl Follower {
     pub async fn run(mut self) {
-        let mut offer = self.find_feeder().await;
+        let (mut offer, mut backoff) = (self.find_feeder().await, Backoff::up_to(MAX_SPREAD));
         loop {
             let address = offer.address;
             let (mut status, mut heard) = (offer.status.clone(), None);
@@ -84,9 +84,14 @@ impl Follower {
             offer = match parting {
                 Parting::For(better) => *better,
                 Parting::Failed(error) => {
-                    if let Some(heard) = heard {
-                        (self.freshness)
-                            .set_stale(SOURCE, status.age.saturating_add(heard.elapsed()));
+                    match heard {
+                        Some(heard) => {
+                            self.freshness
+                                .set_stale(SOURCE, status.age.saturating_add(heard.elapsed()));
+                            backoff.reset();
+                        }
+                        // Not even the snapshot came through.
+                        None => backoff.pause().await,
                     }
                     self.report(&format!("lost the feeder {address}: {error}"));
                     // Its other followers are about to reconnect too.
@@ -107,7 +112,10 @@ impl Follower {
         let (mut backoff, mut said) = (Backoff::up_to(MAX_BACKOFF), String::new());
         let mut passed_over_since = None;
         loop {
-            match self.survey(Duration::MAX, &mut passed_over_since).await {
+            match self
+                .survey((Duration::MAX, !said.is_empty()), &mut passed_over_since)
+                .await
+            {
                 Ok(offer) => return offer,
                 Err(why) if why == said => _ = self.metrics.errors.inc(),
                 Err(why) => {
@@ -122,12 +130,12 @@ impl Follower {
     /// The first feeder that is current, or else the freshest that is younger than `max_age`.
     async fn survey(
         &self,
-        max_age: Duration,
+        (max_age, is_thorough): (Duration, bool),
         passed_over_since: &mut Option<Instant>,
     ) -> Result<Offer, String> {
         let (mut addresses, mut faults) = (Vec::new(), Vec::new());
         for host in &self.config.feed.follow {
-            match locate(host, &self.current, &self.config).await {
+            match locate(host, &self.current, &self.config, is_thorough).await {
                 Ok(found) => addresses.extend(found),
                 Err(fault) => faults.push(format!("{host}: {fault}")),
             }
@@ -142,7 +150,10 @@ impl Follower {
                 (address, self.greet(address).await)
             });
         let mut greetings: stream::FuturesUnordered<_> = greetings.collect();
-        let (own, mut best) = (self.freshness.progress(), None::<Offer>);
+        let (own, mut best) = (
+            (self.freshness.progress(), self.freshness.age()),
+            None::<Offer>,
+        );
         while let Some((address, outcome)) = greetings.next().await {
             match outcome {
                 Err(error) => faults.push(format!("{address}: {error}")),
@@ -163,6 +174,7 @@ impl Follower {
     async fn greet(&self, address: SocketAddr) -> io::Result<Offer> {
         let greeting = async {
             let mut channel = Channel::connect(address, &self.keys).await?;
+            channel.patience = SILENCE_LIMIT;
             match self.receive(&mut channel).await?.0 {
                 Header::Heartbeat(status) => Ok(Offer {
                     address,
@@ -220,7 +232,7 @@ impl Follower {
             match self.freshness.age().checked_sub(TOLERATED_AGE) {
                 None => passed_over_since = None,
                 Some(max_age) => {
-                    if let Ok(offer) = self.survey(max_age, &mut passed_over_since).await {
+                    if let Ok(offer) = self.survey((max_age, true), &mut passed_over_since).await {
                         return offer;
                     }
                 }
@@ -229,9 +241,12 @@ impl Follower {
     }
 
     async fn take_snapshot(&self, channel: &mut Channel) -> io::Result<()> {
-        timeout(GREETING_TIME, channel.send(&[])).await??;
-        let mut all = ChangeSet::new();
+        channel.send(&[]).await?;
+        let (mut all, asked) = (ChangeSet::new(), Instant::now());
         loop {
+            if all.is_empty() && asked.elapsed() > MAX_QUEUE_TIME {
+                return Err(io::Error::other("it is too busy to send a snapshot"));
+            }
             let (header, mut changes) = self.receive(channel).await?;
             all.append(&mut changes);
             if let Header::End { serial, status } = header {
@@ -256,9 +271,7 @@ impl Follower {
     }
 
     async fn receive(&self, channel: &mut Channel) -> io::Result<(Header, ChangeSet)> {
-        let message = timeout(SILENCE_LIMIT, channel.receive(MAX_MESSAGE_LEN)).await;
-        let message = message.map_err(|_| io::Error::other("it has gone silent"))?;
-        let (header, mut changes) = Header::read(&message?)?;
+        let (header, mut changes) = Header::read(&channel.receive(MAX_MESSAGE_LEN).await?)?;
         if let Header::Heartbeat(status)
         | Header::Changes { status, .. }
         | Header::End { status, .. } = &header
@@ -266,6 +279,15 @@ impl Follower {
         {
             return Err(io::Error::other(
                 "it gets its names from this server, or through too many",
+            ));
+        }
+        // Followers of each other add a hop at each turn. Their own names may drop out, but not the cluster's.
+        if changes
+            .iter()
+            .any(|(origin, _)| origin.hops >= MAX_HOPS && origin.kind == OriginKind::Service)
+        {
+            return Err(io::Error::other(
+                "its names have come through too many feeders",
             ));
         }
         // What this server hears for itself must not outlive that in a dead feeder's copy.
@@ -300,11 +322,13 @@ impl Follower {
 /// control plane that was restored or rebuilt, and is right after all.
 fn is_fit(
     status: &Status,
-    own: &Progress,
+    (own, own_age): &(Progress, Duration),
     passed_over_since: &mut Option<Instant>,
     now: Instant,
 ) -> bool {
-    status.progress.covers(own)
+    // A list forgets deletions, so one that is out of touch has to show more.
+    let is_recent = status.age <= *own_age || status.progress.has_reached(own);
+    status.progress.covers(own) && is_recent
         || status.age.is_zero() && now - *passed_over_since.get_or_insert(now) >= RESTORE_PATIENCE
 }
 
@@ -321,6 +345,7 @@ const RESTORE_PATIENCE: Duration = Duration::from_secs(60);
 const SPREAD_PER_FOLLOWER: Duration = Duration::from_millis(5);
 const MIN_SPREAD: Duration = Duration::from_millis(250);
 const MAX_SPREAD: Duration = Duration::from_secs(10);
+const MAX_QUEUE_TIME: Duration = Duration::from_secs(30);
 const MAX_HOPS: u8 = 8;
 
 #[cfg(test)]
@@ -340,9 +365,20 @@ mod tests {
             age: Duration::from_secs(age),
             ..Status::default()
         };
-        let (own, start, mut since) = (progress(50, 90), Instant::now(), None);
+        let (own, start, mut since) = (
+            (progress(50, 90), Duration::from_secs(5)),
+            Instant::now(),
+            None,
+        );
         let late = start + RESTORE_PATIENCE;
-        assert!(is_fit(&status(50, 999), &own, &mut since, start));
+        for (reached, age, want) in [
+            (50, 0, true),
+            (50, 5, true),
+            (89, 6, false),
+            (90, 999, true),
+        ] {
+            assert_eq!(is_fit(&status(reached, age), &own, &mut since, start), want);
+        }
         assert!(!is_fit(&status(49, 0), &own, &mut since, start));
         assert!(!is_fit(&status(49, 1), &own, &mut since, late));
         assert!(is_fit(&status(49, 0), &own, &mut since, late));

@@ -1,6 +1,7 @@
 //! Finds the addresses of a seed or a feeder. It may be this server that the
 //! machine asks for names, so the C library comes last.
 
+use std::collections::BTreeSet;
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
@@ -8,10 +9,13 @@ use crate::config::{Config, HostPort};
 use crate::record::Name;
 use crate::snapshot::Current;
 
+/// With `is_thorough` the C library is asked even if the name is known here, since
+/// that knowledge may be what is out of date.
 pub async fn locate(
     host: &HostPort,
     current: &Current,
     config: &Config,
+    is_thorough: bool,
 ) -> Result<Vec<SocketAddr>, String> {
     let (name, port) = match host {
         HostPort::Address(address) => return Ok(vec![*address]),
@@ -25,14 +29,20 @@ pub async fn locate(
             .as_ref()
             .and_then(|v| std::env::var(v).ok()?.parse::<IpAddr>().ok()),
     );
-    if !addresses.is_empty() {
-        return Ok(addresses.into_iter().map(|ip| (ip, port).into()).collect());
-    }
-    let lookup = tokio::net::lookup_host((name.host_text().unwrap_or_default(), port));
+    let mut found = BTreeSet::from_iter(addresses.into_iter().map(|ip| SocketAddr::new(ip, port)));
+    let lookup = async {
+        if found.is_empty() || is_thorough {
+            found.extend(
+                tokio::net::lookup_host((name.host_text().unwrap_or_default(), port)).await?,
+            );
+        }
+        Ok::<_, std::io::Error>(())
+    };
     let outcome = tokio::time::timeout(LOOKUP_TIME, lookup).await;
     let outcome = outcome.unwrap_or_else(|elapsed| Err(elapsed.into()));
+    let outcome = if found.is_empty() { outcome } else { Ok(()) };
     outcome
-        .map(Iterator::collect)
+        .map(|()| Vec::from_iter(found))
         .map_err(|error| match variable {
             Some(variable) => format!(
                 "cannot resolve it ({error}); set {variable}, as the kubelet does in the Service's \

@@ -6,6 +6,8 @@ pub struct Markers {
     pub end: &'static str,
     /// Those of a block to take over.
     pub inherited: Option<[&'static str; 2]>,
+    /// Whether a beginning with more text after it, and no end, claims the rest of the file.
+    pub tagged_block_runs_on: bool,
 }
 
 /// A file, cut where its block belongs.
@@ -30,9 +32,11 @@ impl Markers {
         let text = file.strip_prefix(BOM).unwrap_or(file);
         let mut kept = file[..file.len() - text.len()].to_vec();
         let (mut open, mut place, mut content, mut has_markers) = (None, None, Vec::new(), false);
+        let mut runs_on = false;
         for line in text.split_inclusive(|byte| *byte == b'\n') {
             if is_marker(line, self.begin, 0) {
                 open = Some(kept.len());
+                runs_on = self.tagged_block_runs_on && line.trim_ascii().len() > self.begin.len();
             } else if !is_marker(line, self.end, 1) {
                 kept.extend(line);
                 continue;
@@ -41,6 +45,9 @@ impl Markers {
                 place.get_or_insert(start);
             }
             has_markers = true;
+        }
+        if let Some(start) = open.filter(|_| runs_on) {
+            content.extend(kept.drain(start..));
         }
         Parts {
             after: kept.split_off(place.unwrap_or(kept.len())),
@@ -81,6 +88,7 @@ mod tests {
         begin: "#B",
         end: "#E",
         inherited: Some(["#b", "#e"]),
+        tagged_block_runs_on: true,
     };
 
     fn with_block(file: &[u8], lines: &str) -> Vec<u8> {
@@ -109,6 +117,7 @@ mod tests {
                 "#B\nnew\n#E\na\n",
             ),
             ("no beginning", "a\n#e\nz\n", "a\nz\n#B\nnew\n#E\n"),
+            ("tagged, with no end", "a\n#B12ab\nold", "a\n#B\nnew\n#E\n"),
             ("no end", "#b\nmine\n", "mine\n#B\nnew\n#E\n"),
             (
                 "no end, then a block",

@@ -39,10 +39,7 @@ impl ConfigMap {
         Self {
             config: Arc::clone(config),
             view: View::new(current, Arc::clone(config)),
-            lease: Lease::new(
-                target.namespace.as_str(),
-                format!("rollcall-hosts-{}", target.name),
-            ),
+            lease: Lease::new(target.namespace.as_str(), lease_name(&target)),
             freshness: freshness.clone(),
             metrics: Arc::clone(metrics),
             report: Report::new(
@@ -111,7 +108,7 @@ impl ConfigMap {
         let collection = Collection::built_in("", "configmaps", Some(namespace.as_str()));
         let stored = client.get(&collection, name).await;
         let stored = stored.map_err(|f| f.to_string())?.unwrap_or_default();
-        let hosts = self.view.entries.render();
+        let hosts = self.view.entries.render_within(MAX_LINE_LEN);
         if stored["data"][KEY] == hosts {
             return Ok(false);
         }
@@ -134,6 +131,26 @@ impl ConfigMap {
     }
 }
 
+/// What the mirror has to be allowed: on which objects, by what name, and the verbs.
+pub fn rights(target: &ObjectName) -> [(Collection, Option<String>, &'static [&'static str]); 3] {
+    let within =
+        |group, resource| Collection::built_in(group, resource, Some(target.namespace.as_str()));
+    let leases = within("coordination.k8s.io", "leases");
+    [
+        (
+            within("", "configmaps"),
+            Some(target.name.clone()),
+            &["get", "patch"],
+        ),
+        (leases.clone(), None, &["create"]),
+        (leases, Some(lease_name(target)), &["get", "update"]),
+    ]
+}
+
+fn lease_name(target: &ObjectName) -> String {
+    format!("rollcall-hosts-{}", target.name)
+}
+
 fn size_of_other_keys(stored: &Value) -> usize {
     let size = |field: &str| -> usize {
         let entries = stored[field].as_object().into_iter().flatten();
@@ -150,3 +167,5 @@ const KEY: &str = "hosts";
 const MAX_SIZE: usize = 1 << 20;
 const MAX_AGE: Duration = Duration::from_secs(60);
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
+/// CoreDNS stops reading at a line of 64 KiB.
+const MAX_LINE_LEN: usize = 60_000;

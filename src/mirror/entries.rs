@@ -69,7 +69,12 @@ impl Entries {
     }
 
     /// One line for each address, sorted as text, with no newline at the end.
+    /// musl reads 512 bytes of a line, so a longer one is continued on another.
     pub fn render(&self) -> String {
+        self.render_within(500)
+    }
+
+    pub fn render_within(&self, line_len: usize) -> String {
         let mut names_of: BTreeMap<IpAddr, BTreeSet<String>> = BTreeMap::new();
         for (name, addresses) in &self.0 {
             for address in addresses {
@@ -79,10 +84,17 @@ impl Entries {
                     .extend(name.host_text());
             }
         }
-        let line = |(address, names): (IpAddr, BTreeSet<String>)| {
-            format!("{address}\t{}", Vec::from_iter(names).join(" "))
-        };
-        let lines: BTreeSet<String> = names_of.into_iter().map(line).collect();
+        let mut lines = BTreeSet::new();
+        for (address, names) in names_of {
+            let mut names = names.into_iter().peekable();
+            while let Some(first) = names.next() {
+                let mut line = format!("{address}\t{first}");
+                while let Some(name) = names.next_if(|name| line.len() + name.len() < line_len) {
+                    line.extend([" ", &name]);
+                }
+                lines.insert(line);
+            }
+        }
         Vec::from_iter(lines).join("\n")
     }
 
@@ -166,6 +178,8 @@ mod tests {
                     fd00::1\ta.corp.example";
         assert_eq!(rendered(&[]), want);
         assert_eq!(Entries::parse(want).render(), want);
+        let long = Entries::parse("10.0.0.1 a b c");
+        assert_eq!(long.render_within(12), "10.0.0.1\ta b\n10.0.0.1\tc");
     }
 
     #[test]

@@ -93,5 +93,6 @@ const MARKERS: Markers = Markers {
         "# Begin host entries managed by kops",
         "# End host entries managed by kops",
     ]),
+    tagged_block_runs_on: false,
 };
 const POLL_INTERVAL: Duration = Duration::from_millis(250);

@@ -23,7 +23,7 @@ pub fn set_block(
         Some(markers.join(parts, &lines)).filter(|new| new != old)
     };
     let overtaken = |outcome: &io::Result<bool>| matches!(outcome, Err(error) if error.kind() == ErrorKind::Interrupted);
-    let mut attempts = (0..ATTEMPTS).map(|_| attempt(path, edit));
+    let mut attempts = (1..=ATTEMPTS).map(|number| attempt(path, edit, number < ATTEMPTS));
     let outcome = attempts.find(|outcome| !overtaken(outcome));
     let outcome = outcome.ok_or("another program keeps writing it; nothing was changed")?;
     outcome.map_err(explain_write_error)
@@ -40,7 +40,11 @@ pub fn explain_write_error(error: io::Error) -> String {
     format!("{error}; {fix}")
 }
 
-fn attempt(path: &Path, edit: impl Fn(&[u8]) -> Option<Vec<u8>>) -> io::Result<bool> {
+fn attempt(
+    path: &Path,
+    edit: impl Fn(&[u8]) -> Option<Vec<u8>>,
+    heeds_lock: bool,
+) -> io::Result<bool> {
     // A link must stay a link.
     let path = match path.canonicalize() {
         Err(error) if error.kind() == ErrorKind::NotFound => {
@@ -53,7 +57,9 @@ fn attempt(path: &Path, edit: impl Fn(&[u8]) -> Option<Vec<u8>>) -> io::Result<b
     }
     let mut file = File::open(&path)?;
     // Keeps out other rollcalls. For anyone else there is the check of the version.
-    if matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)) {
+    // Any reader can take the lock, so it is not heeded for long.
+    if matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)) && heeds_lock {
+        std::thread::sleep(std::time::Duration::from_millis(50));
         return Err(ErrorKind::Interrupted.into());
     }
     let version = FileVersion::from(&file.metadata()?);
@@ -140,7 +146,13 @@ fn overwrite(file: &File, old: &[u8], new: &[u8]) -> io::Result<()> {
         return Err(error);
     }
     let same = old.iter().zip(&padded).take_while(|(a, b)| a == b).count();
-    file.write_all_at(&padded[same..], same as u64)?;
+    if let Err(error) = file.write_all_at(&padded[same..], same as u64) {
+        // A file system that copies on write can fill up here too.
+        let _ = file
+            .write_all_at(&old[same..], same as u64)
+            .and_then(|()| file.set_len(old_len));
+        return Err(error);
+    }
     // Blank lines do no harm, and cutting off what someone has just appended would.
     if file.metadata()?.len() == padded.len() as u64 {
         file.set_len(new.len() as u64)?;

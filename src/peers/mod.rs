@@ -54,7 +54,7 @@ impl Finder {
         let on_start = Script::parse("-on-start", given(&flags.on_start))?.or(on_change.clone());
         Ok(Self {
             on_start: on_start.ok_or("there is nothing to run; give -on-start or -on-change")?,
-            own_addresses: place::own_addresses().await,
+            own_addresses: Vec::new(),
             source: Source::new(flags).await?,
             on_change,
             stays_alive: flags.stay_alive,
@@ -79,6 +79,7 @@ impl Finder {
     }
 
     async fn follow(&mut self, children: &Children, has_started: &mut bool) -> Result<(), String> {
+        self.own_addresses = place::own_addresses().await;
         let (mut last, mut said) = (BTreeSet::new(), BTreeSet::new());
         loop {
             let script = match has_started {

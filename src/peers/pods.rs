@@ -180,6 +180,8 @@ const MARKERS: Markers = Markers {
     begin: "# peer-finder-managed-aliases:",
     end: "# End of peer-finder-managed-aliases",
     inherited: None,
+    // peer-finder puts a hash after its marker, and its lines last in the file.
+    tagged_block_runs_on: true,
 };
 const RELIST_INTERVAL: Duration = Duration::from_hours(1);
 /// A first list that takes longer is worth a line in the log.

@@ -5,6 +5,7 @@ use std::net::IpAddr;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use hickory_resolver::config::ResolveHosts;
+use hickory_resolver::net::NetError;
 use hickory_resolver::proto::op::Message;
 use hickory_resolver::proto::rr::{self, RData, Record, RecordType};
 use hickory_resolver::{Resolver, TokioResolver};
@@ -99,7 +100,7 @@ impl Lookup {
     async fn ask(&self, name: &Name, rtype: RecordType) -> Result<Option<Message>, String> {
         match self.resolver.lookup(name.to_string(), rtype).await {
             // Part of a group must never pass for the whole.
-            Ok(lookup) if lookup.message().metadata.truncation => Err(format!(
+            Err(NetError::Truncated) => Err(format!(
                 "waiting for the records of {name} to fit in one reply; use -selector"
             )),
             Ok(lookup) => Ok(Some(lookup.message().clone())),

@@ -98,6 +98,11 @@ impl Registry {
         self.store.snapshot.set_serial(serial);
     }
 
+    /// Before the registry runs, these are the restored origins, which no observer is told of.
+    pub fn held(&self) -> impl Iterator<Item = Held> {
+        self.store.all()
+    }
+
     pub fn unlisted(&self) -> impl Iterator<Item = Source> {
         self.listing.keys().copied()
     }

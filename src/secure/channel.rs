@@ -6,19 +6,23 @@
 
 use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
+use std::time::Duration;
 
 use snow::{Builder, HandshakeState, TransportState};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
+use tokio::time::timeout;
 
 use super::keys::Key;
 use super::{Keys, Refusal, VERSION};
 use crate::wire::{counted, push_counted};
 
-/// Nothing here times out by itself, and nothing may be resumed once cancelled.
+/// The handshake has no timeout of its own. Nothing may be resumed once cancelled.
 pub struct Channel {
     stream: BufReader<TcpStream>,
     noise: TransportState,
+    /// For each chunk, so that a large message may take long on a slow link.
+    pub patience: Duration,
 }
 
 impl Channel {
@@ -71,7 +75,7 @@ impl Channel {
             let mut framed = plain;
             framed.clear();
             push_counted(&mut framed, &sealed);
-            self.stream.write_all(&framed).await?;
+            timeout(self.patience, self.stream.write_all(&framed)).await??;
             if rest.is_empty() {
                 return Ok(());
             }
@@ -82,7 +86,12 @@ impl Channel {
     pub async fn receive(&mut self, max_len: usize) -> io::Result<Vec<u8>> {
         let mut message = Vec::new();
         loop {
-            let sealed = read_counted(&mut self.stream, 1 + CHUNK_LEN + TAG_LEN).await?;
+            let sealed = timeout(
+                self.patience,
+                read_counted(&mut self.stream, 1 + CHUNK_LEN + TAG_LEN),
+            )
+            .await;
+            let sealed = sealed.map_err(|_| io::Error::other("it has gone silent"))??;
             let mut plain = vec![0; sealed.len()];
             let len = self
                 .noise
@@ -104,7 +113,11 @@ impl Channel {
 
     fn new(stream: BufReader<TcpStream>, noise: HandshakeState) -> io::Result<Self> {
         let noise = noise.into_transport_mode().map_err(broken)?;
-        Ok(Self { stream, noise })
+        Ok(Self {
+            stream,
+            noise,
+            patience: Duration::from_secs(10),
+        })
     }
 }
 

@@ -52,7 +52,7 @@ fn status_records_and_explain() {
     assert_says(
         &["records", admin, "--format=hosts"],
         0,
-        &["10.96.0.7\tweb.shop.svc.cluster.local\n"],
+        &["10.96.0.7\tweb.shop.svc.cluster.local www.corp.example\n"],
     );
     assert_says(
         &["explain", admin, "10.96.0.7"],
@@ -162,7 +162,10 @@ fn check_gives_each_fix_and_compare_each_difference() {
     assert_says(
         &["check", &admin, &forward, "--zone=corp"],
         0,
-        &["ok    rights to nodes", "ok    the upstream 127.0.0.1:5301"],
+        &[
+            "ok    rights to list and watch nodes",
+            "ok    the upstream 127.0.0.1:5301",
+        ],
     );
     assert_says(
         &[
@@ -173,8 +176,8 @@ fn check_gives_each_fix_and_compare_each_difference() {
         ],
         1,
         &[
-            "ok    rights to services",
-            r#"FAIL  rights to endpointslices: add this rule to a ClusterRole"#,
+            "ok    rights to list and watch services",
+            r#"FAIL  rights to list and watch endpointslices: add this rule to a ClusterRole"#,
             "FAIL  the upstream 127.0.0.1:1",
             "FAIL  hosts-files: /missing",
         ],
@@ -213,9 +216,12 @@ fn check_gives_each_fix_and_compare_each_difference() {
         &format!("--hosts-source={}", hosts.display()),
     ]));
     let difference =
-        format!("db.shop.svc.cluster.local. A\n  {address}: A 10.1.0.1\n  rollcall: A 10.0.0.9\n");
+        format!("db.shop.svc.cluster.local. A\n  {address}: A 10.1.0.1\n  rollcall at ");
     assert!(
-        code == 1 && said.contains(&difference) && !said.contains("web.shop"),
+        code == 1
+            && said.contains(&difference)
+            && said.contains(": A 10.0.0.9\n")
+            && !said.contains("web.shop"),
         "{said}"
     );
 }

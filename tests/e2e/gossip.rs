@@ -3,8 +3,12 @@
 use std::fs;
 use std::net::UdpSocket;
 
+use serde_json::json;
+
+use crate::support::control_plane::ControlPlane;
 use crate::support::lan::{self, HUB, Machine};
 use crate::support::namespace::{drop_packets, isolate};
+use crate::support::objects::{service, slice, spec};
 use crate::support::process::wait_until_eq;
 use crate::support::server::Rollcall;
 
@@ -143,6 +147,97 @@ fn a_partition_keeps_names_for_the_grace_and_heals() {
     for member in &members {
         wait_until_eq(|| member.server.metric("gossip_members"), 4.0);
     }
+}
+
+#[test]
+#[ignore = "needs nftables and namespaces: use tests/run"]
+fn two_members_with_no_seed_find_each_other_again_and_saved_names_get_the_grace() {
+    isolate();
+    lan::bridge();
+    let state = tempfile::tempdir().unwrap();
+    let saving = [
+        &format!("--state-dir={}", state.path().display())[..],
+        "--state-interval=1ms",
+    ];
+    let [seed, second, mut third] =
+        [(11, &[][..]), (12, &[]), (13, &saving)].map(|(n, flags)| Member::new(n, "s", flags));
+    all_answer([&second, &third], API, "10.9.0.11 10.9.0.12 10.9.0.13");
+    wait_until_eq(|| second.server.metric("gossip_members"), 3.0);
+    drop(seed.server);
+    third
+        .machine
+        .enter(|| drop_packets(Some("ip saddr 10.9.0.12")));
+    for count in [1.0, 2.0] {
+        for member in [&second, &third] {
+            wait_until_eq(|| member.server.metric("gossip_members"), count);
+        }
+        third.machine.enter(|| drop_packets(None));
+    }
+
+    // After a power cut, a new seed knows nothing of the member that is still down.
+    drop((second, third.server));
+    let fresh = Member::serve(&seed.machine, &[]);
+    fs::write(
+        seed.machine.file("names"),
+        "10.0.0.1 new.internal.k8s.local\n",
+    )
+    .unwrap();
+    fresh.wait_for_answer("new.internal.k8s.local. A", "10.0.0.1");
+    third.server = Member::serve(&third.machine, &saving);
+    third
+        .server
+        .wait_for_answer("new.internal.k8s.local. A", "10.0.0.1");
+    assert_eq!(third.server.short(API), "10.9.0.12 10.9.0.13");
+}
+
+#[test]
+#[ignore = "needs etcd and kube-apiserver: use tests/run"]
+fn labelled_names_are_still_shared_after_a_restart_from_the_state_file() {
+    let plane = ControlPlane::start();
+    let (api, mut labelled) = (plane.api(), service("kube-system", "api", spec("None")));
+    labelled["metadata"]["labels"] = json!({"discovery.kops.k8s.io/internal-name": "api"});
+    api.create(&slice(
+        &api.create(&labelled),
+        "a",
+        json!([]),
+        json!([{"addresses": ["10.0.0.1"]}]),
+    ));
+    let member = |name: &str, address: &str, more: &[&str]| {
+        let flags = [
+            "--cluster-name=k8s.local",
+            "--gossip-secret=s",
+            "--gossip-seed=127.0.0.2",
+        ];
+        Rollcall::start(
+            &[
+                &flags,
+                &["--gossip-name", name, "--gossip-listen", address][..],
+                more,
+            ]
+            .concat(),
+        )
+    };
+    let (access, state) = (plane.kubeconfig_flag("admin"), plane.folder().join("state"));
+    let watcher = || {
+        member(
+            "watcher",
+            "127.0.0.3:3998",
+            &[&access, "--state-dir", state.to_str().unwrap()],
+        )
+    };
+    let (other, mut old) = (member("other", "127.0.0.2:3998", &[]), watcher());
+    other.wait_for_answer(API, "10.0.0.1");
+    let _new = watcher();
+    assert!(old.process.exit_status().success());
+    labelled["metadata"] = json!({"name": "b", "namespace": "kube-system", "labels": {"discovery.kops.k8s.io/internal-name": "b"}});
+    api.create(&slice(
+        &api.create(&labelled),
+        "a",
+        json!([]),
+        json!([{"addresses": ["10.0.0.2"]}]),
+    ));
+    other.wait_for_answer("b.internal.k8s.local. A", "10.0.0.2");
+    assert_eq!(other.short(API), "10.0.0.1");
 }
 
 #[test]

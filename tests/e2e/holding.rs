@@ -184,7 +184,7 @@ fn a_watch_that_is_silently_dropped_is_replaced() {
         );
         (ports.len() >= 3).then(|| ports.join(", "))
     });
-    drop_packets(Some(&format!("tcp dport {{ {ports} }}")));
+    drop_packets(Some(&format!("tcp sport 6443 tcp dport {{ {ports} }}")));
     plane
         .api()
         .create(&service("shop", "web", spec("10.96.0.7")));

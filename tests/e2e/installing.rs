@@ -340,6 +340,8 @@ fn on_every_node_with_feeders() {
     let new = Pod::start(&plane, &node, "daemonsets/rollcall-node");
     old.process.logged("a new process has taken over");
     old.process.signal(Signal::SIGTERM);
+    old.process.logged("shutting down");
+    old.process.signal(Signal::SIGINT);
     assert!(old.process.exit_status().success());
     for address in ["169.254.20.10", "10.96.0.10"] {
         assert!(is_local(address) && node.enter(|| is_local(address)));

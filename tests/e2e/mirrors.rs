@@ -75,6 +75,8 @@ fn the_block_is_taken_over_kept_and_repaired() {
     std::os::unix::fs::symlink("hosts", &link).unwrap();
     let before = fs::metadata(&hosts).unwrap();
 
+    let reader = fs::File::open(&hosts).unwrap();
+    reader.lock_shared().unwrap();
     let server = names.mirror_to(&link);
     let ours = block("10.0.0.1\ta.corp b.corp");
     wait_until_eq(

@@ -1,18 +1,4 @@
 ---
-# Source: rollcall/templates/server.yaml
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata:
-  name: rollcall
-  namespace: kube-system
-spec:
-  maxUnavailable: 1
-  selector:
-    matchLabels:
-      app.kubernetes.io/name: rollcall
-      app.kubernetes.io/instance: rollcall
-      app.kubernetes.io/component: server
----
 # Source: rollcall/templates/rbac.yaml
 apiVersion: v1
 kind: ServiceAccount

@@ -124,10 +124,13 @@ spec:
             - --follow=rollcall-feed.kube-system.svc.cluster.local
             - --feed-secret-file=/etc/rollcall-feed/secret
             - --node-address=169.254.20.10
+            - --listen=169.254.20.10:53
             - --admin-listen=:9253
             - --admin-socket=/run/rollcall/admin
             - --state-dir=/var/lib/rollcall
             - --stay-after-handover
+            # Time for the next pod to take over from one that is deleted.
+            - --shutdown-delay=15s
           # The old and the new pod share the admin port, but not this socket.
           readinessProbe:
             exec:
@@ -152,7 +155,7 @@ spec:
         - {name: config, configMap: {name: rollcall-node}}
         - {name: secret, secret: {secretName: rollcall-feed}}
         - {name: state, hostPath: {path: "/var/lib/rollcall", type: DirectoryOrCreate}}
-        - {name: own, emptyDir: {}}
+        - {name: own, emptyDir: {medium: Memory}}
 
 ---
 # Source: rollcall/templates/server.yaml

@@ -47,13 +47,7 @@ pub fn restore(
     let mut sections = Vec::new();
     // Gossip begins only after the handover, so the handover cannot wait for it.
     sections.extend(predecessor.map(|_| (Source::Gossip, Vec::new())));
-    if let Some(mut saved) = folder.and_then(|folder| state::load(folder, &identity.all())) {
-        // A server that cannot reach its source must not replace one that can.
-        if predecessor.is_some_and(|predecessor| predecessor.is_current) {
-            saved
-                .sections
-                .retain(|(source, _)| *source == Source::Gossip);
-        }
+    if let Some(saved) = folder.and_then(|folder| state::load(folder, &identity.all())) {
         if saved
             .sections
             .iter()
@@ -61,7 +55,7 @@ pub fn restore(
         {
             let age = humantime::format_duration(Duration::from_secs(saved.age.as_secs()));
             tracing::info!(
-                "serving the saved names, which are {age} old, until they are listed again"
+                "the saved names, which are {age} old, stand until they are listed again"
             );
             freshness.set_restored(saved.age);
         }

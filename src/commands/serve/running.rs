@@ -1,6 +1,7 @@
 //! A server's life: taking over from the one before it, serving, and handing on or stopping.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Context;
 use sd_notify::NotifyState;
@@ -24,19 +25,24 @@ impl Server {
     ) -> Result<(), Failure> {
         let (config, listening) = (
             &self.responder.config,
-            self.lifecycle.hold_back("its ports"),
+            self.lifecycle.hold_back("the handover"),
         );
         let announcer = self.start_own_tasks()?;
         if let Some(predecessor) = &mut predecessor {
             tracing::info!("the running server keeps answering until this one can");
+            let must_be_current = predecessor.is_current;
             tokio::select! {
                 ending = endings.next() => return ending,
-                () = self.lifecycle.ready() => {}
+                () = self.fit_to_take_over(must_be_current) => {}
                 () = predecessor.gone() => {}
             }
         }
+        if self.sockets.are_activated {
+            // Queries wait in systemd's sockets, and a moment more spares them a SERVFAIL.
+            let _ = tokio::time::timeout(ACTIVATION_TIME, self.lifecycle.ready()).await;
+        }
         let listeners = Listeners::start(self)?;
-        let (mut duties, door) = (Some(Duties::start(self)?), self.open_door());
+        let (door, mut duties) = (self.open_door(), Some(Duties::start(self)?));
         let mut conntrack_rules = None;
         let become_ready = async {
             self.lifecycle.ready().await;
@@ -65,6 +71,14 @@ impl Server {
         Ok(())
     }
 
+    /// A server that has only saved names must not replace one that is in touch.
+    async fn fit_to_take_over(&self, must_be_current: bool) {
+        self.lifecycle.ready().await;
+        while must_be_current && !self.sources.freshness.age().is_zero() {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    }
+
     /// What this process does whether or not it is the one in charge.
     fn start_own_tasks(&self) -> Result<Option<Announcer>, Failure> {
         let config = &self.responder.config;
@@ -81,6 +95,7 @@ impl Server {
             tokio::spawn(node::keep_addresses(config.holding.node_address.clone()));
         }
         tokio::spawn(signals::feed_watchdog(self.lifecycle.clone()));
+        tokio::spawn(signals::notify_ready_anyway(self.lifecycle.clone()));
         let announce = |(cluster, port): &(String, u16)| {
             Announcer::start(cluster, *port, &config.mdns.mdns_interface)
         };
@@ -132,14 +147,17 @@ impl Server {
         }
     }
 
-    async fn wait_for_successor(&self, door: Option<Door>) -> Successor {
+    async fn wait_for_successor(&self, mut door: Option<Door>) -> Successor {
         let prepare = async || {
             let _ = tokio::time::timeout(SAVE_TIME, self.save_state()).await;
-            self.sources.freshness.age().is_zero()
+            self.sources.freshness.age().is_zero() && self.sources.current.load().is_complete()
         };
-        match door {
-            Some(door) => door.successor(&self.sockets.all, prepare).await,
-            None => std::future::pending().await,
+        loop {
+            match door {
+                Some(door) => return door.successor(&self.sockets.all, prepare).await,
+                None => tokio::time::sleep(DOOR_RETRY).await,
+            }
+            door = self.open_door();
         }
     }
 
@@ -152,7 +170,10 @@ impl Server {
                 folder.display()
             );
         };
-        Door::open(folder).inspect_err(warn).ok()
+        std::fs::create_dir_all(folder)
+            .and_then(|()| Door::open(folder))
+            .inspect_err(warn)
+            .ok()
     }
 
     fn state_dir(&self) -> Option<&std::path::Path> {
@@ -205,4 +226,6 @@ fn sample_question(snapshot: &Snapshot) -> String {
 }
 
 /// A disk that hangs must not hold up an exit or an upgrade.
-const SAVE_TIME: std::time::Duration = std::time::Duration::from_secs(5);
+const SAVE_TIME: Duration = Duration::from_secs(5);
+const ACTIVATION_TIME: Duration = Duration::from_secs(2);
+const DOOR_RETRY: Duration = Duration::from_secs(30);

@@ -51,3 +51,14 @@ pub async fn feed_watchdog(lifecycle: Lifecycle) {
         tokio::time::sleep(limit / 3).await;
     }
 }
+
+/// The machine's boot must not hang on an API server, which may need that machine to start.
+pub async fn notify_ready_anyway(lifecycle: Lifecycle) {
+    const PATIENCE: std::time::Duration = std::time::Duration::from_secs(30);
+    if tokio::time::timeout(PATIENCE, lifecycle.ready())
+        .await
+        .is_err()
+    {
+        notify(NotifyState::Ready);
+    }
+}

@@ -18,6 +18,7 @@ pub struct Sockets {
     pub admin: Vec<TcpListener>,
     pub feed: Vec<TcpListener>,
     pub gossip: Option<(UdpSocket, TcpListener)>,
+    pub are_activated: bool,
     /// All of them again, for a successor.
     pub all: Vec<OwnedFd>,
 }
@@ -30,8 +31,6 @@ impl Sockets {
     ) -> Result<(Self, Option<Predecessor>), Failure> {
         let folder = config.holding.state_dir.as_deref();
         let found = folder.filter(|_| activated.is_empty()).map(|folder| {
-            std::fs::create_dir_all(folder)
-                .with_context(|| format!("cannot make {}", folder.display()))?;
             Predecessor::find(folder).with_context(|| {
                 format!(
                     "cannot take over from the server that uses {}; stop that first",
@@ -40,10 +39,18 @@ impl Sockets {
             })
         });
         let (predecessor, inherited) = found.transpose()?.flatten().unzip();
+        let are_activated = !activated.is_empty();
         let mut binder = Binder::new(inherited.unwrap_or(activated));
         let (offered, encryption) = (binder.unused().len(), &config.encryption);
+        let plain = binder.dns(&config.listen, config.worker_count())?;
+        if predecessor.is_some() && binder.unused().len() == offered {
+            return Err(Failure::usage(
+                "--state-dir belongs to a running server that listens elsewhere; stop that, or give each its own",
+            ));
+        }
         let mut sockets = Self {
-            plain: binder.dns(&config.listen, config.worker_count())?,
+            plain,
+            are_activated,
             tls: binder.streams(&encryption.tls_listen, "--tls-listen")?,
             https: binder.streams(&encryption.https_listen, "--https-listen")?,
             quic: binder.datagrams(&encryption.quic_listen, "--quic-listen")?,
@@ -54,17 +61,12 @@ impl Sockets {
                 .transpose()?,
             all: Vec::new(),
         };
-        match (&predecessor, binder.unused().as_slice()) {
-            (None, [address, ..]) => Err(Failure::usage(format!(
+        if let Some(address) = binder.unused().first().filter(|_| are_activated) {
+            return Err(Failure::usage(format!(
                 "systemd passed a socket for {address}; add that to --listen, or remove it from the unit"
-            ))),
-            (Some(_), unused) if unused.len() == offered => Err(Failure::usage(
-                "--state-dir belongs to a running server that listens elsewhere; stop that, or give each its own",
-            )),
-            _ => {
-                sockets.all = binder.into_sockets();
-                Ok((sockets, predecessor))
-            }
+            )));
         }
+        sockets.all = binder.into_sockets();
+        Ok((sockets, predecessor))
     }
 }

@@ -92,6 +92,7 @@ impl Gossip {
         // A seed may be this member itself.
         if theirs.sender != *state.membership.own() {
             state.has_exchanged = true;
+            state.table.confirm(&theirs.sender.name, Instant::now());
             if let Some(members) = theirs.members {
                 state.membership.learn(members);
             }

@@ -150,6 +150,16 @@ impl Membership {
         let _ = self.foca.gossip(&mut self.effects);
     }
 
+    /// foca stops calling on the dead when it has nobody else, which is when it matters most.
+    pub fn knock_if_alone(&mut self) {
+        if self.foca.num_members() == 0 {
+            let dead = self.foca.iter_membership_state().map(Member::id);
+            if let Some(member) = fastrand::choose_multiple(dead, 1).pop().cloned() {
+                let _ = self.foca.announce(member, &mut self.effects);
+            }
+        }
+    }
+
     /// Larger groups need more repeats, and longer to refute a suspicion.
     pub fn fit_to_size(&mut self) {
         let _ = self

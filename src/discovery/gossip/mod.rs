@@ -11,7 +11,7 @@ mod seeds;
 mod served;
 mod table;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -82,17 +82,22 @@ impl Gossip {
             .and_then(Name::host_text)
             .unwrap_or_else(crate::sys::host_name);
         let skipped = Refusals::new(source.rejected.clone());
+        let publisher = registry.add_source(Source::Gossip, zones);
+        let saved = registry
+            .held()
+            .filter(|held| held.source == Source::Gossip)
+            .collect();
         Arc::new(Self {
             config: Arc::clone(config),
             current: registry.current(),
             keys,
-            publisher: registry.add_source(Source::Gossip, zones),
+            publisher,
             own: own::observe(registry, Arc::clone(config), skipped.clone()),
             state: Mutex::new(State {
                 // `run` finds the address.
                 membership: Membership::new(Identity::new(name, ([0; 4], 0).into())),
                 table: Table::default(),
-                served: Served::default(),
+                served: Served::new(saved),
                 has_exchanged: false,
                 has_published: false,
             }),
@@ -109,11 +114,20 @@ impl Gossip {
         socket: &UdpSocket,
         listener: &TcpListener,
     ) -> io::Result<()> {
-        let address = seeds::own_address(socket.local_addr()?, &self.current, &self.config).await;
-        let name = self.state().membership.own().name.clone();
-        tracing::info!("gossiping as {name} on {address}");
-        self.state().membership = Membership::new(Identity::new(name, address));
+        loop {
+            let address =
+                seeds::own_address(socket.local_addr()?, &self.current, &self.config).await;
+            let name = self.state().membership.own().name.clone();
+            tracing::info!("gossiping as {name} on {address}");
+            self.state().membership = Membership::new(Identity::new(name, address));
+            tokio::select! {
+                () = self.take_part(socket, listener) => {}
+                () = seeds::lost(address.ip()) => tracing::warn!("this machine no longer has {}", address.ip()),
+            }
+        }
+    }
 
+    async fn take_part(self: &Arc<Self>, socket: &UdpSocket, listener: &TcpListener) {
         let answer = |(stream, caller): (TcpStream, SocketAddr)| {
             let gossip = Arc::clone(self);
             async move {
@@ -131,7 +145,6 @@ impl Gossip {
             futures::future::join_all(seeds.map(|seed| self.keep_joined(seed))),
             self.converse(socket),
         );
-        Ok(())
     }
 
     /// The live members' names and addresses.
@@ -147,11 +160,25 @@ impl Gossip {
         let (mut calls, mut calling) = (FuturesUnordered::new(), BTreeMap::new());
         let (started, mut told) = (Instant::now(), 0);
         let (mut upkeep_at, mut nudge_at, mut nudges_left) = (started, started, 0);
+        let call = async |address: SocketAddr| {
+            self.metrics
+                .errors
+                .inc_by(self.call(address, false).await.is_err().into());
+            tokio::time::sleep(CALL_PAUSE).await;
+            address
+        };
         loop {
             let now = Instant::now();
             if now >= upkeep_at {
                 upkeep_at = now + UPKEEP_INTERVAL;
-                self.keep_up(now, now - started >= self.patience());
+                let returned = self.keep_up(now, now - started);
+                for address in
+                    fastrand::choose_multiple(returned, MAX_CALLS.saturating_sub(calling.len()))
+                {
+                    if calling.insert(address, 0).is_none() {
+                        calls.push(call(address));
+                    }
+                }
             }
             let deadline = {
                 let mut state = self.state();
@@ -189,23 +216,11 @@ impl Gossip {
                         && calling.values().filter(|known| **known == digest).count() < 2
                     {
                         calling.insert(sender, digest);
-                        calls.push(async move {
-                            self.metrics.errors.inc_by(self.call(sender, false).await.is_err().into());
-                            tokio::time::sleep(CALL_PAUSE).await;
-                            sender
-                        });
+                        calls.push(call(sender));
                     }
                 }
                 () = tokio::time::sleep_until(deadline.into()) => {}
             }
-        }
-    }
-
-    /// How long to wait for a first exchange. Saved names get the grace of any others.
-    fn patience(&self) -> Duration {
-        match self.publisher.is_restored {
-            true => self.config.gossip.gossip_grace,
-            false => FIRST_LISTING_TIME,
         }
     }
 
@@ -264,7 +279,9 @@ impl Gossip {
     }
 
     /// Brings this member's shares, and what it serves, in line with the state.
-    fn keep_up(&self, now: Instant, is_overdue: bool) {
+    /// Returns the members that seem to be back after their names have lapsed.
+    fn keep_up(&self, now: Instant, uptime: Duration) -> Vec<SocketAddr> {
+        let grace = self.config.gossip.gossip_grace;
         let (own, mut state) = (self.own.borrow(), self.state());
         let State {
             membership,
@@ -274,6 +291,7 @@ impl Gossip {
             has_published,
         } = &mut *state;
         membership.fit_to_size();
+        membership.knock_if_alone();
         let (member, alive) = (&membership.own().name, membership.alive_names());
         for (&part, (content, count)) in own.iter() {
             let id = ShareId {
@@ -282,19 +300,32 @@ impl Gossip {
             };
             table.assert_own(id, content, *count == 0, now);
         }
-        table.age(|member| alive.contains(member), now);
+        table.confirm(member, now);
+        table.age(|member| alive.contains(member), grace, now);
         self.all_metrics.members.set(alive.len() as i64);
-        if !(*has_exchanged || is_overdue) {
-            return;
+        if *has_exchanged || uptime >= FIRST_LISTING_TIME {
+            let shares = table.iter().filter(|(id, share)| {
+                let is_at_hand = id.member == *member && own.contains_key(&id.part);
+                !is_at_hand && !share.has_lapsed
+            });
+            let mut changes = served.settle_saved(|member| uptime > grace || table.knows(member));
+            let is_first = !std::mem::replace(has_published, true);
+            changes.extend(served.saved().filter(|_| is_first));
+            changes.extend(served.update(shares, &self.config, &self.skipped));
+            if is_first || !changes.is_empty() {
+                self.publisher.publish(changes, now);
+            }
         }
-        let shares = table.iter().filter(|(id, share)| {
-            let is_at_hand = id.member == *member && own.contains_key(&id.part);
-            !is_at_hand && share.silent_for(now) <= self.config.gossip.gossip_grace
-        });
-        let changes = served.update(shares, &self.config, &self.skipped);
-        if !std::mem::replace(has_published, true) || !changes.is_empty() {
-            self.publisher.publish(changes, now);
-        }
+        let lapsed = BTreeSet::from_iter(
+            table
+                .iter()
+                .filter(|(_, share)| share.has_lapsed)
+                .map(|(id, _)| &id.member),
+        );
+        let returned = membership
+            .alive()
+            .filter(|other| lapsed.contains(&other.name));
+        returned.map(|other| other.address).collect()
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

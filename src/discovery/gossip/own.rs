@@ -25,7 +25,7 @@ pub fn observe(
 ) -> watch::Receiver<Own> {
     let (sender, receiver) = watch::channel(Own::new());
     let mut origins: BTreeMap<Origin, Vec<Records>> = BTreeMap::new();
-    let mut listed = Vec::new();
+    let (mut listed, mut restored) = (Vec::new(), Vec::from_iter(registry.held()));
     registry.observe(move |delta: &Delta<'_>| {
         let is_listed = |entry: &&(Part, OriginKind, [Source; 2])| {
             !entry.2.iter().any(|s| delta.listing.contains(s))
@@ -33,7 +33,7 @@ pub fn observe(
         let now_listed: Vec<(Part, OriginKind)> =
             PARTS.iter().filter(is_listed).map(|p| (p.0, p.1)).collect();
         let mut has_changed = std::mem::replace(&mut listed, now_listed) != listed;
-        for held in delta.changes {
+        for held in std::mem::take(&mut restored).iter().chain(delta.changes) {
             if PARTS
                 .iter()
                 .any(|(_, kind, from)| *kind == held.origin.kind && from.contains(&held.source))

@@ -19,7 +19,7 @@ impl Gossip {
         let (mut backoff, mut said) = (Backoff::up_to(MAX_BACKOFF), Vec::new());
         let mut answered: BTreeMap<SocketAddr, Identity> = BTreeMap::new();
         loop {
-            let located = locate(seed, &self.current, &self.config).await;
+            let located = locate(seed, &self.current, &self.config, true).await;
             let mut faults = Vec::from_iter(located.clone().err());
             let addresses = located.unwrap_or_default();
             answered.retain(|address, member| {
@@ -61,10 +61,16 @@ pub async fn own_address(bound: SocketAddr, current: &Current, config: &Config) 
     loop {
         let mut targets = Vec::new();
         for seed in &config.gossip.gossip_seed {
-            targets.extend(locate(seed, current, config).await.unwrap_or_default());
+            targets.extend(
+                locate(seed, current, config, false)
+                    .await
+                    .unwrap_or_default(),
+            );
         }
+        // With a seed that has no route yet, some bridge's address would be the wrong guess.
+        let mut interfaces = if_addrs::get_if_addrs().unwrap_or_default();
+        interfaces.retain(|_| targets.iter().all(|seed| seed.ip().is_loopback()));
         targets.push(ANYWHERE);
-        let interfaces = if_addrs::get_if_addrs().unwrap_or_default();
         let routed = targets.into_iter().filter_map(sys::source_address_for);
         if let Some(ip) = routed
             .chain(interfaces.iter().map(|i| i.ip()))
@@ -76,6 +82,15 @@ pub async fn own_address(bound: SocketAddr, current: &Current, config: &Config) 
             "gossip waits for this machine to have an address; or give --gossip-advertise"
         );
         backoff.pause().await;
+    }
+}
+
+/// Returns when an address that this machine has had is gone, as after a new DHCP lease.
+pub async fn lost(address: IpAddr) {
+    let has_it = || if_addrs::get_if_addrs().map(|all| all.iter().any(|own| own.ip() == address));
+    let had_it = has_it().unwrap_or(false);
+    while !had_it || has_it().unwrap_or(true) {
+        tokio::time::sleep(MAX_BACKOFF).await;
     }
 }
 

@@ -7,12 +7,40 @@ use super::table::{Share, ShareId, Version};
 use crate::config::Config;
 use crate::encoding::decode;
 use crate::metrics::Refusals;
-use crate::record::{ChangeSet, Origin, OriginKind};
+use crate::record::{ChangeSet, Origin, OriginKind, Records};
+use crate::registry::Held;
 
-#[derive(Default)]
-pub struct Served(BTreeMap<ShareId, (Version, Vec<Origin>)>);
+pub struct Served {
+    current: BTreeMap<ShareId, (Version, Vec<Origin>)>,
+    /// From the state file. Each stands until its member is heard of, or the grace ends.
+    saved: Vec<Held>,
+}
 
 impl Served {
+    pub fn new(saved: Vec<Held>) -> Self {
+        let current = BTreeMap::new();
+        Self { current, saved }
+    }
+
+    /// The saved names that still stand.
+    pub fn saved(&self) -> impl Iterator<Item = (Origin, Vec<Records>)> {
+        (self.saved.iter()).map(|held| (held.origin.clone(), held.names.to_vec()))
+    }
+
+    /// Withdraws those of each member that `is_settled` accepts.
+    pub fn settle_saved(&mut self, is_settled: impl Fn(&str) -> bool) -> ChangeSet {
+        let is_due = |held: &mut Held| {
+            held.origin
+                .id
+                .rsplit_once(AT_MEMBER)
+                .is_none_or(|(_, member)| is_settled(member))
+        };
+        self.saved
+            .extract_if(.., is_due)
+            .map(|held| (held.origin, Vec::new()))
+            .collect()
+    }
+
     /// The changes after which `shares`, and no others, are served.
     pub fn update<'s>(
         &mut self,
@@ -20,18 +48,18 @@ impl Served {
         config: &Config,
         refusals: &Refusals,
     ) -> ChangeSet {
-        let (mut old, mut changes) = (std::mem::take(&mut self.0), BTreeMap::new());
+        let (mut old, mut changes) = (std::mem::take(&mut self.current), BTreeMap::new());
         for (id, share) in shares {
             if old
                 .get(id)
                 .is_some_and(|(version, _)| *version == share.version)
             {
-                self.0.extend(old.remove_entry(id));
+                self.current.extend(old.remove_entry(id));
                 continue;
             }
             let accepted = accept(id, share, config, refusals);
             let origins = accepted.iter().map(|(origin, _)| origin.clone()).collect();
-            self.0.insert(id.clone(), (share.version, origins));
+            self.current.insert(id.clone(), (share.version, origins));
             changes.extend(accepted);
         }
         for origin in old.into_values().flat_map(|(_, origins)| origins) {
@@ -60,7 +88,7 @@ fn accept(id: &ShareId, share: &Share, config: &Config, refusals: &Refusals) -> 
     for (origin, names) in &mut changes {
         *origin = Origin {
             is_gossiped: true,
-            ..Origin::new(origin.kind, format!("{} at the member {member}", origin.id))
+            ..Origin::new(origin.kind, format!("{}{AT_MEMBER}{member}", origin.id))
         };
         names.retain(|records| {
             let (name, is_inside) = (records.name(), config.is_in_further_zone(records.name()));
@@ -80,3 +108,5 @@ fn accept(id: &ShareId, share: &Share, config: &Config, refusals: &Refusals) -> 
     }
     changes
 }
+
+const AT_MEMBER: &str = " at the member ";

@@ -46,6 +46,9 @@ pub struct Share {
     pub content: Arc<[u8]>,
     /// For how long the owner had been silent, and when.
     silence: (Duration, Instant),
+    /// Its grace has ended. A datagram may be a recording, so only an exchange with
+    /// the owner undoes this.
+    pub has_lapsed: bool,
 }
 
 /// A share on its way to another member.
@@ -121,6 +124,7 @@ impl Table {
                 version,
                 content,
                 silence,
+                has_lapsed: false,
             }),
         );
         Ok(())
@@ -153,16 +157,35 @@ impl Table {
                 version,
                 content,
                 silence,
+                has_lapsed: false,
             }),
         );
         counter > 1
     }
 
+    /// `member` has just been spoken to.
+    pub fn confirm(&mut self, member: &str, now: Instant) {
+        for (_, share) in self.shares.iter_mut().filter(|(id, _)| id.member == member) {
+            (share.silence, share.has_lapsed) = ((Duration::ZERO, now), false);
+        }
+    }
+
+    pub fn knows(&self, member: &str) -> bool {
+        self.shares.keys().any(|id| id.member == member)
+    }
+
     /// Notes who is alive, and forgets those who have long been silent.
-    pub fn age(&mut self, is_alive: impl Fn(&str) -> bool, now: Instant) {
+    pub fn age(&mut self, is_alive: impl Fn(&str) -> bool, grace: Duration, now: Instant) {
         let mut forgotten = Vec::new();
         for (id, share) in &mut self.shares {
-            if is_alive(&id.member) {
+            let is_alive = is_alive(&id.member);
+            share.has_lapsed |= grace
+                < if is_alive {
+                    share.silence.0
+                } else {
+                    share.silent_for(now)
+                };
+            if is_alive && !share.has_lapsed {
                 share.silence = (Duration::ZERO, now);
             } else if share.silent_for(now) >= MEMORY {
                 forgotten.push(id.clone());
@@ -255,6 +278,21 @@ mod tests {
     }
 
     #[test]
+    fn a_lapsed_share_comes_back_only_by_an_exchange() {
+        let (mut table, now, grace) = (Table::default(), Instant::now(), Duration::from_secs(9));
+        table.assert_own(id(0), b"names", false, now);
+        let age = |table: &mut Table, is_alive: bool, graces: u32| {
+            table.age(|_| is_alive, grace, now + grace * graces);
+            table.iter().all(|(_, share)| share.has_lapsed)
+        };
+        let lapses = [(false, 1), (false, 2), (true, 3)]
+            .map(|(is_alive, time)| age(&mut table, is_alive, time));
+        assert_eq!(lapses, [false, true, true]);
+        table.confirm("0", now + grace * 3);
+        assert!(!age(&mut table, true, 9));
+    }
+
+    #[test]
     fn the_silent_are_forgotten_and_members_are_limited() {
         let (mut table, now) = (Table::default(), Instant::now());
         let parcel = |id: ShareId, silent_for: Duration| Parcel {
@@ -280,7 +318,7 @@ mod tests {
             table.merge(parcel(second_part, Duration::ZERO), now),
             Ok(())
         );
-        table.age(|member| member == "7", now + MEMORY);
+        table.age(|member| member == "7", Duration::ZERO, now + MEMORY);
         table.merge(parcel(id(8), MEMORY), now).unwrap();
         assert_eq!(Vec::from_iter(table.versions().into_keys()), [id(7)]);
     }

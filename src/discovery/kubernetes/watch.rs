@@ -59,6 +59,7 @@ impl Watches {
                 config: Arc::clone(&config),
                 shared: Arc::clone(&shared),
                 listings: Vec::new(),
+                newest: 0,
                 newest_staged: 0,
                 has_listed: false,
                 first_list: (!is_restored)
@@ -146,6 +147,7 @@ struct Indexer {
     config: Arc<Config>,
     shared: Arc<Mutex<Shared>>,
     listings: Vec<Listing>,
+    newest: u64,
     newest_staged: u64,
     has_listed: bool,
     first_list: Option<Awaited>,
@@ -182,9 +184,16 @@ impl Handler for Indexer {
         }
         shared.mark_listed(self.kind);
         shared.publish(Instant::now());
+        drop(shared);
         // There is no version where there was nothing to list.
         if !version.is_empty() {
-            self.set_mark(self.newest_staged, number(version));
+            // What a relist finds may be a deletion, of which no object shows the version.
+            let newest = match (is_relist, differences) {
+                (false, _) => self.newest_staged,
+                (true, Some(0)) => self.newest.min(number(version)),
+                (true, _) => number(version),
+            };
+            self.set_mark(newest, number(version));
             self.metrics.listings.inc();
             sys::release_free_memory();
         }
@@ -203,6 +212,7 @@ impl Handler for Indexer {
             shared.index.set(table, key.clone(), object);
         }
         shared.publish(observed);
+        drop(shared);
         let version = number(&metadata.resource_version);
         self.set_mark(version, version);
     }
@@ -220,6 +230,7 @@ impl Handler for Indexer {
         if self.kind.resource().0 == gateway::GROUP && failure.code == Some(403) {
             let resource = self.resource();
             tracing::warn!("cannot watch {resource}: {failure}; or give --watch-gateways=false");
+            self.freshness.set_current(resource);
             if !self.has_listed {
                 self.begin_list();
                 self.commit("");
@@ -260,7 +271,8 @@ impl Indexer {
         })
     }
 
-    fn set_mark(&self, newest: u64, reached: u64) {
+    fn set_mark(&mut self, newest: u64, reached: u64) {
+        self.newest = newest;
         (self.freshness).set_mark(self.resource(), Mark { newest, reached });
     }
 

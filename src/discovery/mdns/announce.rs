@@ -14,6 +14,7 @@ pub struct Announcer {
 impl Announcer {
     pub fn start(cluster: &str, port: u16, interfaces: &[String]) -> Result<Self, mdns_sd::Error> {
         let daemon = ServiceDaemon::new()?;
+        daemon.set_ip_check_interval(super::RESCAN_INTERVAL.as_secs() as u32)?;
         if !interfaces.is_empty() {
             daemon.disable_interface(IfKind::All)?;
             daemon

@@ -178,7 +178,10 @@ impl Cache {
                 let addresses = self.hosts.get(host).into_iter().flat_map(BTreeMap::keys);
                 addresses.map(|(address, _)| (instance.name.clone(), *address, *port))
             });
-            all.take(MAX_ADDRESSES).collect()
+            BTreeSet::from_iter(all)
+                .into_iter()
+                .take(MAX_ADDRESSES)
+                .collect()
         };
         self.instances.values().flat_map(of_instance).collect()
     }

@@ -128,11 +128,11 @@ impl Feeder {
             let next = log.borrow_and_update().get(position);
             match next.map_err(|TooSlow| io::ErrorKind::TimedOut)? {
                 Some(message) => {
-                    send(channel, &message).await?;
+                    channel.send(&message).await?;
                     position += 1;
                 }
                 None if timeout(HEARTBEAT_INTERVAL, log.changed()).await.is_ok() => {}
-                None => send(channel, &self.heartbeat()).await?,
+                None => channel.send(&self.heartbeat()).await?,
             }
         }
     }
@@ -143,21 +143,25 @@ impl Feeder {
         let (_turn, snapshot) = loop {
             match timeout(HEARTBEAT_INTERVAL, &mut ready).await {
                 Ok((turn, snapshot)) => break (turn, snapshot.ok_or(io::ErrorKind::BrokenPipe)?),
-                Err(_) => send(channel, &self.heartbeat()).await?,
+                Err(_) => channel.send(&self.heartbeat()).await?,
             }
         };
         for part in &snapshot.parts {
-            send(channel, part).await?;
+            channel.send(part).await?;
         }
         // A shared snapshot may be some seconds old, and a follower must not go
         // back in time. So it gets the changes since then before it may publish.
         let (end, serial) = (self.log.borrow().end(), self.current.load().serial());
         for position in snapshot.position..end {
             let message = self.log.borrow().get(position).ok().flatten();
-            send(channel, &message.ok_or(io::ErrorKind::TimedOut)?).await?;
+            channel
+                .send(&message.ok_or(io::ErrorKind::TimedOut)?)
+                .await?;
         }
         let status = self.status();
-        send(channel, &Header::End { serial, status }.with(&[])).await?;
+        channel
+            .send(&Header::End { serial, status }.with(&[]))
+            .await?;
         Ok(end)
     }
 
@@ -207,13 +211,8 @@ impl Feeder {
     }
 }
 
-async fn send(channel: &mut Channel, message: &[u8]) -> io::Result<()> {
-    timeout(SEND_TIME, channel.send(message)).await?
-}
-
 const MAX_GREETINGS: usize = 512;
 const GREETING_TIME: Duration = Duration::from_secs(10);
-const SEND_TIME: Duration = Duration::from_secs(10);
 const SNAPSHOTS_AT_ONCE: usize = 8;
 const SNAPSHOT_LIFE: Duration = Duration::from_secs(10);
 const ORIGINS_IN_PART: usize = 256;

@@ -55,14 +55,16 @@ spec:
             - --config=/etc/rollcall/rollcall.toml
             - --follow={{ include "rollcall.feedName" . }}.{{ .Release.Namespace }}.svc.{{ .Values.clusterDomain }}
             - --feed-secret-file=/etc/rollcall-feed/secret
-            - --node-address={{ $node.address }}
-            {{- with $node.serviceAddress }}
+            {{- range compact (list $node.address $node.serviceAddress) }}
             - --node-address={{ . }}
+            - --listen={{ contains ":" . | ternary (printf "[%s]" .) . }}:53
             {{- end }}
             - --admin-listen=:{{ $node.adminPort }}
             - --admin-socket=/run/rollcall/admin
             - --state-dir=/var/lib/rollcall
             - --stay-after-handover
+            # Time for the next pod to take over from one that is deleted.
+            - --shutdown-delay=15s
           # The old and the new pod share the admin port, but not this socket.
           readinessProbe:
             exec:
@@ -87,5 +89,5 @@ spec:
         - {name: config, configMap: {name: {{ .Release.Name }}-node}}
         - {name: secret, secret: {secretName: {{ $node.secretName }}}}
         - {name: state, hostPath: {path: {{ $node.stateDir | quote }}, type: DirectoryOrCreate}}
-        - {name: own, emptyDir: {}}
+        - {name: own, emptyDir: {medium: Memory}}
 {{- end }}

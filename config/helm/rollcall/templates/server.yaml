@@ -35,6 +35,8 @@ spec:
     {{- end }}
     - {name: metrics, port: 9153}
 {{- end }}
+{{- /* CoreDNS may have a budget for the label k8s-app, and a pod under two cannot be evicted. */}}
+{{- if not $isKubeDns }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -46,6 +48,7 @@ spec:
   selector:
     matchLabels:
       {{- $labels | nindent 6 }}
+{{- end }}
 ---
 apiVersion: apps/v1
 kind: Deployment

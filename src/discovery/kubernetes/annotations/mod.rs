@@ -113,7 +113,7 @@ impl Relations {
             let origin = Origin::new(OriginKind::Annotation, format!("{:?} {}", id.0, id.1));
             let mut faults = BTreeSet::new();
             let records = get(tables, id.0, &id.1)
-                .map(|object| records(config, tables, id.0, object, &mut faults));
+                .map(|object| records(config, tables, &id, object, &mut faults));
             let reported = self.reported.remove(&id).unwrap_or_default();
             for fault in faults.difference(&reported) {
                 tracing::warn!("{origin}: {fault}");
@@ -141,7 +141,7 @@ fn dependencies(object: &Object) -> impl Iterator<Item = Dependency> {
 fn records(
     config: &Config,
     tables: &Tables,
-    kind: Kind,
+    (kind, key): &Id,
     object: &Object,
     faults: &mut BTreeSet<String>,
 ) -> Vec<Records> {
@@ -153,14 +153,17 @@ fn records(
     let mut destinations: BTreeMap<Name, Destination> = refused.collect();
     for claim in &object.claims {
         let unresolved = || (claim.names.clone(), Destination::default());
-        let (names, destination) = resolve(tables, kind, claim).unwrap_or_else(unresolved);
+        let (names, destination) = resolve(tables, *kind, claim).unwrap_or_else(unresolved);
         for name in names {
             destinations.entry(name).or_default().add(&destination);
         }
     }
     let ttl = object.ttl.unwrap_or(config.ttl);
     let build = |(name, destination): (Name, Destination)| {
-        if let Err(fault) = config.check_in_zones(&name) {
+        if let Err(fault) = config
+            .check_in_zones(&name)
+            .and_then(|()| check_reserved(config, key, &name))
+        {
             let note = Records::noting(name.as_ref(), &fault);
             faults.insert(fault);
             return note;
@@ -179,6 +182,19 @@ fn records(
         records.build(name.as_ref())
     };
     destinations.into_iter().map(build).collect()
+}
+
+/// Whoever holds `api.internal` receives the cluster's credentials.
+fn check_reserved(config: &Config, key: &str, name: &Name) -> Result<(), String> {
+    let is_internal = config
+        .internal_zone()
+        .is_some_and(|zone| name.as_ref().is_within(zone.as_ref()));
+    match is_internal && !key.starts_with("kube-system/") {
+        true => Err(format!(
+            "{name} is in the zone that only kube-system may name; choose another"
+        )),
+        false => Ok(()),
+    }
 }
 
 /// Nothing if the object that the claim depends on is missing.

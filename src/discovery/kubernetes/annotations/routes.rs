@@ -73,7 +73,7 @@ pub fn route(reader: &mut Reader<'_>, namespace: &str, route: &api::Route) {
             false => reader.served_name("spec.hostnames", text),
         });
     }
-    if names.is_empty() && !route.spec.hostnames.is_empty() {
+    if names.is_empty() && (reader.has(HOSTNAME) || !route.spec.hostnames.is_empty()) {
         return;
     }
     for mut parent in accepted.filter(|parent| wanted.contains(parent)) {

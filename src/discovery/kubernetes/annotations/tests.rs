@@ -271,7 +271,10 @@ fn routes_get_the_names_that_an_accepting_listener_matches() {
     };
     let mut detached = route("HTTPRoute", "e", json!(["e.web.corp"]), json!(null), "True");
     detached["spec"]["parentRefs"] = json!([]);
+    let mut misnamed = route("HTTPRoute", "f", json!([]), json!("web"), "True");
+    misnamed["metadata"]["annotations"] = json!({HOSTNAME: "far.example"});
     let objects = [
+        misnamed,
         object(
             "Gateway",
             "gate",
@@ -342,5 +345,16 @@ fn a_partial_zone_passes_on_what_it_lacks() {
             ("corp. MX", "1 mail.corp."),
             ("corp. NS", "real.example."),
         ],
+    );
+}
+
+#[test]
+fn only_kube_system_may_name_the_internal_zone() {
+    let mut own = ingress("b", "api.internal.corp", json!([{"ip": "192.0.2.1"}]));
+    own["metadata"]["namespace"] = "kube-system".into();
+    let tenant = ingress("a", "api.internal.corp", json!([{"ip": "10.6.6.6"}]));
+    check(
+        &cluster(&["--cluster-name=corp"], &[own, tenant]),
+        &[("api.internal.corp. A", "192.0.2.1")],
     );
 }
