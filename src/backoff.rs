@@ -30,6 +30,11 @@ impl Backoff {
 
 const FIRST: Duration = Duration::from_millis(250);
 
+/// From half of `mean` to one and a half times it.
+pub fn jittered(mean: Duration) -> Duration {
+    mean.mul_f64(0.5 + fastrand::f64())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -35,10 +35,13 @@ mod server;
 
 mod commands;
 
-#[cfg(test)]
+#[cfg(any(test, rollcall_fuzz))]
+#[cfg_attr(rollcall_fuzz, allow(dead_code))]
 mod testing;
 
 pub use commands::main;
+#[cfg(rollcall_fuzz)]
+pub use testing::fuzz::TARGETS;
 
 /// For this package's own benchmarks. Any of it may change in any release.
 #[doc(hidden)]

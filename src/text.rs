@@ -40,9 +40,34 @@ impl FileError {
             _ => "",
         };
         Self {
-            may_pass: fix.is_empty(),
+            may_pass: fix.is_empty() && error.kind() != io::ErrorKind::FileTooLarge,
             ..Self::new(path, format!("cannot be read: {error}{fix}"))
         }
+    }
+
+    /// For a syntax error. Text from a web page often has these, and no editor shows them.
+    pub fn noting_no_break_space(mut self) -> Self {
+        // A pipe cannot be read twice, and a file may be one long line.
+        let text = self
+            .path
+            .is_file()
+            .then(|| open(&self.path, MAX_DATA_MIB).ok())
+            .flatten();
+        let (mut line, mut last) = (1, 0);
+        let is_found = text
+            .into_iter()
+            .flat_map(Read::bytes)
+            .map_while(Result::ok)
+            .any(|byte| {
+                line += usize::from(byte == b'\n');
+                let is_near = self.line.is_none_or(|blamed| blamed.abs_diff(line) <= 1);
+                [std::mem::replace(&mut last, byte), byte] == "\u{A0}".as_bytes() && is_near
+            });
+        if is_found {
+            self.message +=
+                &format!("; line {line} has a no-break space, so type a plain one there");
+        }
+        self
     }
 }
 
@@ -63,11 +88,12 @@ pub fn open(path: &Path, max_mib: u64) -> Result<impl BufRead + use<>, FileError
     let file = File::open(path).map_err(unreadable)?;
     let max_bytes = max_mib << 20;
     if file.metadata().map_err(unreadable)?.len() > max_bytes {
-        let message = format!("is larger than the limit of {max_mib} MiB; split or shorten it");
-        return Err(FileError::new(path, message));
+        return Err(FileError::new(path, too_large(max_mib)));
     }
-    // A device or pipe has no length to check beforehand.
-    let mut bytes = BufReader::new(file.take(max_bytes));
+    let mut bytes = BufReader::new(Bounded {
+        file: file.take(max_bytes + 1),
+        max_mib,
+    });
     let unmarked_encoding = match bytes.fill_buf().map_err(unreadable)? {
         [1..=127, 0, ..] => UTF_16LE,
         [0, 1..=127, ..] => UTF_16BE,
@@ -79,6 +105,29 @@ pub fn open(path: &Path, max_mib: u64) -> Result<impl BufRead + use<>, FileError
         .strip_bom(true)
         .build(bytes);
     Ok(BufReader::new(text))
+}
+
+/// A device or pipe has no length to check beforehand.
+struct Bounded {
+    /// Allows one byte too many.
+    file: io::Take<File>,
+    max_mib: u64,
+}
+
+impl Read for Bounded {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match (self.file.read(buffer)?, self.file.limit()) {
+            (_, 0) => Err(io::Error::new(
+                io::ErrorKind::FileTooLarge,
+                format!("it {}", too_large(self.max_mib)),
+            )),
+            (len, _) => Ok(len),
+        }
+    }
+}
+
+fn too_large(max_mib: u64) -> String {
+    format!("is larger than the limit of {max_mib} MiB; split or shorten it")
 }
 
 pub fn is_blank(path: &Path) -> bool {
@@ -156,5 +205,13 @@ mod tests {
         std::fs::write(&file, vec![b'#'; (1 << 20) + 1]).unwrap();
         let error = read(file.path(), 1).unwrap_err().to_string();
         assert!(error.contains("limit of 1 MiB"), "{error}");
+        let error = read("/dev/zero".as_ref(), 1).unwrap_err().to_string();
+        assert!(error.contains("limit of 1 MiB"), "{error}");
+
+        file.as_file().set_len(1 << 30).unwrap();
+        assert!(open(file.path(), MAX_DATA_MIB).is_ok());
+        file.as_file().set_len((1 << 30) + 1).unwrap();
+        let error = for_each_line(file.path(), |_, _| Ok(())).unwrap_err();
+        assert!(error.to_string().contains("limit of 1024 MiB"), "{error}");
     }
 }

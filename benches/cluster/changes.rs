@@ -1,106 +1,106 @@
-//! Changes one endpoint's address 100 times a second, and times each change
-//! from its watch event to the first answer that shows it.
+//! How soon a change is served, and what changes cost the answers.
 
-use std::collections::BTreeMap;
-use std::net::{Ipv4Addr, SocketAddr};
-use std::pin::pin;
-use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::mpsc;
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use futures::AsyncReadExt;
 use serde_json::{Value, json};
 
-use crate::etcd::Etcd;
-use crate::reference::{SERVICES, Service};
-use crate::servers::{Core, on_core};
-use crate::support::control_plane::Api;
-use crate::support::{client, dns};
+use crate::edits::Edits;
+use crate::header;
+use crate::load::Load;
+use crate::rounds::rounds;
+use crate::servers::{Core, Kind, Server, on_core};
+use crate::support::control_plane::ControlPlane;
+use crate::support::objects;
+use crate::turns::{TURN_TIME, TURNS, under_load};
 
-const INTERVAL: Duration = Duration::from_millis(10);
-const PROBE_INTERVAL: Duration = Duration::from_micros(100);
-const SLICES: &str = "/apis/discovery.k8s.io/v1/endpointslices";
+const TIME: Duration = Duration::from_secs(15);
 
-/// Each gives the first endpoint of another headless Service a new address.
-pub struct Changes(Vec<(Service, Ipv4Addr)>);
-
-impl Changes {
-    pub fn lasting(duration: Duration) -> Self {
-        static MADE: AtomicU32 = AtomicU32::new(0);
-        let count = duration.div_duration_f64(INTERVAL) as u32;
-        let first = MADE.fetch_add(count, Ordering::Relaxed);
-        let change = |n: u32| {
-            (
-                Service(n * 35 % SERVICES),
-                Ipv4Addr::from_bits(0x0AC8_0000 + n),
-            )
-        };
-        Self((first..first + count).map(change).collect())
+pub fn measure(plane: &ControlPlane) {
+    let load = Load::new();
+    header("From watch event to answer | Case | Median, ms | p99, ms");
+    for kind in [Kind::Rollcall, Kind::CoreDns] {
+        let server = Server::start(kind, plane);
+        report(
+            plane,
+            &server,
+            "15 endpoints",
+            &Edits::across_the_cluster(TIME),
+        );
     }
+    let server = Server::start(Kind::Rollcall, plane);
+    std::thread::scope(|scope| {
+        let edits = Edits::across_the_cluster(TIME);
+        scope.spawn(|| on_core(Core::Clients, || load.run(server.address, TIME)));
+        report(plane, &server, "both cores saturated", &edits);
+    });
+    drop(server);
+    in_a_large_service(plane);
+    throughput(plane, &load);
+}
 
-    pub fn make(&self) {
-        let mut etcd = Etcd::connect();
-        let started = Instant::now();
-        for (&(service, address), index) in self.0.iter().zip(0..) {
-            let mut slice = service.slice();
-            slice["endpoints"][0]["addresses"][0] = json!(address);
-            thread::sleep((INTERVAL * index).saturating_sub(started.elapsed()));
-            etcd.put("endpointslices", &slice);
-        }
-        let rate = self.0.len() as f64 / started.elapsed().as_secs_f64();
-        if rate < 95.0 {
-            eprintln!("  etcd kept up with only {rate:.0} changes a second");
-        }
+fn in_a_large_service(plane: &ControlPlane) {
+    const SLICES: u32 = 50;
+    let service = objects::service("default", "large", objects::spec("None"));
+    let slice = |n: u32| {
+        let n = n % SLICES;
+        let endpoint = |index: u32| json!({"addresses": [format!("10.199.{n}.{index}")], "hostname": format!("large-{n}-{index}")});
+        let ports = json!([{"name": "http", "port": 80}]);
+        objects::slice(
+            &service,
+            &n.to_string(),
+            ports,
+            (0..100).map(endpoint).collect(),
+        )
+    };
+    let api = plane.api();
+    api.create(&service);
+    (0..SLICES).for_each(|n| _ = api.create(&slice(n)));
+    for kind in [Kind::Rollcall, Kind::CoreDns] {
+        let edits = Edits::of(TIME, Duration::from_millis(50), slice);
+        report(
+            plane,
+            &Server::start(kind, plane),
+            "5,000 endpoints",
+            &edits,
+        );
     }
+    for path in [
+        "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices",
+        "/api/v1/namespaces/default/services/large",
+    ] {
+        api.send("DELETE", path, &Value::Null).unwrap();
+    }
+}
 
-    /// Makes the changes, and returns the delay of each at `server`. It
-    /// includes one query, and up to one interval between probes.
-    pub fn time(&self, api: &Api, server: SocketAddr) -> Vec<Duration> {
-        let question =
-            |service: Service| dns::query(&format!("{} A", service.first_endpoint_name()));
-        let questions: BTreeMap<String, _> = (self.0.iter())
-            .map(|(service, address)| (address.to_string(), question(*service)))
-            .collect();
-        let delay = |(arrived, event): (Instant, Vec<u8>)| {
-            let text = String::from_utf8_lossy(&event);
-            let digits = &text[text.find("10.200.").unwrap()..];
-            let address = digits
-                .split(|c: char| c != '.' && !c.is_ascii_digit())
-                .next()
-                .unwrap();
-            while dns::short(&client::udp(server, &questions[address]).unwrap()) != address {
-                assert!(
-                    arrived.elapsed().as_secs() < 60,
-                    "{address} is never served"
-                );
-                thread::sleep(PROBE_INTERVAL);
+fn report(plane: &ControlPlane, server: &Server, case: &str, edits: &Edits) {
+    let mut delays = on_core(Core::Server, || edits.time(&plane.api(), server.address));
+    delays.sort();
+    let [median, p99] = [50, 99].map(|p| delays[delays.len() * p / 100].as_secs_f64() * 1000.0);
+    println!(
+        "| {} | {case} | {median:.2} | {p99:.2} |",
+        server.kind.name()
+    );
+}
+
+/// The control plane shares the clients' core, and so slows the load. The
+/// control shows what that alone does to a server that sees no change.
+fn throughput(plane: &ControlPlane, load: &Load) {
+    let servers = [Kind::Rollcall, Kind::RollcallFromFile].map(|kind| Server::start(kind, plane));
+    let cases = [
+        (&servers[0], false),
+        (&servers[0], true),
+        (&servers[1], true),
+    ];
+    let results = rounds(&cases, TURNS, |&(server, has_changes)| {
+        under_load(server, load, || {
+            if has_changes {
+                Edits::across_the_cluster(TURN_TIME).make();
             }
-            arrived.elapsed()
-        };
-        let list = api.send("GET", &format!("{SLICES}?limit=1"), &Value::Null);
-        let list: Value = list.unwrap().parse().unwrap();
-        let version = list["metadata"]["resourceVersion"].as_str().unwrap();
-        // The servers' own encoding, so that all watches get an event together.
-        let watch = http::Request::get(format!("{SLICES}?watch=1&resourceVersion={version}"))
-            .header("accept", "application/vnd.kubernetes.protobuf");
-        let (events, arrivals) = mpsc::channel();
-        thread::scope(|scope| {
-            let prober = scope.spawn(|| arrivals.into_iter().map(delay).collect());
-            api.runtime.block_on(async move {
-                let stream = api.client.request_stream(watch.body(Vec::new()).unwrap());
-                let mut stream = pin!(stream.await.unwrap());
-                scope.spawn(|| on_core(Core::Clients, || self.make()));
-                for _ in &self.0 {
-                    let mut len = [0; 4];
-                    stream.read_exact(&mut len).await.unwrap();
-                    let arrived = Instant::now();
-                    let mut event = vec![0; u32::from_be_bytes(len) as usize];
-                    stream.read_exact(&mut event).await.unwrap();
-                    events.send((arrived, event)).unwrap();
-                }
-            });
-            prober.join().unwrap()
         })
+    });
+    header("UDP | Changes a second | Thousand answers per CPU-second | Core busy");
+    for ((server, has_changes), [rate, busy]) in cases.iter().zip(results) {
+        let (name, changes) = (server.kind.name(), if *has_changes { 100 } else { 0 });
+        println!("| {name} | {changes} | {rate:.0} | {busy:.0}% |");
     }
 }

@@ -17,7 +17,7 @@ const CHANGES: u32 = 200;
 
 pub fn measure(plane: &ControlPlane) {
     header(
-        "Followers | Services | To reach all, median ms | p99, ms | Follower, MiB | New API watches \
+        "Followers | Services | To reach all, median ms | p99, ms | Follower, MiB | Of that, private | New API watches \
          | Feeder, MiB | Its CPU for each follower: snapshot, ms | change, µs | idle second, µs",
     );
     run(plane, 200, 10);
@@ -87,8 +87,12 @@ fn run(plane: &ControlPlane, count: u32, namespaces: u32) {
         .iter()
         .map(|f| f.process.resident_mib()[0])
         .fold(0.0, f64::max);
+    let private = followers
+        .iter()
+        .map(|f| f.process.private_mib())
+        .fold(0.0, f64::max);
     println!(
-        "| {count} | {} | {median:.0} | {p99:.0} | {largest:.1} | {} | {alone:.1}, then {:.1} | {:.1} | {:.0} | {:.0} |",
+        "| {count} | {} | {median:.0} | {p99:.0} | {largest:.1} | {private:.1} | {} | {alone:.1}, then {:.1} | {:.1} | {:.0} | {:.0} |",
         namespaces * 100,
         watches(plane) - watches_before,
         feeder.process.resident_mib()[0],

@@ -3,17 +3,18 @@
 use std::net::UdpSocket;
 use std::time::Duration;
 
+use crate::header;
 use crate::load::Load;
 use crate::rounds::rounds;
 use crate::servers::{Core, DEAD_UPSTREAM, Kind, Server, on_core};
 use crate::support::control_plane::ControlPlane;
 use crate::support::dns;
-use crate::{TURN_TIME, TURNS, header, under_load};
+use crate::turns::{TURN_TIME, TURNS, under_load};
 
-pub fn measure(plane: &ControlPlane, cluster_load: &Load) {
+pub fn measure(plane: &ControlPlane) {
     let _upstream = Server::start(Kind::Upstream, plane);
     hits_and_misses(plane);
-    cluster_answers(plane, cluster_load);
+    cluster_answers(plane, &Load::new());
     memory(plane);
 }
 

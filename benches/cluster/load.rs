@@ -2,12 +2,13 @@
 //! client asks A and AAAA for one search-path miss, then for the name.
 
 use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use rollcall::unstable::{Inbox, Outbox, Route, bind_udp};
 
-use crate::reference::{self, NAMESPACES, Service};
+use crate::reference::{self, NAMESPACES, SERVICES, Service};
 use crate::support::dns;
 
 /// Each has its own source address, and at most two queries in flight.
@@ -32,7 +33,7 @@ enum Kind {
     Distinct,
 }
 
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct Tally {
     pub answers: u64,
     pub lost: u64,
@@ -50,6 +51,10 @@ struct Client {
 
 impl Load {
     pub fn new() -> Self {
+        Self::over(SERVICES)
+    }
+
+    pub fn over(services: u32) -> Self {
         let mut random = fastrand::Rng::with_seed(1);
         let pair = |service: Service| {
             let (name, own) = (
@@ -58,7 +63,10 @@ impl Load {
             );
             [format!("{name}.{own}"), name].map(|name| name + ".svc.cluster.local.")
         };
-        Self::of(Service::all().map(pair).collect(), Kind::Cluster)
+        Self::of(
+            (0..services).map(Service).map(pair).collect(),
+            Kind::Cluster,
+        )
     }
 
     /// 2,000 names, which fit in every server's default cache.
@@ -86,11 +94,31 @@ impl Load {
     }
 
     /// The same questions, for dnsperf.
-    pub fn as_text(&self) -> String {
+    pub fn write_questions(&self, folder: &Path) -> PathBuf {
         let mut pairs: Vec<&[String; 2]> = self.names.iter().collect();
         fastrand::Rng::with_seed(1).shuffle(&mut pairs);
         let lines = |name: &String| format!("{name} A\n{name} AAAA\n");
-        pairs.into_iter().flatten().map(lines).collect()
+        let (path, text) = (
+            folder.join("questions"),
+            pairs.into_iter().flatten().map(lines),
+        );
+        std::fs::write(&path, String::from_iter(text)).unwrap();
+        path
+    }
+
+    /// The same queries without end, each with the code that it calls for.
+    pub fn stream(&self) -> impl Iterator<Item = (Vec<u8>, u8)> {
+        let mut random = fastrand::Rng::with_seed(2);
+        let services =
+            std::iter::repeat_with(move || &self.packets[random.usize(..self.packets.len())]);
+        let names = services.flat_map(|[miss, name]| [(miss, NXDOMAIN), (name, 0)]);
+        names.flat_map(|(packet, code)| {
+            [1, 28].map(|qtype| {
+                let mut query = packet.clone();
+                query[packet.len() - 3] = qtype;
+                (query, code)
+            })
+        })
     }
 
     /// One socket stands in for all clients, so that it can send in batches. It
@@ -124,11 +152,7 @@ impl Load {
                 client.has_missed = !client.has_missed;
                 (client.awaited, client.asked_at) = (2, now);
                 let packet = &self.packets[client.service][usize::from(client.has_missed)];
-                let route = Route {
-                    remote: server,
-                    local: Some(Ipv4Addr::new(127, 1, 0, 1 + index as u8).into()),
-                    interface: 0,
-                };
+                let route = route(server, index);
                 for qtype in [1, 28] {
                     let buffer = &mut outbox.buffer()[..packet.len()];
                     buffer.copy_from_slice(packet);
@@ -162,5 +186,14 @@ impl Load {
                 tally.wrong += u64::from(reply[3] & 0xF != code || (reply[7] > 0) != wants_address);
             }
         }
+    }
+}
+
+/// From the address of one of the clients.
+pub fn route(server: SocketAddr, client: usize) -> Route {
+    Route {
+        remote: server,
+        local: Some(Ipv4Addr::new(127, 1, 0, 1 + (client % CLIENTS) as u8).into()),
+        interface: 0,
     }
 }

@@ -60,6 +60,12 @@ impl Service {
         objects::slice(&self.object(), "x7k2p", ports, endpoints.collect())
     }
 
+    /// A second slice, whose one endpoint has an address of its own for each `serial`.
+    pub fn small_slice(self, serial: u32) -> Value {
+        let endpoints = json!([{"addresses": [Ipv4Addr::from_bits(0x0AD0_0000 + serial)]}]);
+        objects::slice(&self.object(), "small", json!([]), endpoints)
+    }
+
     fn name(self) -> String {
         format!("service-{}", self.0)
     }
@@ -106,8 +112,9 @@ pub fn create(plane: &ControlPlane) {
     });
 }
 
-pub fn manifest() -> String {
-    Service::all()
+pub fn manifest(services: u32) -> String {
+    (0..services)
+        .map(Service)
         .map(|s| format!("{}\n{}\n", s.object(), s.slice()))
         .collect()
 }

@@ -6,12 +6,13 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
+use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use crate::reference::{self, SERVICES, Service};
 use crate::support::control_plane::ControlPlane;
 use crate::support::peers::UNBOUND_BASICS;
-use crate::support::process::{Process, tool, wait_for};
+use crate::support::process::{Process, cpu_time_of, tool, wait_for};
 use crate::support::server::{Rollcall, coredns_command};
 use crate::support::{client, dns};
 
@@ -20,7 +21,13 @@ pub enum Kind {
     Rollcall,
     /// The same binary with no watch, as a control for runs with changes.
     RollcallFromFile,
+    RollcallInPairs,
+    /// It lists everything again about a second after each list.
+    RollcallRelisting,
+    RollcallTenfold,
     CoreDns,
+    Nsd,
+    EchoInPairs,
     Knot,
     Gdnsd,
     Hickory,
@@ -55,9 +62,22 @@ impl Kind {
             Self::Baseline => "the baseline",
             Self::Knot => "Knot",
             Self::Gdnsd => "gdnsd",
-            Self::Hickory => "hickory-server around `answer`",
+            Self::Hickory => "hickory-server's loop",
             Self::Echo => "echo floor",
+            Self::EchoInPairs => "echo floor, in pairs",
+            Self::RollcallInPairs => "rollcall, in pairs",
+            Self::RollcallRelisting => "rollcall, relisting",
+            Self::RollcallTenfold => "rollcall, tenfold",
+            Self::Nsd => "NSD",
         }
+    }
+
+    pub fn is_echo(self) -> bool {
+        matches!(self, Self::Echo | Self::EchoInPairs)
+    }
+
+    pub fn services(self) -> u32 {
+        SERVICES * if self == Self::RollcallTenfold { 10 } else { 1 }
     }
 }
 
@@ -66,6 +86,8 @@ pub struct Server {
     pub address: SocketAddr,
     pub time_to_ready: Duration,
     process: Process,
+    /// It, and all below it. NSD answers from a grandchild.
+    family: Vec<u32>,
 }
 
 impl Server {
@@ -82,7 +104,7 @@ impl Server {
         // The last headless Service needs all of both lists.
         let last = dns::query(&format!(
             "{} A",
-            Service(SERVICES - 5).first_endpoint_name()
+            Service(kind.services() - 5).first_endpoint_name()
         ));
         let last = match kind {
             Kind::Upstream | Kind::CoreDnsForwarding | Kind::Unbound => {
@@ -92,39 +114,63 @@ impl Server {
         };
         wait_for(kind.name(), || {
             let reply = client::udp(address, &last).ok()?;
-            (kind == Kind::Echo || !reply.answers.is_empty()).then_some(())
+            (kind.is_echo() || !reply.answers.is_empty()).then_some(())
         });
         Self {
             kind,
             address,
             time_to_ready: started.elapsed(),
+            family: family(process.id()),
             process,
         }
     }
 
-    /// User and system time, of all threads.
+    /// User and system time, of all its threads and processes.
     pub fn cpu_time(&self) -> Duration {
-        self.process.cpu_time()
+        self.family.iter().copied().map(cpu_time_of).sum()
     }
 
-    /// The percentage of changes, by rollcall's own histogram.
-    pub fn share_published_within_2_ms(&self) -> Option<f64> {
-        let log = self.process.log();
-        let admin = log.split_once("/metrics on http://")?.1.lines().next()?;
-        let (_, metrics) = client::http_get(admin.parse().ok()?, "/metrics").ok()?;
-        let value = |series: &str| -> Option<f64> {
-            let rest = metrics
-                .split_once(&format!("rollcall_publish_delay_seconds_{series} "))?
-                .1;
-            rest.lines().next()?.parse().ok()
-        };
-        Some(100.0 * value("bucket{le=\"0.002\"}")? / value("count")?)
+    /// The sum of rollcall's series that begin like this, without the prefix.
+    pub fn metric(&self, start: &str) -> f64 {
+        let admin = self.process.logged("/metrics on http://").parse().unwrap();
+        let (text, start) = (
+            client::http_get(admin, "/metrics").unwrap().1,
+            format!("rollcall_{start}"),
+        );
+        let lines = text.lines().filter(|line| line.starts_with(&start));
+        lines
+            .map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap())
+            .sum()
     }
 
     /// Now, and at the peak.
     pub fn resident_mib(&self) -> [f64; 2] {
         self.process.resident_mib()
     }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        for &child in &self.family[1..] {
+            let _ = kill(Pid::from_raw(child as i32), Signal::SIGKILL);
+        }
+    }
+}
+
+fn family(id: u32) -> Vec<u32> {
+    let child = |entry: std::io::Result<fs::DirEntry>| {
+        let stat = fs::read_to_string(entry.ok()?.path().join("stat")).ok()?;
+        let parent = stat.rsplit_once(") ")?.1.split(' ').nth(1)?;
+        stat.split(' ')
+            .next()?
+            .parse()
+            .ok()
+            .filter(|_| parent.parse() == Ok(id))
+    };
+    let children = fs::read_dir("/proc").unwrap().filter_map(child);
+    std::iter::once(id)
+        .chain(children.flat_map(family))
+        .collect()
 }
 
 pub fn write_data(plane: &ControlPlane) {
@@ -134,7 +180,7 @@ pub fn write_data(plane: &ControlPlane) {
     let outside = "$TTL 3600\n. SOA ns. admin. 1 1 1 1 3600\n. NS ns.\n\
                    *.example. A 192.0.2.1\n*.example. AAAA 2001:db8::1\n";
     fs::write(folder.join("root.zone"), outside).unwrap();
-    fs::write(folder.join("manifest.json"), reference::manifest()).unwrap();
+    fs::write(folder.join("manifest.json"), reference::manifest(SERVICES)).unwrap();
 }
 
 fn command(kind: Kind, address: SocketAddr, plane: &ControlPlane) -> Command {
@@ -165,8 +211,25 @@ fn command(kind: Kind, address: SocketAddr, plane: &ControlPlane) -> Command {
         configured("knotd", "knot.conf", text, &["-c", "knot.conf"])
     };
     let upstream = Kind::Upstream.address();
+    let watching = |more: &[&str]| {
+        Rollcall::command(&[&[&*plane.kubeconfig_flag("admin"), &listen], more].concat())
+    };
     match kind {
-        Kind::Rollcall => Rollcall::command(&[&plane.kubeconfig_flag("admin"), &listen]),
+        Kind::Rollcall => watching(&[]),
+        Kind::RollcallInPairs => watching(&["--udp-pairs"]),
+        Kind::RollcallRelisting => watching(&["--relist-interval=1s"]),
+        Kind::RollcallTenfold => Rollcall::command(&["--manifests=tenfold.json", &listen]),
+        Kind::Nsd => {
+            let text = format!(
+                "server:\nip-address: 127.0.0.1@{port}\nserver-count: 1\nusername: \"\"\n\
+                 database: \"\"\npidfile: \"\"\nxfrdfile: \"\"\nzonelistfile: {folder}/nsd.list\n\
+                 xfrdir: {folder}\nrrl-ratelimit: 0\nminimal-responses: yes\ntcp-count: 1000\n\
+                 remote-control:\ncontrol-enable: no\n\
+                 zone:\nname: cluster.local\nzonefile: {folder}/zones/cluster.local\n"
+            );
+            configured("nsd", "nsd.conf", text, &["-d", "-c", "nsd.conf"])
+        }
+        Kind::EchoInPairs => itself("echo-pairs"),
         Kind::RollcallFromFile => from_file(&[]),
         // No cache: it would serve changes late.
         Kind::CoreDns => {
@@ -226,6 +289,7 @@ fn command(kind: Kind, address: SocketAddr, plane: &ControlPlane) -> Command {
 pub enum Core {
     Server,
     Clients,
+    Both,
 }
 
 impl Core {
@@ -251,8 +315,14 @@ impl Core {
                 .collect()
         });
         let mut set = CpuSet::new();
-        set.set(*ALLOWED.get(self as usize).expect("two cores are needed"))
-            .unwrap();
+        let places = match self {
+            Self::Server => 0..1,
+            Self::Clients => 1..2,
+            Self::Both => 0..2,
+        };
+        for &cpu in ALLOWED.get(places).expect("two cores are needed") {
+            set.set(cpu).unwrap();
+        }
         set
     }
 }

@@ -15,9 +15,12 @@ use rollcall::unstable::{
 };
 
 /// Sends each datagram back, in batches, with only the reply bit set.
-pub fn echo(address: SocketAddr) -> ! {
+pub fn echo(address: SocketAddr, sends_pairs: bool) -> ! {
     let socket = bind_udp(address, false).unwrap();
     let (mut inbox, mut outbox) = (Inbox::new(64, 512), Outbox::new(64, 512));
+    if sends_pairs {
+        outbox.send_pairs(&socket);
+    }
     loop {
         let _ = inbox.receive(&socket);
         for (packet, route) in inbox.datagrams() {

@@ -25,7 +25,6 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, UnixListener};
 use tokio::sync::Semaphore;
 
-use crate::discovery::gossip::Gossip;
 use crate::forward::Live;
 use crate::freshness::Freshness;
 use crate::lifecycle::Lifecycle;
@@ -43,7 +42,8 @@ pub struct Parts {
     pub current: Current,
     pub inspector: Inspector,
     pub freshness: Freshness,
-    pub gossip: Option<Arc<Gossip>>,
+    /// The names and addresses of the live members of a gossip group.
+    pub members: Box<dyn Fn() -> Vec<(String, SocketAddr)> + Send + Sync>,
     pub listen: Vec<SocketAddr>,
     pub lifecycle: Lifecycle,
     pub metrics: Arc<Metrics>,
@@ -142,6 +142,7 @@ async fn metrics(State(admin): State<Arc<Admin>>) -> impl IntoResponse {
     } = &admin.parts;
     metrics.ready.set(lifecycle.unready().is_empty().into());
     metrics.data_age.set(freshness.age().as_secs_f64());
+    metrics.followers.set(freshness.follower_count() as i64);
     live.load().measure(metrics);
     let format = "application/openmetrics-text; version=1.0.0; charset=utf-8";
     ([(header::CONTENT_TYPE, format)], metrics.render())

@@ -75,7 +75,7 @@ pub(super) async fn get(State(admin): State<Arc<Admin>>) -> Response {
             rejected: source.rejected.get(),
         }
     });
-    let mut members = Vec::from_iter(parts.gossip.iter().flat_map(|gossip| gossip.members()));
+    let mut members = (parts.members)();
     members.sort();
     let upstreams = parts.live.load().upstreams().into_iter();
     super::json(&Status {

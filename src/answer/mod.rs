@@ -52,6 +52,7 @@ pub struct Answered {
     pub len: usize,
     pub rcode: Rcode,
     pub truncated: bool,
+    pub has_long_chain: bool,
 }
 
 /// Writes the reply to `query` at the start of `buffer`. Returns nothing if it
@@ -86,6 +87,7 @@ pub fn answer(
         };
         resolve(&mut walk, question, context)
     });
+    let has_long_chain = matches!(outcome, Err(Stop::LongChain));
     let Verdict(rcode, reason) = match outcome {
         Ok(verdict) => verdict,
         Err(Stop::Pending) => return None,
@@ -93,11 +95,19 @@ pub fn answer(
             reply.clear();
             verdict
         }
+        Err(Stop::LongChain) => {
+            reply.clear();
+            Verdict(
+                Rcode::SERVFAIL,
+                Some(Reason::new(0, "CNAME loop, or more than 8 in a row")),
+            )
+        }
     };
     Some(Answered {
         truncated: reply.is_truncated(),
         len: reply.finish(rcode, reason, context.config.max_udp_size),
         rcode,
+        has_long_chain,
     })
 }
 
@@ -106,13 +116,13 @@ struct Verdict(Rcode, Option<Reason>);
 enum Stop {
     /// A reply with no records.
     Error(Verdict),
+    LongChain,
     Pending,
 }
 
 impl Stop {
     // The codes are those of RFC 8914, section 4.
     const NOT_READY: Self = Self::new(Rcode::SERVFAIL, 14, "the first listing is not complete");
-    const ALIAS_LOOP: Self = Self::new(Rcode::SERVFAIL, 0, "CNAME loop, or more than 8 in a row");
     const UNREACHABLE: Self = Self::new(Rcode::SERVFAIL, 22, "no upstream answered");
     const BUSY: Self = Self::new(Rcode::REFUSED, 0, "too many forwarded queries in flight");
     const OUTSIDE: Self = Self::new(Rcode::REFUSED, 20, "the name is outside every zone");

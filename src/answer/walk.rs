@@ -7,6 +7,7 @@ use super::outside::{Outside, Relay, Unavailable};
 use super::write::Writer;
 use super::{Stop, Verdict};
 use crate::config::Forwarding;
+use crate::snapshot::MAX_ALIASES;
 use crate::snapshot::Zone;
 use crate::wire::{
     Full, Message, NameBuf, NameRef, Owner, Rcode, Reason, Record, Reply, Section, Type,
@@ -60,7 +61,7 @@ impl Walk<'_, '_, '_> {
             rcode = self.step(Link::to_target(target.as_ref()), &mut next)?;
         }
         if next.is_some() {
-            return Err(Stop::ALIAS_LOOP);
+            return Err(Stop::LongChain);
         }
         if self.room.is_err() {
             self.writer.reply.set_truncated();
@@ -301,7 +302,6 @@ fn targets(message: &Message, name: NameRef<'_>) -> impl Iterator<Item = NameBuf
     std::iter::successors(target(name), move |name| target(name.as_ref())).take(4 * MAX_ALIASES)
 }
 
-const MAX_ALIASES: usize = 8;
 const BLOCK_TTL: u32 = 30;
 const STALE: Reason = Reason::new(3, "no upstream answered in time");
 const STALE_NXDOMAIN: Reason = Reason::new(19, STALE.text);

@@ -2,15 +2,13 @@
 
 use std::error::Error;
 use std::io;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use http::Method;
-use http::header::{ACCEPT, CONTENT_TYPE, HeaderValue, RETRY_AFTER, USER_AGENT};
+use http::header::{ACCEPT, CONTENT_TYPE, HeaderValue, RETRY_AFTER};
 use http_body_util::{BodyExt, Limited};
 use kube::client::Body;
-use kube::config::{KubeConfigOptions, Kubeconfig};
 use prost::Message;
 use serde_json::Value;
 use tokio::io::AsyncBufRead;
@@ -19,19 +17,10 @@ use tokio_util::io::StreamReader;
 use super::shapes::Status;
 use super::{Collection, json, protobuf};
 
-/// Where the API server's address and the credentials come from.
-#[derive(Clone, Default)]
-pub struct Access {
-    /// Without one, the pod's own credentials are used.
-    pub kubeconfig: Option<PathBuf>,
-    /// Replaces the server's address.
-    pub server: Option<http::Uri>,
-}
-
 #[derive(Clone)]
 pub struct Client {
-    inner: kube::Client,
-    server: String,
+    pub(super) inner: kube::Client,
+    pub(super) server: String,
     /// The CA that the server is checked against, or else its address.
     pub authority: Arc<[u8]>,
 }
@@ -43,53 +32,6 @@ pub struct Failure {
     /// The HTTP status, if the server answered.
     pub code: Option<i32>,
     pub retry_after: Option<Duration>,
-}
-
-impl Access {
-    /// Reads the credentials anew, but does not yet connect.
-    pub async fn client(&self) -> Result<Client, String> {
-        let explain = |error: &dyn Error| match &self.kubeconfig {
-            Some(path) => format!(
-                "{}: {}; check it with `kubectl --kubeconfig FILE get services`",
-                path.display(),
-                causes(error)
-            ),
-            None => format!(
-                "cannot use the pod's own credentials: {}; outside a pod, use --kubeconfig FILE",
-                causes(error)
-            ),
-        };
-        let mut config = match (&self.kubeconfig, &self.server) {
-            (Some(path), _) => {
-                let file = Kubeconfig::read_from(path).map_err(|error| explain(&error))?;
-                let options = KubeConfigOptions::default();
-                let config = kube::Config::from_custom_kubeconfig(file, &options).await;
-                config.map_err(|error| explain(&error))?
-            }
-            // As with client-go, a bare address gets no credentials.
-            (None, Some(server)) => kube::Config::new(server.clone()),
-            (None, None) => kube::Config::incluster().map_err(|error| explain(&error))?,
-        };
-        config.cluster_url = self.server.clone().unwrap_or(config.cluster_url);
-        // Callers back off themselves, and say why.
-        config.default_retry = false;
-        config.connect_timeout = Some(CONNECT_TIMEOUT);
-        config.read_timeout = Some(SILENCE_LIMIT);
-        config.reset_reader_on_write = true;
-        let agent = HeaderValue::from_static(concat!("rollcall/", env!("CARGO_PKG_VERSION")));
-        config.headers.push((USER_AGENT, agent));
-        let server = config.cluster_url.to_string();
-        let authority = config
-            .root_cert
-            .as_ref()
-            .map_or_else(|| server.clone().into_bytes(), |all| all.concat());
-        let inner = kube::Client::try_from(config).map_err(|error| explain(&error))?;
-        Ok(Client {
-            inner,
-            server,
-            authority: authority.into(),
-        })
-    }
 }
 
 /// Single objects of the built-in kinds, as JSON.
@@ -277,7 +219,7 @@ impl Failure {
 }
 
 /// An error with its causes, each said once.
-fn causes(error: &dyn Error) -> String {
+pub(super) fn causes(error: &dyn Error) -> String {
     let mut text = error.to_string();
     for cause in std::iter::successors(error.source(), |&cause| cause.source()) {
         let cause = cause.to_string();
@@ -290,8 +232,5 @@ fn causes(error: &dyn Error) -> String {
 
 const JSON: &str = "application/json";
 const PROTOBUF: &str = "application/vnd.kubernetes.protobuf";
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const EXCHANGE_TIME: Duration = Duration::from_secs(10);
-/// A connection that is silent for longer than any watch lasts is dead.
-const SILENCE_LIMIT: Duration = Duration::from_secs(50);
 const MAX_ERROR_LEN: usize = 64 << 10;

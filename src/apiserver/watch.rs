@@ -12,7 +12,7 @@ use tokio::io::AsyncBufRead;
 
 use super::shapes::{Bare, ListMetadata, Metadata};
 use super::{Access, Client, Collection, Encoded, Failure, json, protobuf};
-use crate::backoff::Backoff;
+use crate::backoff::{Backoff, jittered};
 
 /// What a watch reports to.
 pub trait Handler {
@@ -56,7 +56,8 @@ impl<H: Handler> Watch<H> {
     /// `client` comes from `access`, which is read again after each failure.
     pub fn new(
         collection: Collection,
-        (access, client): (Access, Client),
+        access: Access,
+        client: Client,
         relist_interval: Duration,
         handler: H,
     ) -> Self {
@@ -95,7 +96,8 @@ impl<H: Handler> Watch<H> {
                 Ok(()) if was_steady => {}
                 // A server or proxy that ends each watch at once must not be hammered.
                 Ok(()) => backoff.pause().await,
-                Err(failure) if self.calls_for_list(&failure) => {
+                // With no version, it is a list that has expired, and there is no watch.
+                Err(failure) if self.version.is_some() && self.calls_for_list(&failure) => {
                     tracing::info!("listing {} again: {failure}", self.collection.resource);
                     self.version = None;
                     backoff.pause().await;
@@ -104,14 +106,21 @@ impl<H: Handler> Watch<H> {
                     self.handler.fail(&failure, self.last_heard);
                     self.has_failed = true;
                     let least_pause = failure.retry_after.unwrap_or_default();
-                    tokio::time::sleep(least_pause.min(MAX_BACKOFF)).await;
+                    tokio::time::sleep(least_pause.min(MAX_RETRY_AFTER)).await;
                     backoff.pause().await;
-                    // The certificates or the token may have been replaced.
-                    if let Ok(client) = self.access.client().await {
-                        self.client = client;
+                    if failure.code != Some(429) {
+                        self.reconnect().await;
                     }
                 }
             }
+        }
+    }
+
+    /// The address, the certificates or the token may have been replaced.
+    async fn reconnect(&mut self) {
+        match self.access.client().await {
+            Ok(client) => self.client = client,
+            Err(fault) => tracing::warn!("keeping the old credentials: {fault}"),
         }
     }
 
@@ -128,29 +137,12 @@ impl<H: Handler> Watch<H> {
             self.version = None;
         }
         self.has_failed = false;
-        let is_fresh = self.relist_at.is_some_and(|due| Instant::now() < due);
-        let version = match self.version.clone().filter(|_| is_fresh) {
-            Some(version) => version,
-            None if self.locate().await? => match (self.list().await, self.version.clone()) {
-                // A routine list that fails must not stop a watch that works.
-                (Err(failure), Some(version)) if failure.code.is_some() => {
-                    tracing::warn!(
-                        "cannot list {} again for now: {failure}",
-                        self.collection.resource
-                    );
-                    self.relist_at =
-                        Some(Instant::now() + RELIST_RETRY.mul_f64(0.5 + fastrand::f64()));
-                    version
-                }
-                (outcome, _) => outcome?,
-            },
-            None => {
-                self.handler.begin_list();
-                self.handler.commit("");
-                self.handler.recover();
-                (self.version, self.last_heard) = (None, Instant::now());
-                return Ok(());
-            }
+        let Some(version) = self.starting_point().await? else {
+            self.handler.begin_list();
+            self.handler.commit("");
+            self.handler.recover();
+            (self.version, self.last_heard) = (None, Instant::now());
+            return Ok(());
         };
         self.version = Some(version.clone());
         // Random, so that many servers do not all come back at once.
@@ -179,6 +171,27 @@ impl<H: Handler> Watch<H> {
             }
         };
         (tokio::time::timeout_at(relist_at.into(), follow).await).unwrap_or(Ok(()))
+    }
+
+    /// The version to watch from, after a list if one is due. Nothing if the collection is absent.
+    async fn starting_point(&mut self) -> Result<Option<String>, Failure> {
+        if self.version.is_some() && self.relist_at.is_some_and(|due| Instant::now() < due) {
+            return Ok(self.version.clone());
+        }
+        let outcome = match self.locate().await {
+            Ok(true) => self.list().await.map(Some),
+            other => other.map(|_| None),
+        };
+        match outcome {
+            // A routine list that fails must not stop a watch that works.
+            Err(failure) if self.version.is_some() => {
+                let resource = self.collection.resource;
+                tracing::warn!("cannot list {resource} again for now: {failure}");
+                self.relist_at = Some(Instant::now() + jittered(RELIST_RETRY));
+                Ok(self.version.clone())
+            }
+            outcome => outcome,
+        }
     }
 
     /// After a restore of etcd, a watch from a version yet to come just stays silent.
@@ -227,8 +240,14 @@ impl<H: Handler> Watch<H> {
         self.handler.begin_list();
         let version = loop {
             let request = Request::new(&self.path).list(&parameters);
-            let body = self.client.stream(&self.collection, request).await?;
+            // A cache that is still filling refuses a whole list, and a slow link may
+            // not carry one in time. Pages work in both cases.
+            let body = self.client.stream(&self.collection, request).await;
+            let body = body.inspect_err(|failure| {
+                self.may_list_from_cache &= !matches!(failure.code, Some(429 | 504));
+            })?;
             let page = self.stage_page(body).await;
+            self.may_list_from_cache &= page.is_ok();
             let page = page.map_err(|error| self.client.broken(&error))?;
             if page.next_page.is_empty() {
                 break page.resource_version;
@@ -236,7 +255,7 @@ impl<H: Handler> Watch<H> {
             parameters = parameters.continue_token(&page.next_page);
         };
         self.last_heard = Instant::now();
-        self.relist_at = Some(Instant::now() + self.relist_interval.mul_f64(0.5 + fastrand::f64()));
+        self.relist_at = Some(Instant::now() + jittered(self.relist_interval));
         self.handler.commit(&version);
         self.unproven = 0;
         Ok(version)
@@ -296,6 +315,8 @@ fn metadata_of(object: Encoded<'_>) -> io::Result<Metadata> {
 
 /// Also how often an absent custom resource is looked for.
 const MAX_BACKOFF: Duration = Duration::from_secs(15);
+/// The API server asks for 32 s at most.
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(60);
 /// A watch that lasted this long was working.
 const STEADY_TIME: Duration = Duration::from_secs(10);
 /// The server ends each watch within this time, and so shows that it is alive.

@@ -12,14 +12,11 @@ use super::remote::{print, print_json};
 use super::serve::start_forwarder;
 use super::{Failure, exit_code, logging};
 use crate::config::{Config, Flags, LogLevel};
-use crate::discovery::files::{Format, Published};
+use crate::discovery::files::{NameFiles, Published};
 use crate::discovery::follower::try_feeder;
-use crate::discovery::hosts::Hosts;
-use crate::discovery::kubernetes::{Index, Kind, Manifests};
-use crate::discovery::zone_file::ZoneFiles;
+use crate::discovery::kubernetes::{Index, Kind};
 use crate::metrics::Metrics;
 use crate::mirror::{configmap, explain_write_error};
-use crate::record::Source;
 use crate::registry::Registry;
 use crate::reload::{Followed, Reloadable};
 use crate::secure::{Keys, Purpose};
@@ -93,23 +90,11 @@ impl Checks {
 
     fn read_files(&mut self) {
         let config = Arc::clone(&self.config);
-        let paths = config
-            .zone_file
-            .iter()
-            .map(|file| file.path.clone())
-            .collect();
-        self.read_names(
-            Source::ZoneFiles,
-            paths,
-            ZoneFiles::new(config.zone_file.clone(), config.ttl),
-        );
-        self.read_names(
-            Source::HostsFiles,
-            config.hosts_source.clone(),
-            Hosts::new(config.ttl),
-        );
-        let manifests = Manifests::new(Index::new(Arc::clone(&config), &[]));
-        self.read_names(Source::Manifests, config.manifests.clone(), manifests);
+        let mut registry = Registry::new(Default::default(), Metrics::new(None));
+        for files in NameFiles::all(&config, Index::new(Arc::clone(&config), &[])) {
+            let published = Published(files.format, registry.add_source(files.source, Vec::new()));
+            self.read(files.source.name(), files.paths, published);
+        }
         if let Some(identity) = Identity::of(&config.encryption) {
             self.read("certificate", identity.paths(), identity);
         }
@@ -129,12 +114,6 @@ impl Checks {
         }
     }
 
-    fn read_names(&mut self, source: Source, paths: Vec<PathBuf>, format: impl Format + 'static) {
-        let publisher =
-            Registry::new(Default::default(), Metrics::new(None)).add_source(source, Vec::new());
-        self.read(source.name(), paths, Published(Box::new(format), publisher));
-    }
-
     fn read(&mut self, name: &'static str, paths: Vec<PathBuf>, format: impl Reloadable + 'static) {
         if let Some(mut files) = Followed::of(name, paths, format, &self.metrics) {
             let outcome = files.load_first().map_err(|error| error.to_string());
@@ -152,7 +131,7 @@ impl Checks {
         let create_in = |folder: &Path| tempfile::tempfile_in(folder).map(drop);
         let config = Arc::clone(&self.config);
         for path in config
-            .holding
+            .operation
             .state_dir
             .iter()
             .chain(&config.mirrors.hosts_file)

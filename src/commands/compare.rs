@@ -17,7 +17,7 @@ use crate::admin::{Row, Status};
 use crate::answer::listing::Listed;
 use crate::config::socket_address;
 use crate::forward::Direct;
-use crate::record::Name;
+use crate::record::{NAME_SERVER, Name};
 use crate::wire::{Section, Type};
 
 /// Ask another server and rollcall for every name; exit 1 if they differ
@@ -102,7 +102,10 @@ pub(super) fn run(
 /// Each server has its own SOA, NS and name server's address.
 fn questions(rows: Vec<Row>) -> BTreeSet<(Name, Type)> {
     let mut questions = BTreeSet::new();
-    for row in rows.iter().filter(|row| !row.name.starts_with("ns.dns.")) {
+    let apexes = rows.iter().filter(|row| row.r#type == "SOA");
+    let servers =
+        BTreeSet::from_iter(apexes.map(|row| format!("{}.{}", NAME_SERVER.join("."), row.name)));
+    for row in rows.iter().filter(|row| !servers.contains(&row.name)) {
         let types = match Type::from_text(&row.r#type) {
             None | Some(Type::SOA | Type::NS) => continue,
             // The other server may have the family that rollcall lacks.

@@ -3,7 +3,7 @@
 mod check;
 mod compare;
 mod explain;
-pub mod import;
+mod import;
 mod links;
 mod logging;
 mod peers;
@@ -18,6 +18,8 @@ use std::process::ExitCode;
 use clap::{ArgMatches, Command, FromArgMatches, Subcommand};
 
 use crate::config::{Config, Flags};
+#[cfg(any(test, rollcall_fuzz))]
+pub use import::import;
 
 /// The commands that have flags of their own.
 #[derive(Subcommand)]

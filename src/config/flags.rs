@@ -7,7 +7,7 @@ use clap::builder::BoolishValueParser;
 use clap::{Arg, ArgAction, Command, ValueEnum, ValueHint, value_parser};
 
 use super::values::{duration, zone};
-use super::{Annotations, Feed, Gossip, Holding, Mdns, Mirrors, Replaced};
+use super::{Annotations, Feed, Gossip, Mdns, Mirrors, Operation, Replaced};
 use super::{Encryption, Forwarding, Listen, Selector, Transfers, ZoneFile};
 use crate::record::{Label, Name};
 
@@ -41,6 +41,9 @@ pub struct Flags {
     #[arg(long, value_name = "BYTES", default_value_t = 1232)]
     #[arg(value_parser = value_parser!(u16).range(512..=1452))]
     pub max_udp_size: u16,
+    /// Hand two replies for one client to the kernel as one buffer; not for gVisor clients
+    #[arg(long)]
+    pub udp_pairs: bool,
     /// Most TCP connections; the longest idle one makes room
     #[arg(long, value_name = "N", default_value_t = 10_000)]
     #[arg(value_parser = value_parser!(u32).range(1..))]
@@ -134,7 +137,7 @@ pub struct Flags {
     #[command(flatten)]
     pub feed: Feed,
     #[command(flatten)]
-    pub holding: Holding,
+    pub operation: Operation,
     #[command(flatten)]
     pub forwarding: Forwarding,
     #[command(flatten)]

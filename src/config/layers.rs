@@ -103,7 +103,7 @@ fn from_file(command: &Command, path: &Path) -> Result<Layer, FileError> {
     };
     let table = DeTable::parse(&text).map_err(|error| {
         let offset = error.span().map_or(0, |span| span.start);
-        error_at(offset, format!("not valid TOML: {}", error.message()))
+        error_at(offset, format!("not valid TOML: {}", error.message())).noting_no_break_space()
     })?;
     let folder = path.parent().unwrap_or(Path::new(""));
     let keys = || settings(command).filter(|(long, _)| *long != "config");

@@ -197,3 +197,28 @@ fn upstreams_are_told_from_files() {
     assert_eq!(shown.collect::<Vec<_>>(), want);
     assert_eq!(config.forwarding.cache_size, 2 << 20);
 }
+
+#[test]
+fn the_file_may_have_a_mebibyte_and_the_default_limits_stand() {
+    let sized = |len: usize| {
+        load(
+            &[],
+            &[],
+            &("zone = 'a'\n".to_owned() + &"#".repeat(len - 11)),
+        )
+    };
+    assert!(sized((1 << 20) + 1).unwrap_err().contains("limit of 1 MiB"));
+    let config = sized(1 << 20).unwrap();
+    assert_eq!(
+        (
+            config.tcp_max_connections,
+            config.tcp_idle_timeout.as_secs()
+        ),
+        (10_000, 10)
+    );
+    let forwarding = &config.forwarding;
+    assert_eq!(
+        (forwarding.forward_max_in_flight, forwarding.cache_size),
+        (1000, 8 << 20)
+    );
+}

@@ -8,7 +8,7 @@ impl Config {
         let mut settings = self.settings.clone();
         let mut postponed = Vec::new();
         for key in self.differences(wanted) {
-            if !(UPSTREAM.contains(&key) || OTHERS.contains(&key))
+            if !(UPSTREAM.contains(&key) || RELOADED_IN_PLACE.contains(&key))
                 || self.turns_transfers(wanted, key)
             {
                 postponed.push(key.to_owned());
@@ -62,7 +62,7 @@ const UPSTREAM: [&str; 11] = [
     "cache-stale",
     "autopath-search",
 ];
-const OTHERS: [&str; 9] = [
+const RELOADED_IN_PLACE: [&str; 9] = [
     "fallthrough",
     "rewrite",
     "rewrite-suffix",

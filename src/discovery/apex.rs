@@ -20,7 +20,7 @@ pub fn zones<'n>(
 }
 
 fn records(apex: &Name, addresses: &[IpAddr], ttl: u32) -> Result<Vec<Records>, NameError> {
-    let server = apex.prefixed(&["ns", "dns"])?;
+    let server = apex.prefixed(&crate::record::NAME_SERVER)?;
     let contact = apex.prefixed(&["hostmaster"])?;
     // The snapshot fills in the serial.
     let numbers = [0, REFRESH, RETRY, EXPIRE, ttl].map(u32::to_be_bytes);

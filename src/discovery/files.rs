@@ -1,9 +1,13 @@
 //! Joins a source that reads files to the registry.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use crate::record::ChangeSet;
+use super::hosts::Hosts;
+use super::kubernetes::{Index, Manifests};
+use super::zone_file::ZoneFiles;
+use crate::config::Config;
+use crate::record::{ChangeSet, Source};
 use crate::registry::Publisher;
 use crate::reload::Reloadable;
 use crate::text::FileError;
@@ -39,5 +43,46 @@ impl Reloadable for Published {
 
     fn commit(&mut self, started: Instant) {
         self.1.publish(self.0.take_changes(), started);
+    }
+}
+
+/// The files of one source.
+pub struct NameFiles {
+    pub source: Source,
+    pub paths: Vec<PathBuf>,
+    pub format: Box<dyn Format>,
+}
+
+impl NameFiles {
+    /// Each kind of which the config names any.
+    pub fn all(config: &Config, index: Index) -> impl Iterator<Item = Self> + use<> {
+        let zone_paths = config
+            .zone_file
+            .iter()
+            .map(|file| file.path.clone())
+            .collect();
+        let all: [(_, Vec<_>, Box<dyn Format>); _] = [
+            (
+                Source::ZoneFiles,
+                zone_paths,
+                Box::new(ZoneFiles::new(config.zone_file.clone(), config.ttl)),
+            ),
+            (
+                Source::HostsFiles,
+                config.hosts_source.clone(),
+                Box::new(Hosts::new(config.ttl)),
+            ),
+            (
+                Source::Manifests,
+                config.manifests.clone(),
+                Box::new(Manifests::new(index)),
+            ),
+        ];
+        let all = all.map(|(source, paths, format)| Self {
+            source,
+            paths,
+            format,
+        });
+        all.into_iter().filter(|files| !files.paths.is_empty())
     }
 }

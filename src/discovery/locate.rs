@@ -9,13 +9,19 @@ use crate::config::{Config, HostPort};
 use crate::record::Name;
 use crate::snapshot::Current;
 
-/// With `is_thorough` the C library is asked even if the name is known here, since
-/// that knowledge may be what is out of date.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Lookup {
+    /// The C library is asked only for a name that is not known here.
+    KnownFirst,
+    /// It is always asked, since what is known here may be what is out of date.
+    Everywhere,
+}
+
 pub async fn locate(
     host: &HostPort,
     current: &Current,
     config: &Config,
-    is_thorough: bool,
+    lookup: Lookup,
 ) -> Result<Vec<SocketAddr>, String> {
     let (name, port) = match host {
         HostPort::Address(address) => return Ok(vec![*address]),
@@ -30,15 +36,15 @@ pub async fn locate(
             .and_then(|v| std::env::var(v).ok()?.parse::<IpAddr>().ok()),
     );
     let mut found = BTreeSet::from_iter(addresses.into_iter().map(|ip| SocketAddr::new(ip, port)));
-    let lookup = async {
-        if found.is_empty() || is_thorough {
+    let asking = async {
+        if found.is_empty() || lookup == Lookup::Everywhere {
             found.extend(
                 tokio::net::lookup_host((name.host_text().unwrap_or_default(), port)).await?,
             );
         }
         Ok::<_, std::io::Error>(())
     };
-    let outcome = tokio::time::timeout(LOOKUP_TIME, lookup).await;
+    let outcome = tokio::time::timeout(LOOKUP_TIME, asking).await;
     let outcome = outcome.unwrap_or_else(|elapsed| Err(elapsed.into()));
     let outcome = if found.is_empty() { outcome } else { Ok(()) };
     outcome

@@ -262,20 +262,9 @@ fn check_endpoints(
     Some(Arc::clone(&shared.endpoints))
 }
 
-/// Whether the data has the form that its type has wherever the server looks inside.
 fn is_valid(rtype: Type, data: &[u8]) -> bool {
-    let after_name = |at: usize| Some(at + NameRef::read(data.get(at..)?)?.bytes().len());
-    let len = match rtype {
-        Type::A => Some(4),
-        Type::AAAA => Some(16),
-        Type::NS | Type::CNAME | Type::PTR => after_name(0),
-        Type::MX => after_name(2),
-        Type::SRV => after_name(6),
-        Type::SOA => after_name(0).and_then(after_name).map(|len| len + 20),
-        Type::OPT | Type(128..=255) => None,
-        _ => Some(data.len().min(u16::MAX.into())),
-    };
-    len == Some(data.len())
+    let is_stored = !matches!(rtype, Type::OPT | Type(128..=255));
+    is_stored && data.len() <= u16::MAX.into() && rtype.is_layout_of(data)
 }
 
 fn sorted<T: Ord>(mut items: Vec<T>) -> Vec<T> {

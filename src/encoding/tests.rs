@@ -156,3 +156,19 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_rare_type_must_have_its_layout_too() {
+    const KX: crate::wire::Type = crate::wire::Type(36);
+    for (data, is_sound) in [
+        (&b"\0\x01\x01a\0"[..], true),
+        (b"\0\x01\x05a", false),
+        (b"\0\x01\xC0\x0C", false),
+    ] {
+        let names = [crate::record::RecordsBuilder::default()
+            .add(KX, 5, data)
+            .build(NameRef::ROOT)];
+        let bytes = encode([(&Origin::new(OriginKind::File, "a"), &names[..])]);
+        assert_eq!(decode(&bytes).is_ok(), is_sound, "{data:?}");
+    }
+}

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use quick_cache::sync::DefaultLifecycle;
-use quick_cache::{OptionsBuilder, Weighter};
+use prometheus_client::metrics::counter::Counter;
+use quick_cache::{DefaultHashBuilder, Lifecycle, OptionsBuilder, Weighter};
 
 use super::key::Key;
 use crate::answer::Relay;
@@ -14,9 +14,25 @@ use crate::wire::{Message, Rcode, Record, Section, Type};
 
 pub struct Cache {
     /// Absent if the cache is off.
-    entries: Option<quick_cache::sync::Cache<Box<[u8]>, Arc<Entry>, Bytes>>,
+    entries: Option<Entries>,
     max_ttl: u32,
     stale_time: Duration,
+    evictions: Counter,
+}
+
+type Entries =
+    quick_cache::sync::Cache<Box<[u8]>, Arc<Entry>, Bytes, DefaultHashBuilder, Displaced>;
+
+#[derive(Clone)]
+struct Displaced;
+
+impl Lifecycle<Box<[u8]>, Arc<Entry>> for Displaced {
+    /// Freed after the shard's lock is released.
+    type RequestState = Vec<(Box<[u8]>, Arc<Entry>)>;
+
+    fn on_evict(&self, evicted: &mut Self::RequestState, key: Box<[u8]>, entry: Arc<Entry>) {
+        evicted.push((key, entry));
+    }
 }
 
 struct Entry {
@@ -50,23 +66,24 @@ pub enum Cached {
 }
 
 impl Cache {
-    pub fn new(config: &Forwarding) -> Self {
+    pub fn new(config: &Forwarding, evictions: Counter) -> Self {
         let options = OptionsBuilder::new()
             .weight_capacity(config.cache_size)
             .estimated_items_capacity((config.cache_size / TYPICAL_ENTRY_SIZE).max(1) as usize)
             .shards(SHARDS)
             .build();
         let is_on = config.cache_size > 0 && config.cache_max_ttl.as_secs() > 0;
-        let entries = options.ok().filter(|_| is_on).map(|options| {
-            let lifecycle = DefaultLifecycle::default();
-            quick_cache::sync::Cache::with_options(options, Bytes, Default::default(), lifecycle)
-        });
+        let entries = options
+            .ok()
+            .filter(|_| is_on)
+            .map(|options| Entries::with_options(options, Bytes, Default::default(), Displaced));
         Self {
             max_ttl: match config.cache_max_ttl.as_secs() {
                 0 => u32::MAX,
                 seconds => seconds as u32,
             },
             stale_time: config.cache_stale,
+            evictions,
             entries,
         }
     }
@@ -134,7 +151,12 @@ impl Cache {
             is_prefetched: AtomicBool::new(false),
             failed_until: AtomicU32::new(0),
         };
-        entries.insert(key.bytes().into(), Arc::new(entry));
+        let mut displaced = Vec::new();
+        entries.insert_with_lifecycle(key.bytes().into(), Arc::new(entry), &mut displaced);
+        let others = displaced
+            .iter()
+            .filter(|(other, _)| **other != *key.bytes());
+        self.evictions.inc_by(others.count() as u64);
     }
 
     /// A reply that has just come.
@@ -240,12 +262,17 @@ mod tests {
     use crate::record::Name;
     use crate::testing::upstream_reply;
 
-    struct Fixture(Cache, Instant);
+    struct Fixture(Cache, Instant, Counter);
 
     impl Fixture {
         fn new(flag: &str) -> Self {
             let config = Config::from_flags(&["--forward=127.0.0.1", flag]).unwrap();
-            Self(Cache::new(&config.forwarding), Instant::now())
+            let evictions = Counter::default();
+            Self(
+                Cache::new(&config.forwarding, evictions.clone()),
+                Instant::now(),
+                evictions,
+            )
         }
 
         fn store(&self, name: &str, second: u64, reply: Option<&str>) {
@@ -336,9 +363,12 @@ mod tests {
     #[test]
     fn the_size_is_bounded_and_zero_is_off() {
         let cache = Fixture::new("--cache-size=64KiB");
+        (0..20).for_each(|n| cache.store(&format!("n{}", n % 10), 0, ADDRESS));
+        assert_eq!((cache.0.census().0, cache.2.get()), (10, 0));
         (0..2000).for_each(|n| cache.store(&format!("n{n}"), 0, ADDRESS));
         let (positive, negative, bytes) = cache.0.census();
         assert!((100..200).contains(&positive) && negative == 0 && bytes <= 64 << 10);
+        assert_eq!(cache.2.get(), 2000 - positive as u64);
         let off = Fixture::new("--cache-size=0");
         off.store("a", 0, ADDRESS);
         assert_eq!(off.at(0), "absent");

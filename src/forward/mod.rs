@@ -26,11 +26,14 @@ use crate::metrics::Metrics;
 use crate::record::Name;
 use crate::snapshot::Snapshot;
 use crate::tls;
+use crate::wire::NameRef;
 use cache::Cache;
 use key::Key;
 pub use link::Direct;
 use link::Link;
 pub use resolv_conf::ResolvConfs;
+#[cfg(any(test, rollcall_fuzz))]
+pub use resolv_conf::read_nameservers;
 use route::{Flight, Route};
 use searches::Searches;
 pub use session::{Session, View};
@@ -115,7 +118,7 @@ impl Forwarder {
             (!flags.autopath_search.is_empty()).then(|| Arc::new(search.cloned().collect()));
         let forwarder = Arc::new(Self {
             routes: suffixes.into_iter().map(route).collect(),
-            cache: Cache::new(flags),
+            cache: Cache::new(flags, metrics.forward.cache_evictions.clone()),
             node_search: ArcSwapOption::new(search),
             searches: flags.autopath.then(Searches::new),
             tls: tls.transpose()?,
@@ -192,6 +195,11 @@ impl Forwarder {
         self.routes
             .iter()
             .flat_map(|route| Vec::clone(&route.upstreams.load()))
+    }
+
+    fn is_own_probe(&self, name: NameRef<'_>) -> bool {
+        let recognises = |route: &Route| route.upstreams.load().iter().any(|u| u.recognises(name));
+        self.routes.iter().any(recognises)
     }
 
     /// Joins the query for `key` that is in flight, or starts one if there is room.

@@ -60,6 +60,11 @@ impl Reloadable for ResolvConfs {
     }
 }
 
+#[cfg(any(test, rollcall_fuzz))]
+pub fn read_nameservers(path: &Path) -> Result<Vec<UpstreamAddress>, FileError> {
+    Ok(read(path)?.0.servers)
+}
+
 fn read(path: &Path) -> Result<(ResolvConf, Vec<FileError>), FileError> {
     let (mut servers, mut search, mut faults) = (Vec::new(), Some(Vec::new()), Vec::new());
     text::for_each_line(path, |number, line| {

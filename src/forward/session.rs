@@ -108,7 +108,7 @@ impl Outside for View<'_> {
             counters,
             now,
         } = self;
-        if qtype == LOOP_PROBE_TYPE && forwarder.upstreams().any(|u| u.recognises(name)) {
+        if qtype == LOOP_PROBE_TYPE && forwarder.is_own_probe(name) {
             return Err(Unavailable::Unreachable);
         }
         let key = Key::new(name, qtype, session.bits);

@@ -16,6 +16,7 @@ type Durations = Family<[(&'static str, String); 2], Histogram>;
 
 pub struct ForwardMetrics {
     pub all_down: Counter,
+    pub cache_evictions: Counter,
     pub(super) cache_entries: Labelled<Gauge>,
     cache_bytes: Gauge,
     pub(super) durations: Durations,
@@ -44,6 +45,7 @@ impl ForwardMetrics {
                 "forward_all_down",
                 "Queries sent while no upstream was healthy",
             ),
+            cache_evictions: add(r, "cache_evictions", "Replies dropped to make room"),
             cache_entries: add(r, "cache_entries", "Cached replies"),
             cache_bytes: add(r, "cache_bytes", "Memory that cached replies take"),
             failed_probes: add(r, "upstream_probe_failures", "Health probes that failed"),

@@ -133,6 +133,25 @@ mod tests {
         assert_eq!(with_block(b"#b\nold\n#e\n", ""), b"#B\n#E\n");
     }
 
+    #[test]
+    fn what_another_program_writes_meanwhile_is_kept() {
+        let (file, is_first) = (
+            tempfile::NamedTempFile::new().unwrap(),
+            std::cell::Cell::new(true),
+        );
+        let outcome = crate::mirror::set_block(file.path(), &MARKERS, |_| {
+            if is_first.replace(false) {
+                std::fs::write(&file, "theirs\n").unwrap();
+            }
+            Some("new".to_owned())
+        });
+        assert_eq!(outcome, Ok(true));
+        assert_eq!(
+            std::fs::read_to_string(&file).unwrap(),
+            "theirs\n#B\nnew\n#E\n"
+        );
+    }
+
     proptest! {
         #![proptest_config(crate::testing::seeded(256))]
 

@@ -145,8 +145,13 @@ impl View {
 
 /// `ns.dns.<zone>` differs from server to server.
 fn is_own_name_server(snapshot: &Snapshot, name: NameRef<'_>) -> bool {
-    let apex = name.bytes().strip_prefix(b"\x02ns\x03dns");
-    apex.is_some_and(|apex| snapshot.zone_at(NameRef::stored(apex)).is_some())
+    name.labels()
+        .take(2)
+        .eq(crate::record::NAME_SERVER.map(str::as_bytes))
+        && name
+            .suffixes()
+            .nth(2)
+            .is_some_and(|apex| snapshot.zone_at(apex).is_some())
 }
 
 #[cfg(test)]

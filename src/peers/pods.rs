@@ -50,7 +50,7 @@ impl Pods {
         };
         let (client, staged) = (access.client().await?, BTreeMap::new());
         let collector = Collector { sender, staged };
-        tokio::spawn(Watch::new(collection, (access, client), RELIST_INTERVAL, collector).run());
+        tokio::spawn(Watch::new(collection, access, client, RELIST_INTERVAL, collector).run());
         Ok(Self {
             listed,
             place,

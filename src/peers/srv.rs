@@ -48,7 +48,7 @@ impl Lookup {
         .collect();
         if !targets.contains(own_name) {
             return Err(format!(
-                "waiting for {own_name} among the SRV records of {service} A pod that is not \
+                "waiting for {own_name} among the SRV records of {service}; a pod that is not \
                  ready has none, unless its Service sets publishNotReadyAddresses: true"
             ));
         }

@@ -2,16 +2,27 @@
 
 use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::ops::Range;
 use std::sync::Arc;
 
-use super::Label;
+use super::Port;
 use super::address::Dashed;
 use crate::wire::{NameBuf, NameRef, pick};
 
 /// Endpoints grouped by their name. Equal contents give equal values.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Endpoints {
-    /// Sorted by label and address, with no repeats. Unlabelled ones come first.
+    /// An IPv4 address, or an index into `v6`, for each member. Members are sorted by
+    /// label and address, with no repeats. Unlabelled ones come first.
+    addresses: Box<[u32]>,
+    /// Those of the first member.
+    ports: Arc<[Port]>,
+    /// Absent if every member is [`PLAIN`], as in most Services.
+    extras: Option<Box<Extras>>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+struct Extras {
     members: Box<[Member]>,
     v6: Box<[Ipv6Addr]>,
     /// Length-prefixed labels.
@@ -37,40 +48,8 @@ pub enum Naming {
     Generated,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Port {
-    pub number: u16,
-    pub protocol: Protocol,
-    pub name: Option<Label>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Protocol {
-    Tcp,
-    Udp,
-    Sctp,
-}
-
-impl Protocol {
-    /// Reads the second label of an SRV name.
-    pub fn from_srv_label(label: &[u8]) -> Option<Self> {
-        let all = [Self::Tcp, Self::Udp, Self::Sctp];
-        all.into_iter().find(|known| known.srv_label() == label)
-    }
-
-    pub fn srv_label(self) -> &'static [u8] {
-        match self {
-            Self::Tcp => b"_tcp",
-            Self::Udp => b"_udp",
-            Self::Sctp => b"_sctp",
-        }
-    }
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Member {
-    /// An IPv4 address, or an index into `v6`.
-    address: u32,
     /// One past the label's offset in `labels`, or 0 for none.
     label: u32,
     /// Members with one label have one list: the union of their own.
@@ -79,11 +58,18 @@ struct Member {
     naming: Naming,
 }
 
+const PLAIN: Member = Member {
+    label: 0,
+    port_list: 0,
+    is_v6: false,
+    naming: Naming::Generated,
+};
+
 impl Endpoints {
     pub fn new(endpoints: Vec<Endpoint<'_>>) -> Self {
         let mut endpoints = label_namesakes(endpoints);
         endpoints.sort_unstable_by_key(|e| (e.label, e.address, e.naming));
-        let mut members = Vec::with_capacity(endpoints.len());
+        let (mut addresses, mut members) = (Vec::new(), Vec::new());
         let (mut v6, mut labels, mut port_lists) = (Vec::new(), Vec::new(), Vec::new());
         let share_name = |a: &Endpoint<'_>, b: &Endpoint<'_>| {
             a.label == b.label && (!a.label.is_empty() || a.address == b.address)
@@ -104,8 +90,8 @@ impl Endpoints {
                         v6.len() as u32 - 1
                     }
                 };
+                addresses.push(address);
                 members.push(Member {
-                    address,
                     label,
                     port_list,
                     is_v6: repeats[0].address.is_ipv6(),
@@ -113,114 +99,176 @@ impl Endpoints {
                 });
             }
         }
-        Self {
-            members: members.into(),
-            v6: v6.into(),
+        let extras = || Extras {
+            members: members.as_slice().into(),
+            v6: v6.as_slice().into(),
             labels: labels.as_slice().into(),
             port_lists: port_lists.as_slice().into(),
+        };
+        Self {
+            addresses: addresses.as_slice().into(),
+            ports: port_lists.first().cloned().unwrap_or_default(),
+            extras: members
+                .iter()
+                .any(|member| *member != PLAIN)
+                .then(extras)
+                .map(Box::new),
         }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.members.is_empty()
+        self.addresses.is_empty()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Endpoint<'_>> {
-        self.members.iter().map(|member| Endpoint {
-            label: self.label(member),
-            naming: member.naming,
-            address: self.address(member),
-            ports: &self.port_lists[usize::from(member.port_list)],
+        self.places().map(|place| Endpoint {
+            label: self.label(place),
+            naming: self.member(place).naming,
+            address: self.address(place),
+            ports: self.ports_at(place),
         })
     }
 
     /// Every address. One that has two names comes twice.
     pub fn addresses(&self) -> impl Iterator<Item = IpAddr> {
-        self.members.iter().map(|member| self.address(member))
+        self.places().map(|place| self.address(place))
     }
 
     /// Every port that some endpoint has, perhaps with repeats.
     pub fn ports(&self) -> impl Iterator<Item = &Port> {
-        self.port_lists.iter().flat_map(|list| list.iter())
+        self.port_lists().iter().flat_map(|list| list.iter())
     }
 
     pub fn targets(&self) -> impl Iterator<Item = Target<'_>> + Clone {
-        self.members
-            .chunk_by(|a, b| a.label != 0 && a.label == b.label)
-            .map(|members| Target { all: self, members })
+        let starting_at = |start: usize| {
+            let label = self
+                .addresses
+                .get(start)
+                .map(|_| self.member(start).label)?;
+            let is_alike = |place: &usize| label != 0 && self.member(*place).label == label;
+            let others = (start + 1..self.addresses.len())
+                .take_while(is_alike)
+                .count();
+            Some(self.target(start..start + 1 + others))
+        };
+        std::iter::successors(starting_at(0), move |last| starting_at(last.end))
     }
 
     /// The target that a lowercase `label` names.
     pub fn find(&self, label: &[u8]) -> Option<Target<'_>> {
-        let start = self.members.partition_point(|m| self.label(m) < label);
-        let end = self.members.partition_point(|m| self.label(m) <= label);
+        let start = partition_point(self.places(), |place| self.label(place) < label);
+        let end = partition_point(self.places(), |place| self.label(place) <= label);
         if start < end {
-            let members = &self.members[start..end];
-            return Some(Target { all: self, members });
+            return Some(self.target(start..end));
         }
-        self.find_unlabelled(Dashed::parse_canonical(label)?)
+        let wanted = (false, Dashed::parse_canonical(label)?);
+        let key = |place: usize| (self.member(place).label != 0, self.address(place));
+        let place = partition_point(self.places(), |place| key(place) < wanted);
+        (self.places().contains(&place) && key(place) == wanted)
+            .then(|| self.target(place..place + 1))
     }
 
     /// Each name of `address`, with how it came about.
     pub fn names_of(&self, address: IpAddr) -> impl Iterator<Item = (Naming, Target<'_>)> {
-        let has_address = move |members: &&[Member]| self.address(&members[0]) == address;
-        let matches = self.members.chunks(1).filter(has_address);
-        matches.map(|members| (members[0].naming, Target { all: self, members }))
+        let matches = self
+            .places()
+            .filter(move |place| self.address(*place) == address);
+        matches.map(|place| (self.member(place).naming, self.target(place..place + 1)))
     }
 
-    fn find_unlabelled(&self, address: IpAddr) -> Option<Target<'_>> {
-        let key = |member: &Member| (member.label != 0, self.address(member));
-        let index = self.members.binary_search_by_key(&(false, address), key);
-        let members = std::slice::from_ref(&self.members[index.ok()?]);
-        Some(Target { all: self, members })
+    fn places(&self) -> Range<usize> {
+        0..self.addresses.len()
     }
 
-    fn label(&self, member: &Member) -> &[u8] {
-        match member.label as usize {
-            0 => &[],
-            start => &self.labels[start..start + usize::from(self.labels[start - 1])],
+    fn target(&self, Range { start, end }: Range<usize>) -> Target<'_> {
+        Target {
+            all: self,
+            start,
+            end,
         }
     }
 
-    fn address(&self, member: &Member) -> IpAddr {
-        if member.is_v6 {
-            self.v6[member.address as usize].into()
-        } else {
-            Ipv4Addr::from_bits(member.address).into()
+    fn member(&self, place: usize) -> Member {
+        self.extras
+            .as_ref()
+            .map_or(PLAIN, |extras| extras.members[place])
+    }
+
+    fn port_lists(&self) -> &[Arc<[Port]>] {
+        let first = std::slice::from_ref(&self.ports);
+        self.extras
+            .as_ref()
+            .map_or(first, |extras| &extras.port_lists)
+    }
+
+    fn ports_at(&self, place: usize) -> &Arc<[Port]> {
+        &self.port_lists()[usize::from(self.member(place).port_list)]
+    }
+
+    fn label(&self, place: usize) -> &[u8] {
+        match (&self.extras, self.member(place).label as usize) {
+            (None, _) | (_, 0) => &[],
+            (Some(extras), start) => {
+                &extras.labels[start..start + usize::from(extras.labels[start - 1])]
+            }
+        }
+    }
+
+    fn address(&self, place: usize) -> IpAddr {
+        match &self.extras {
+            Some(extras) if extras.members[place].is_v6 => {
+                extras.v6[self.addresses[place] as usize].into()
+            }
+            _ => Ipv4Addr::from_bits(self.addresses[place]).into(),
         }
     }
 }
 
-/// The endpoints that share one name.
+/// The endpoints that share one name: a run of members, never empty.
 #[derive(Clone, Copy)]
 pub struct Target<'a> {
     all: &'a Endpoints,
-    /// Never empty.
-    members: &'a [Member],
+    start: usize,
+    end: usize,
 }
 
 impl<'a> Target<'a> {
     /// The full name, unless it would be too long.
     pub fn name(self, service: NameRef<'_>) -> Option<NameBuf> {
-        let member = &self.members[0];
-        match self.all.label(member) {
-            [] => NameBuf::child(Dashed::new(self.all.address(member)).bytes(), service),
+        match self.all.label(self.start) {
+            [] => NameBuf::child(Dashed::new(self.all.address(self.start)).bytes(), service),
             label => NameBuf::child(label, service),
         }
     }
 
     /// The addresses of one family, from a place that `seed` picks.
     pub fn addresses(self, v6: bool, seed: u32) -> impl Iterator<Item = IpAddr> {
-        let first_v6 = self.members.partition_point(|member| !member.is_v6);
-        let (of_v4, of_v6) = self.members.split_at(first_v6);
-        let members = if v6 { of_v6 } else { of_v4 };
-        let (last, first) = members.split_at(pick(seed, members.len()));
-        first.iter().chain(last).map(|m| self.all.address(m))
+        let first_v6 = partition_point(self.start..self.end, |place| !self.all.member(place).is_v6);
+        let family = if v6 {
+            first_v6..self.end
+        } else {
+            self.start..first_v6
+        };
+        let first = family.start + pick(seed, family.len());
+        (first..family.end)
+            .chain(family.start..first)
+            .map(|place| self.all.address(place))
     }
 
     pub fn ports(self) -> &'a [Port] {
-        &self.all.port_lists[usize::from(self.members[0].port_list)]
+        self.all.ports_at(self.start)
     }
+}
+
+/// As for a slice: the first place that is not before the point.
+fn partition_point(mut places: Range<usize>, is_before: impl Fn(usize) -> bool) -> usize {
+    while !places.is_empty() {
+        match places.start.midpoint(places.end) {
+            middle if is_before(middle) => places.start = middle + 1,
+            middle => places.end = middle,
+        }
+    }
+    places.start
 }
 
 /// A hostname may spell another endpoint's dashed address. That endpoint then

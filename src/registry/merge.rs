@@ -7,10 +7,9 @@
 //! over the data of lower kinds, but never at the apex of a zone. Of several
 //! CNAMEs or SOAs, that of the first origin counts.
 
+use super::claims::Claim;
 use crate::record::{Origin, OriginKind, RecordSet, Records, RecordsBuilder};
 use crate::wire::{NameRef, Type};
-
-pub(super) type Claim = (Origin, Records);
 
 pub(super) struct Merged<'c> {
     pub records: Records,

@@ -1,5 +1,6 @@
 //! The one writer. It takes changes from all sources and publishes snapshots.
 
+mod claims;
 mod handles;
 mod merge;
 mod store;
@@ -133,16 +134,21 @@ impl Registry {
 
     pub async fn run(mut self) {
         self.saved.clear();
-        let mut updates = Vec::new();
+        let (mut updates, mut retire_pause) = (Vec::new(), RETIRE_PAUSES.start);
         loop {
             let serial_due = self.serial_due.unwrap_or_else(tokio::time::Instant::now);
             tokio::select! {
                 () = tokio::time::sleep_until(serial_due), if self.serial_due.is_some() => {
                     self.settle_serial(sys::unix_time());
                 }
-                _ = self.updates.recv_many(&mut updates, usize::MAX) => self.handle(&mut updates),
+                _ = self.updates.recv_many(&mut updates, usize::MAX) => {
+                    self.handle(&mut updates);
+                    retire_pause = RETIRE_PAUSES.start;
+                }
                 Some(inspect) = self.inspections.recv() => inspect(&self.store),
-                () = tokio::time::sleep(RETIRE_INTERVAL), if !self.retired.is_empty() => {}
+                () = tokio::time::sleep(retire_pause), if !self.retired.is_empty() => {
+                    retire_pause = (retire_pause * 2).min(RETIRE_PAUSES.end);
+                }
             }
             self.free_retired();
         }
@@ -243,5 +249,6 @@ impl Registry {
     }
 }
 
-/// How soon to look again for a snapshot that a reader still held.
-const RETIRE_INTERVAL: Duration = Duration::from_millis(100);
+/// How soon to look again for a snapshot that a reader still held. Transfers hold theirs for long.
+const RETIRE_PAUSES: std::ops::Range<Duration> =
+    Duration::from_millis(100)..Duration::from_secs(30);

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::merge::{Claim, merge};
+use super::claims::Claims;
+use super::merge::merge;
 use crate::record::{ChangeSet, Name, Origin, OriginKind, Records, Source};
 use crate::snapshot::{Serial, Snapshot};
 use crate::wire::{NameRef, Type};
@@ -17,7 +18,9 @@ pub struct Store {
     pub overrides_serials: bool,
     /// Each origin's records, sorted by name.
     origins: HashMap<Origin, (Source, Arc<[Records]>)>,
-    slots: HashMap<Name, Slot>,
+    /// A name exists while it is claimed, or has names right below it.
+    claims: Claims,
+    child_counts: HashMap<Name, usize>,
 }
 
 /// An origin and all its names. With none, it has been withdrawn.
@@ -32,14 +35,6 @@ impl Held {
     pub fn as_change(&self) -> (&Origin, &[Records]) {
         (&self.origin, &self.names)
     }
-}
-
-/// Why a name exists: origins claim it, or names lie right below it.
-#[derive(Default)]
-struct Slot {
-    /// Sorted by origin.
-    claims: Box<[Claim]>,
-    children: usize,
 }
 
 impl Store {
@@ -60,6 +55,7 @@ impl Store {
         for (origin, records) in changes {
             changed |= self.replace(source, origin, records, touched);
         }
+        self.snapshot.settle();
         changed
     }
 
@@ -143,78 +139,68 @@ impl Store {
     /// Sets or withdraws what `origin` says of `name`.
     fn claim(&mut self, origin: &Origin, name: NameRef<'_>, records: Option<&Records>) -> bool {
         let records = records.filter(|records| records.note().is_none());
-        let is_new = !self.slots.contains_key(name.bytes());
-        if is_new && records.is_none() {
+        let did_exist = self.exists(name);
+        if !did_exist && records.is_none() {
             return false;
         }
-        let slot = self.slots.entry(name.into()).or_default();
-        let mut claims = std::mem::take(&mut slot.claims).into_vec();
-        claims.retain(|claim| claim.0 != *origin);
-        if let Some(records) = records {
-            let at = claims.partition_point(|claim| claim.0 < *origin);
-            claims.reserve_exact(1);
-            claims.insert(at, (origin.clone(), records.clone()));
-        }
-        slot.claims = claims.into();
-        if is_new {
+        self.claims.set(origin, name, records);
+        if !did_exist {
             self.link_ancestors(name);
         }
         let changed = self.refresh(name);
-        if !self.slots.contains_key(name.bytes()) {
+        if !self.exists(name) {
             self.unlink_ancestors(name);
         }
         changed
     }
 
+    fn exists(&self, name: NameRef<'_>) -> bool {
+        !self.claims.to(name).is_empty() || self.child_counts.contains_key(name.bytes())
+    }
+
     fn link_ancestors(&mut self, name: NameRef<'_>) {
         for ancestor in name.suffixes().skip(1) {
-            if let Some(slot) = self.slots.get_mut(ancestor.bytes()) {
-                slot.children += 1;
+            let did_exist = self.exists(ancestor);
+            *self.child_counts.entry(ancestor.into()).or_default() += 1;
+            if did_exist {
                 return;
             }
-            self.slots.entry(ancestor.into()).or_default().children = 1;
             self.refresh(ancestor);
         }
     }
 
     fn unlink_ancestors(&mut self, name: NameRef<'_>) {
         for ancestor in name.suffixes().skip(1) {
-            let Some(slot) = self.slots.get_mut(ancestor.bytes()) else {
-                return;
-            };
-            slot.children -= 1;
-            if !slot.is_unused() {
+            match self.child_counts.get_mut(ancestor.bytes()) {
+                Some(count) if *count > 1 => *count -= 1,
+                _ => _ = self.child_counts.remove(ancestor.bytes()),
+            }
+            if self.exists(ancestor) {
                 return;
             }
             self.refresh(ancestor);
         }
     }
 
-    /// Brings the snapshot in line with the slot of `name`.
+    /// Brings the snapshot in line with the claims to `name`.
     fn refresh(&mut self, name: NameRef<'_>) -> bool {
-        let Some(slot) = self.slots.get(name.bytes()).filter(|s| !s.is_unused()) else {
-            self.slots.remove(name.bytes());
+        if !self.exists(name) {
             return self.snapshot.set(name, None, Serial::AsWritten);
-        };
-        let merged = merge(name, &slot.claims);
+        }
+        let claims = self.claims.to(name);
+        let merged = merge(name, claims);
         for loser in merged.losers {
             tracing::warn!(
                 "{name} is claimed twice, and a CNAME must stand alone: the records from \
                  {loser} are not served; remove one of the claims"
             );
         }
-        let serial = match slot.claims.iter().find(|claim| claim.1.has(Type::SOA)) {
+        let serial = match claims.iter().find(|claim| claim.1.has(Type::SOA)) {
             Some((origin, _)) if origin.kind == OriginKind::Zone => Serial::Live,
             _ if self.overrides_serials => Serial::Live,
             _ => Serial::AsWritten,
         };
         self.snapshot.set(name, Some(merged.records), serial)
-    }
-}
-
-impl Slot {
-    fn is_unused(&self) -> bool {
-        self.claims.is_empty() && self.children == 0
     }
 }
 

@@ -29,7 +29,8 @@ pub(super) async fn serve(
     builder
         .max_concurrent_streams(MAX_STREAMS)
         .max_header_list_size(MAX_HEADER_LEN);
-    let mut connection = timeout(patience, builder.handshake(stream))
+    let mut connection = responder
+        .wait_for_client(builder.handshake(stream))
         .await
         .ok()?
         .ok()?;
@@ -37,7 +38,7 @@ pub(super) async fn serve(
     loop {
         // Accepting also writes the replies of earlier requests.
         let (request, respond) = tokio::select! {
-            accepted = timeout(patience, connection.accept()) => accepted.ok()??.ok()?,
+            accepted = responder.wait_for_client(connection.accept()) => accepted.ok()??.ok()?,
             () = stopping.cancelled(), if !is_stopping => {
                 connection.graceful_shutdown();
                 is_stopping = true;

@@ -7,6 +7,7 @@ pub mod handover;
 mod https;
 pub mod quic;
 mod respond;
+mod stream;
 pub mod tcp;
 pub mod transfer;
 pub mod udp;

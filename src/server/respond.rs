@@ -1,5 +1,6 @@
 //! From a packet to what its transport must do, with the counting and logging.
 
+use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Instant;
@@ -77,6 +78,12 @@ impl Responder {
             Some(deferred) => deferred.finish(self).await,
             None => reply,
         }
+    }
+
+    /// Gives a client the idle timeout to do its part, and counts it if it does not.
+    pub(super) async fn wait_for_client<T>(&self, part: impl Future<Output = T>) -> io::Result<T> {
+        let outcome = tokio::time::timeout(self.config.tcp_idle_timeout, part).await;
+        Ok(outcome.inspect_err(|_| _ = self.metrics.tcp_timeouts.inc())?)
     }
 
     pub(super) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
@@ -177,6 +184,9 @@ impl Batch<'_> {
     fn count(&self, query: &Query<'_>, asked: Asked, answered: Answered) {
         let (config, transport) = (&self.settings.config, self.transport);
         (self.counters).count_response(transport, answered.rcode, answered.truncated);
+        if answered.has_long_chain {
+            self.responder.metrics.long_chains.inc();
+        }
         if config.coredns_metrics {
             let (qtype, sizes) = (query.question.map(|q| q.qtype), [asked.len, answered.len]);
             (self.counters.histograms).observe(transport, qtype, asked.at.elapsed(), sizes);

@@ -3,21 +3,22 @@
 //! write, and the rest follow as they become ready.
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc;
-use tokio::time::{Instant, sleep_until, timeout, timeout_at};
+use tokio::time::{Instant, sleep_until, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
 use super::connections::{Connections, Ticket};
 use super::https;
 use super::respond::{Responder, Response, with_buffer};
+use super::stream::Stream;
 use crate::lifecycle::Lifecycle;
+use crate::sys::Acceptor;
 use crate::wire::{Transport, counted, push_counted};
 
 #[derive(Clone)]
@@ -53,11 +54,11 @@ impl Server {
 
     pub fn listen(
         &self,
-        listener: std::net::TcpListener,
+        listener: TcpListener,
         protocol: Protocol,
         lifecycle: &Lifecycle,
     ) -> io::Result<()> {
-        let (server, listener) = (self.clone(), TcpListener::from_std(listener)?);
+        let (server, listener) = (self.clone(), Acceptor::new(listener)?);
         let accept = lifecycle.guard("a TCP listener", async move {
             server.accept(listener, protocol).await
         });
@@ -72,7 +73,7 @@ impl Server {
         self.stopping.cancel();
     }
 
-    async fn accept(&self, listener: TcpListener, protocol: Protocol) {
+    async fn accept(&self, listener: Acceptor, protocol: Protocol) {
         loop {
             match listener.accept().await {
                 Ok((stream, client)) => {
@@ -83,7 +84,7 @@ impl Server {
                         tokio::select! {
                             biased;
                             () = ticket.evicted() => {}
-                            _ = server.serve(stream, protocol, client, &ticket) => {}
+                            _ = server.serve(Stream::new(stream), protocol, client, &ticket) => {}
                         }
                     });
                 }
@@ -99,7 +100,7 @@ impl Server {
 
     async fn serve(
         &self,
-        stream: TcpStream,
+        stream: Stream,
         protocol: Protocol,
         client: SocketAddr,
         ticket: &Ticket,
@@ -109,15 +110,14 @@ impl Server {
         };
         // Boxed, so that plain connections do not carry the size of TLS.
         Box::pin(async {
-            let patience = self.responder.config.tcp_idle_timeout;
-            let mut stream = timeout(patience, tls.accept(stream)).await??;
+            let mut stream = self.responder.wait_for_client(tls.accept(stream)).await??;
             if let Protocol::Https(_) = protocol {
                 https::serve(stream, client, &self.responder, ticket, &self.stopping).await;
                 return Ok(());
             }
             self.converse(&mut stream, client, Transport::Tls, ticket)
                 .await?;
-            timeout(patience, stream.shutdown()).await?
+            self.responder.wait_for_client(stream.shutdown()).await?
         })
         .await
     }
@@ -168,6 +168,9 @@ impl Server {
                 closing_at = Some(Instant::now() + MAX_LINGER);
             }
             if read == 0 || closing_at.unwrap_or(deadline).min(deadline) <= Instant::now() {
+                if deadline <= Instant::now() {
+                    self.responder.metrics.tcp_timeouts.inc();
+                }
                 break;
             }
             input.drain(..input.len() - unread.len());
@@ -206,7 +209,10 @@ impl Server {
             stream.write_all(bytes).await?;
             stream.flush().await
         };
-        timeout_at(deadline, write).await?.map(|()| deadline)
+        self.responder
+            .wait_for_client(write)
+            .await?
+            .map(|()| deadline)
     }
 
     /// Answers queries from the front of `unread`, until there is enough to write.

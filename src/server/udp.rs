@@ -69,6 +69,10 @@ impl Worker {
 fn serve(shared: &Arc<Shared>, responder: &Arc<Responder>) {
     let mut inbox = Inbox::new(BATCH_SIZE, MAX_QUERY_SIZE);
     let mut outbox = Outbox::new(BATCH_SIZE, responder.config.max_udp_size.into());
+    if responder.config.udp_pairs {
+        outbox.send_pairs(&shared.socket);
+    }
+    sys::prefer_quick_turns();
     while !shared.stopping.load(Ordering::Acquire) {
         match inbox.receive(&shared.socket) {
             Ok(_) => {}

@@ -28,6 +28,8 @@ pub struct Snapshot {
     /// From the hash of an address to the hash of a name that has it. Look-ups
     /// check that name's own data, so a collision costs only time.
     reverse: Shards<u32, 32>,
+    /// Entries on their way into `reverse`. Empty once [`Self::settle`] has run.
+    unindexed: Vec<(u32, u32)>,
     /// Longest apex first.
     zones: Arc<Vec<Zone>>,
     serial: u32,
@@ -44,6 +46,7 @@ impl Default for Snapshot {
             hasher: foldhash::fast::RandomState::default(),
             names: Shards::new(),
             reverse: Shards::new(),
+            unindexed: Vec::new(),
             zones: Arc::default(),
             serial: 0,
             incomplete: Arc::default(),
@@ -67,9 +70,8 @@ impl Snapshot {
 
     /// The stored addresses of a name, or of the name that its CNAMEs lead to.
     pub fn addresses_of(&self, name: NameRef<'_>) -> impl Iterator<Item = IpAddr> {
-        const MAX_CHAIN: usize = 9;
         let target = |alias: &&Records| self.get(alias.get(Type::CNAME)?.targets().next()?);
-        let chain = std::iter::successors(self.get(name), target).take(MAX_CHAIN);
+        let chain = std::iter::successors(self.get(name), target).take(1 + MAX_ALIASES);
         let sets = chain
             .flat_map(Records::sets)
             .filter(|set| set.rtype.is_address());
@@ -188,6 +190,12 @@ impl Snapshot {
         true
     }
 
+    /// Ends a run of calls to [`Self::set`]. Until then, reverse names may be missing.
+    pub fn settle(&mut self) {
+        self.reverse
+            .extend(&mut std::mem::take(&mut self.unindexed));
+    }
+
     /// Sets the serial of the zones whose SOA rollcall made. It never falls.
     pub fn raise_serial(&mut self, serial: u32) {
         self.set_serial(serial.max(self.serial));
@@ -224,10 +232,11 @@ impl Snapshot {
     fn reindex_addresses(&mut self, name_hash: u32, old: Option<&Records>, new: Option<&Records>) {
         let (old, new) = (self.address_hashes(old), self.address_hashes(new));
         for &gone in old.iter().filter(|hash| new.binary_search(hash).is_err()) {
+            self.settle();
             self.reverse.remove(gone, |&owner| owner == name_hash);
         }
         for &added in new.iter().filter(|hash| old.binary_search(hash).is_err()) {
-            self.reverse.insert(added, name_hash);
+            self.unindexed.push((added, name_hash));
         }
     }
 
@@ -240,6 +249,9 @@ impl Snapshot {
         hashes
     }
 }
+
+/// The most CNAMEs that are followed in a row.
+pub const MAX_ALIASES: usize = 8;
 
 /// Whether the name is delegated: it has name servers, but no zone here.
 pub fn is_cut(records: &Records) -> bool {

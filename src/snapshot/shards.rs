@@ -4,16 +4,18 @@ use std::sync::Arc;
 
 /// Maps 32-bit hashes to values, several to a hash if need be.
 ///
-/// Entries lie in small immutable shards, and shards in pages. A clone copies
-/// the list of pages; a change copies one page and one shard. The table grows
+/// Entries lie in small immutable shards, shards in pages, and pages in books. A
+/// clone copies the list of books; a change copies one of each. The table grows
 /// and shrinks a shard at a time (linear hashing), so no change pays for a
 /// rehash of the whole. `LOAD` is the mean number of entries in a shard.
 #[derive(Clone)]
 pub(super) struct Shards<V, const LOAD: usize> {
-    pages: Vec<Arc<[Shard<V>; PAGE]>>,
+    books: Vec<Book<V>>,
     shard_count: usize,
     len: usize,
 }
+
+type Book<V> = Arc<[Arc<[Shard<V>; PAGE]>; BOOK / PAGE]>;
 
 #[derive(Clone)]
 struct Shard<V> {
@@ -38,7 +40,7 @@ fn bit(hash: u32) -> u64 {
 impl<V: Clone, const LOAD: usize> Shards<V, LOAD> {
     pub fn new() -> Self {
         Self {
-            pages: vec![empty_page()],
+            books: vec![empty_book()],
             shard_count: 1,
             len: 0,
         }
@@ -50,8 +52,7 @@ impl<V: Clone, const LOAD: usize> Shards<V, LOAD> {
 
     #[inline]
     pub fn get(&self, hash: u32) -> impl Iterator<Item = &V> {
-        let index = self.index_of(hash);
-        let shard = &self.pages[index / PAGE][index % PAGE];
+        let shard = self.locate(self.index_of(hash));
         let len = if shard.present & bit(hash) == 0 {
             0
         } else {
@@ -65,14 +66,28 @@ impl<V: Clone, const LOAD: usize> Shards<V, LOAD> {
         (0..self.shard_count).flat_map(|index| self.shard(index))
     }
 
-    pub fn insert(&mut self, hash: u32, value: V) {
-        let index = self.index_of(hash);
-        let entries = self.shard(index).iter().cloned().chain([(hash, value)]);
-        self.set(index, entries.collect());
-        self.len += 1;
-        if self.len > self.shard_count * LOAD {
+    /// Builds each shard once. Growing them entry by entry would leave the heap full of holes.
+    pub fn extend(&mut self, new: &mut [(u32, V)]) {
+        self.len += new.len();
+        while self.len > self.shard_count * LOAD {
             self.split();
         }
+        let index_of = {
+            let shard_count = self.shard_count;
+            move |entry: &(u32, V)| index_among(shard_count, entry.0)
+        };
+        new.sort_unstable_by_key(index_of);
+        for group in new.chunk_by(|a, b| index_of(a) == index_of(b)) {
+            let index = index_of(&group[0]);
+            self.set(
+                index,
+                self.shard(index).iter().chain(group).cloned().collect(),
+            );
+        }
+    }
+
+    pub fn insert(&mut self, hash: u32, value: V) {
+        self.extend(&mut [(hash, value)]);
     }
 
     /// Removes one value that `is_wanted` accepts.
@@ -95,8 +110,8 @@ impl<V: Clone, const LOAD: usize> Shards<V, LOAD> {
     fn split(&mut self) {
         let new = self.shard_count;
         self.shard_count += 1;
-        if new.is_multiple_of(PAGE) {
-            self.pages.push(empty_page());
+        if new.is_multiple_of(BOOK) {
+            self.books.push(empty_book());
         }
         let entries = self.shard(sibling(new)).iter().cloned();
         let (moved, kept): (Vec<_>, Vec<_>) = entries.partition(|e| self.index_of(e.0) == new);
@@ -110,25 +125,35 @@ impl<V: Clone, const LOAD: usize> Shards<V, LOAD> {
         let joined = self.shard(sibling(last)).iter().chain(self.shard(last));
         self.set(sibling(last), joined.cloned().collect());
         self.set(last, Arc::default());
-        self.pages.truncate(last.div_ceil(PAGE));
+        self.books.truncate(last.div_ceil(BOOK));
     }
 
     #[inline]
     fn index_of(&self, hash: u32) -> usize {
-        let mask = self.shard_count.next_power_of_two() - 1;
-        match hash as usize & mask {
-            index if index < self.shard_count => index,
-            not_yet_split_off => not_yet_split_off & mask >> 1,
-        }
+        index_among(self.shard_count, hash)
     }
 
     #[inline]
+    fn locate(&self, index: usize) -> &Shard<V> {
+        &self.books[index / BOOK][index % BOOK / PAGE][index % PAGE]
+    }
+
     fn shard(&self, index: usize) -> &[(u32, V)] {
-        &self.pages[index / PAGE][index % PAGE].entries
+        &self.locate(index).entries
     }
 
     fn set(&mut self, index: usize, entries: Arc<[(u32, V)]>) {
-        Arc::make_mut(&mut self.pages[index / PAGE])[index % PAGE] = Shard::new(entries);
+        let page = &mut Arc::make_mut(&mut self.books[index / BOOK])[index % BOOK / PAGE];
+        Arc::make_mut(page)[index % PAGE] = Shard::new(entries);
+    }
+}
+
+#[inline]
+fn index_among(shard_count: usize, hash: u32) -> usize {
+    let mask = shard_count.next_power_of_two() - 1;
+    match hash as usize & mask {
+        index if index < shard_count => index,
+        not_yet_split_off => not_yet_split_off & mask >> 1,
     }
 }
 
@@ -137,13 +162,16 @@ fn sibling(index: usize) -> usize {
     index ^ 1 << index.ilog2()
 }
 
-fn empty_page<V>() -> Arc<[Shard<V>; PAGE]> {
-    Arc::new(std::array::from_fn(|_| Shard::new(Arc::default())))
+fn empty_book<V>() -> Book<V> {
+    let page = Arc::new(std::array::from_fn(|_| Shard::new(Arc::default())));
+    Arc::new(std::array::from_fn(|_| Arc::clone(&page)))
 }
 
-/// Near the square root of the shard count of a large cluster, which makes
-/// the two copies that a change pays for about equal.
-const PAGE: usize = 64;
+/// The shards in a page. A copy touches each one's reference count, which is a
+/// cache miss, so pages are the smallest of the three levels.
+const PAGE: usize = 16;
+/// The shards in a book. A million addresses then take about 60 books.
+const BOOK: usize = 32 * PAGE;
 
 #[cfg(test)]
 mod tests {
@@ -168,9 +196,9 @@ mod tests {
                 clones.push((table.clone(), model.clone()));
             }
         }
-        assert!(clones.iter().any(|(table, _)| table.pages.len() > 4));
+        assert!(clones.iter().any(|(table, _)| table.books.len() > 2));
         assert!(table.shard_count <= table.len().max(1));
-        assert_eq!(table.pages.len(), table.shard_count.div_ceil(PAGE));
+        assert_eq!(table.books.len(), table.shard_count.div_ceil(BOOK));
         for (table, model) in clones {
             assert_eq!(
                 (table.len(), table.iter().count()),
@@ -188,7 +216,9 @@ mod tests {
         (0..10_002).for_each(|n| table.insert(n, n));
         let before = table.clone();
         table.remove(77, |_| true);
-        let pairs = before.pages.iter().zip(&table.pages);
+        let books = || before.books.iter().zip(&table.books);
+        assert_eq!(books().filter(|(a, b)| !Arc::ptr_eq(a, b)).count(), 1);
+        let pairs = books().flat_map(|(a, b)| a.iter().zip(b.iter()));
         assert_eq!(pairs.filter(|(a, b)| !Arc::ptr_eq(a, b)).count(), 1);
     }
 }

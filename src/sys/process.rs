@@ -43,3 +43,18 @@ pub fn interrupt(thread: &std::thread::JoinHandle<()>) {
         libc::pthread_kill(thread.as_pthread_t() as _, libc::SIGURG);
     }
 }
+
+/// Asks for short turns on the CPU. This thread then displaces one that is in a long
+/// turn, such as a relist, with no greater share. Linux before 6.12 ignores it.
+pub fn prefer_quick_turns() {
+    const SHORTEST_TURN_NS: u64 = 100_000;
+    // SAFETY: a zeroed sched_attr is valid, and both calls get its true size.
+    unsafe {
+        let mut own: libc::sched_attr = std::mem::zeroed();
+        let size = size_of_val(&own) as libc::c_uint;
+        if libc::syscall(libc::SYS_sched_getattr, 0, &raw mut own, size, 0) == 0 {
+            own.sched_runtime = SHORTEST_TURN_NS;
+            libc::syscall(libc::SYS_sched_setattr, 0, &raw const own, 0);
+        }
+    }
+}

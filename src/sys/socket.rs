@@ -1,10 +1,12 @@
 //! Opens listening sockets.
 
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener, UdpSocket};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener, TcpStream, UdpSocket};
 use std::os::fd::AsRawFd;
 
 use socket2::{Domain, InterfaceIndexOrAddress, Socket, Type};
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
 
 /// Binds one of several blocking sockets that share `address`. On a wildcard
 /// address it reports which local address each datagram was sent to.
@@ -61,6 +63,25 @@ pub fn tune_tcp(listener: &Socket) -> io::Result<()> {
     listener.set_nonblocking(true)?;
     // Accepted connections inherit this.
     listener.set_tcp_nodelay(true)
+}
+
+/// A listener whose connections are not yet known to the poller.
+pub struct Acceptor(AsyncFd<TcpListener>);
+
+impl Acceptor {
+    pub fn new(listener: TcpListener) -> io::Result<Self> {
+        // SAFETY: the listener owns its descriptor, and nothing here replaces it.
+        Ok(Self(unsafe { AsyncFd::register(listener) }?))
+    }
+
+    /// The connection does not block.
+    pub async fn accept(&self) -> io::Result<(TcpStream, SocketAddr)> {
+        let flags = libc::SOCK_NONBLOCK | libc::SOCK_CLOEXEC;
+        let accept = |listener: &TcpListener| socket2::SockRef::from(listener).accept4(flags);
+        let (stream, client) = self.0.async_io(Interest::READABLE, accept).await?;
+        let client = client.as_socket().ok_or(io::ErrorKind::ConnectionAborted)?;
+        Ok((stream.into(), client))
+    }
 }
 
 /// Whether a datagram is queued.
@@ -129,7 +150,7 @@ fn open(address: SocketAddr, kind: Type, v6_only: bool) -> io::Result<Socket> {
     Ok(socket)
 }
 
-fn set_option(socket: &Socket, level: i32, option: i32, value: i32) -> io::Result<()> {
+pub(super) fn set_option(socket: &Socket, level: i32, option: i32, value: i32) -> io::Result<()> {
     let (pointer, len) = ((&raw const value).cast(), size_of_val(&value) as _);
     // SAFETY: the pointer and length describe `value`, which outlives the call.
     match unsafe { libc::setsockopt(socket.as_raw_fd(), level, option, pointer, len) } {
@@ -141,3 +162,14 @@ fn set_option(socket: &Socket, level: i32, option: i32, value: i32) -> io::Resul
 /// About 2,500 queued queries: 10 ms of work, far below any client's timeout.
 const BUFFER_SIZE: usize = 1 << 20;
 const BACKLOG: i32 = 4096;
+
+#[cfg(test)]
+mod tests {
+    use rustix::net::sockopt::{Ipv4PathMtuDiscovery, ip_mtu_discover};
+
+    #[test]
+    fn replies_are_never_fragmented() {
+        let socket = super::bind_udp(([127, 0, 0, 1], 0).into(), false).unwrap();
+        assert_eq!(ip_mtu_discover(&socket), Ok(Ipv4PathMtuDiscovery::PROBE));
+    }
+}

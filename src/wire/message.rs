@@ -1,6 +1,7 @@
 //! Reads a whole message, such as an upstream's reply, without interpreting
 //! its records. Unlike the rest of this module, it allocates.
 
+use super::layout::{Layout, layout};
 use super::{CLASS_IN, HEADER_LEN, MAX_LABEL, MAX_NAME, NameRef, Rcode, Section, Type, flag};
 
 /// A message with its names uncompressed, so that any record can be written
@@ -224,42 +225,6 @@ impl<'p> Reader<'p> {
         let rest = self.take(end.checked_sub(self.at)?)?;
         out.extend(rest);
         tail.is_none_or(|len| len == rest.len()).then_some(())
-    }
-}
-
-/// Fixed bytes, then strings, then names, then a tail of this or any length.
-struct Layout {
-    skip: usize,
-    texts: usize,
-    names: usize,
-    tail: Option<usize>,
-}
-
-/// The types whose names a sender may have compressed (RFC 3597, section 4).
-fn layout(rtype: Type) -> Layout {
-    let (skip, texts, names, tail) = match rtype.0 {
-        1 => (0, 0, 0, Some(4)),
-        28 => (0, 0, 0, Some(16)),
-        // NS, MD, MF, CNAME, MB, MG, MR, PTR, DNAME
-        2..=5 | 7..=9 | 12 | 39 => (0, 0, 1, Some(0)),
-        6 => (0, 0, 2, Some(20)),
-        // MINFO, RP
-        14 | 17 => (0, 0, 2, Some(0)),
-        // MX, AFSDB, RT, KX
-        15 | 18 | 21 | 36 => (2, 0, 1, Some(0)),
-        // SIG, PX, NXT, SRV, NAPTR
-        24 => (18, 0, 1, None),
-        26 => (2, 0, 2, Some(0)),
-        30 => (0, 0, 1, None),
-        33 => (6, 0, 1, Some(0)),
-        35 => (4, 3, 1, Some(0)),
-        _ => (0, 0, 0, None),
-    };
-    Layout {
-        skip,
-        texts,
-        names,
-        tail,
     }
 }
 

@@ -2,6 +2,7 @@
 //! [`Message`], which reads what other servers send, allocates.
 
 mod compress;
+mod layout;
 mod message;
 mod name;
 mod query;

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::WEB;
 use crate::support::control_plane::ControlPlane;
-use crate::support::namespace::cover;
+use crate::support::namespace::{cover, ip};
 use crate::support::objects::{namespace, pod, running, service, slice, spec};
 use crate::support::process::{Process, run, tool, wait_for, wait_until_eq};
 use crate::support::server::Rollcall;
@@ -148,15 +148,21 @@ fn the_slow_relist_puts_right_a_control_plane_that_was_rebuilt() {
     let mut plane = ControlPlane::start();
     let api = plane.api();
     api.create(&namespace("shop"));
-    // The watch will resume from a version that the new etcd has yet to reach.
-    (0..100).for_each(|n| drop(api.create(&namespace(&format!("filler-{n}")))));
     api.create(&service("shop", "web", spec("10.96.0.7")));
     let server = Rollcall::start(&[&plane.kubeconfig_flag("admin"), "--relist-interval=30s"]);
     assert_eq!(server.short(WEB), "10.96.0.7");
     server.process.signal(Signal::SIGSTOP);
     plane.restore(None);
+    // The new etcd passes the version that the watch resumes from, so nothing looks amiss.
+    let api = plane.api();
+    (0..100).for_each(|n| drop(api.create(&namespace(&format!("filler-{n}")))));
     server.process.signal(Signal::SIGCONT);
     server.wait_for_answer(WEB, "NXDOMAIN");
+    let log = server.process.log();
+    assert!(
+        !log.contains("services have gone back") && !log.contains("listing services again"),
+        "{log}"
+    );
     assert_eq!(
         server.metric(r#"source_corrections_total{source="services"}"#),
         1.0
@@ -165,8 +171,8 @@ fn the_slow_relist_puts_right_a_control_plane_that_was_rebuilt() {
 
 #[test]
 #[ignore = "needs etcd and kube-apiserver: use tests/run"]
-fn in_a_pod_it_uses_the_mounted_token() {
-    let plane = ControlPlane::start();
+fn in_a_pod_it_uses_the_mounted_token_and_a_rotated_certificate() {
+    let mut plane = ControlPlane::start();
     let root = plane.folder().join("run");
     let account = root.join("secrets/kubernetes.io/serviceaccount");
     fs::create_dir_all(&account).unwrap();
@@ -175,12 +181,50 @@ fn in_a_pod_it_uses_the_mounted_token() {
     fs::write(account.join("token"), "stale").unwrap();
     cover("/var/run", &root);
     let mut command = Rollcall::command(&["--in-cluster"]);
-    command.env("KUBERNETES_SERVICE_HOST", "127.0.0.1");
+    ip("address add 10.96.0.1/32 dev lo");
+    command.env("KUBERNETES_SERVICE_HOST", "10.96.0.1");
     let server = Rollcall::spawn(command.env("KUBERNETES_SERVICE_PORT", "6443"));
     server.process.logged("rejected the credentials");
     fs::write(account.join("token"), "admin").unwrap();
     server.wait_until_ready();
     assert_eq!(server.short(API_NAME), "10.96.0.1");
+
+    plane.kill_api_server();
+    for file in ["apiserver.crt", "apiserver.key"] {
+        fs::remove_file(plane.folder().join(file)).unwrap();
+    }
+    plane.start_api_server();
+    plane.api().create(&namespace("shop"));
+    server.process.logged("invalid peer certificate");
+    fs::copy(plane.folder().join("apiserver.crt"), account.join("ca.crt")).unwrap();
+    server.wait_for_answer("shop.svc.cluster.local. A", "NODATA");
+}
+
+#[test]
+#[ignore = "needs etcd and kube-apiserver: use tests/run"]
+fn kubeconfigs_that_kubectl_takes_work_here_too() {
+    let plane = ControlPlane::start();
+    let clean: Value = fs::read_to_string(plane.kubeconfig("admin"))
+        .unwrap()
+        .parse()
+        .unwrap();
+    fs::write(plane.folder().join("token"), "admin\n").unwrap();
+    let version = "client.authentication.k8s.io/v1";
+    let credential =
+        json!({"apiVersion": version, "kind": "ExecCredential", "status": {"token": "admin"}});
+    let plugin = json!({"apiVersion": version, "command": "/bin/echo", "args": [credential.to_string()], "interactiveMode": "Never"});
+    for user in [
+        json!({"token": "admin\n"}),
+        json!({"tokenFile": "token"}),
+        json!({"exec": plugin}),
+    ] {
+        let (mut config, path) = (clean.clone(), plane.folder().join("other"));
+        config["users"][0]["user"] = user;
+        fs::write(&path, config.to_string()).unwrap();
+        let mut command = Rollcall::command(&["--kubeconfig", path.to_str().unwrap()]);
+        let server = Rollcall::spawn(command.env("HTTPS_PROXY", "http://127.0.0.1:1"));
+        server.wait_for_answer(API_NAME, "10.96.0.1");
+    }
 }
 
 #[test]

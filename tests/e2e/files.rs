@@ -67,6 +67,24 @@ fn files_come_and_go_in_a_folder() {
     server.wait_for_answer(WEB, "10.96.0.2");
     fs::remove_file(at("shop/web.JSON")).unwrap();
     server.wait_for_answer(WEB, "NXDOMAIN");
+
+    let number = serde_json::json!({"type": "ExternalName", "externalName": "192.0.2.9"});
+    fs::write(
+        at("shop/web.json"),
+        service("shop", "web", number).to_string(),
+    )
+    .unwrap();
+    server.wait_for_answer(WEB, "192.0.2.9");
+    server
+        .process
+        .logged("has the address 192.0.2.9 as its externalName");
+
+    let own =
+        serde_json::json!({"type": "ExternalName", "externalName": "web.shop.svc.cluster.local"});
+    assert_eq!(server.metric("dns_long_chains_total"), 0.0);
+    fs::write(at("shop/web.json"), service("shop", "web", own).to_string()).unwrap();
+    server.wait_for_answer(WEB, "SERVFAIL");
+    assert_eq!(server.metric("dns_long_chains_total"), 1.0);
 }
 
 #[test]

@@ -117,6 +117,20 @@ fn each_name_goes_where_it_belongs_and_only_once() {
     wait_for("the TTL to fall", || {
         (server.ask("www.example. A").answers[0].ttl < first_ttl).then_some(())
     });
+
+    // As on a new node, whose feeders cannot yet be reached.
+    fs::write(folder.path().join("secret"), "s").unwrap();
+    let flags = [
+        "--follow=127.0.0.1:1",
+        "--feed-secret-file=secret",
+        "--forward=127.0.0.2",
+    ];
+    let early = Rollcall::spawn(Rollcall::command(&flags).current_dir(&folder));
+    assert_eq!(
+        [early.short("www.example. A"), early.short(WEB)],
+        ["192.0.2.1", "SERVFAIL"]
+    );
+    assert_eq!((early.get("/ready").0, early.get("/health").0), (503, 200));
 }
 
 #[test]

@@ -111,6 +111,23 @@ fn names_spread_through_loss_and_a_restart_and_stay_deleted() {
         assert_eq!(member.server.short("old.internal.k8s.local. A"), "NXDOMAIN");
         wait_until_eq(|| member.server.metric("gossip_members"), 4.0);
     }
+
+    let rejected = || {
+        newcomer
+            .server
+            .metric(r#"source_rejected_total{source="gossip"}"#)
+    };
+    let before = rejected();
+    for (count, address) in [(1000, "10.0.1.1"), (1001, "10.0.1.2")] {
+        let lines = (0..count).map(|n| format!("{address} n{n:04}.internal.k8s.local\n"));
+        newcomer.write("names", &String::from_iter(lines));
+        all_answer([&first], "n0999.internal.k8s.local. A", address);
+        assert_eq!(rejected() > before, count > 1000);
+    }
+    assert_eq!(
+        first.server.short("n1000.internal.k8s.local. A"),
+        "NXDOMAIN"
+    );
 }
 
 #[test]
@@ -222,7 +239,12 @@ fn labelled_names_are_still_shared_after_a_restart_from_the_state_file() {
         member(
             "watcher",
             "127.0.0.3:3998",
-            &[&access, "--state-dir", state.to_str().unwrap()],
+            &[
+                &access,
+                "--listen=127.0.0.3:53",
+                "--state-dir",
+                state.to_str().unwrap(),
+            ],
         )
     };
     let (other, mut old) = (member("other", "127.0.0.2:3998", &[]), watcher());
@@ -287,4 +309,21 @@ fn secrets_rotate_and_wrong_or_old_packets_change_nothing() {
     all_answer([second], "after.internal.k8s.local. A", "10.0.0.1");
     let late = Member::new(15, "old", &[]);
     late.server.process.logged("it has the wrong secret");
+
+    // Another cluster's machine gets a member's address, and is called there.
+    let [first, second] = members;
+    drop(second.server);
+    fs::write(second.machine.file("secret"), "other").unwrap();
+    fs::write(
+        second.machine.file("names"),
+        "10.0.0.2 theirs.internal.k8s.local\n",
+    )
+    .unwrap();
+    let other = Member::serve(&second.machine, &[]);
+    wait_until_eq(|| other.metric(REFUSED) > 0.0, true);
+    other.wait_for_answer("after.internal.k8s.local. A", "NXDOMAIN");
+    assert_eq!(
+        first.server.short("theirs.internal.k8s.local. A"),
+        "NXDOMAIN"
+    );
 }

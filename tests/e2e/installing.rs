@@ -338,6 +338,11 @@ fn on_every_node_with_feeders() {
     let mut old = Pod::start(&plane, &node, "daemonsets/rollcall-node");
     assert!(old.container["ports"].is_null());
     let new = Pod::start(&plane, &node, "daemonsets/rollcall-node");
+    let probe = &new.container["readinessProbe"]["exec"]["command"];
+    assert_eq!(
+        probe[2], "--admin=/run/rollcall/admin",
+        "the shared port would speak for either pod"
+    );
     old.process.logged("a new process has taken over");
     old.process.signal(Signal::SIGTERM);
     old.process.logged("shutting down");

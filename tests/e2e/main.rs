@@ -15,6 +15,7 @@ mod forwarding;
 mod gossip;
 mod holding;
 mod installing;
+mod limits;
 mod mdns;
 mod mirrors;
 mod operation;

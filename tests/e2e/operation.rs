@@ -127,10 +127,17 @@ fn a_log_that_nobody_reads_stops_no_answers() {
 
 #[test]
 fn sigterm_exits_cleanly_past_idle_clients_and_a_reload() {
-    let mut server = Rollcall::start(&[DEMO, "--tcp-idle-timeout=1h"]);
+    let folder = tempfile::tempdir().unwrap();
+    let (hosts, pipe) = (folder.path().join("hosts"), folder.path().join("pipe"));
+    std::fs::write(&hosts, "10.0.0.1 a.corp\n").unwrap();
+    let source = format!("--hosts-source={}", hosts.display());
+    let mut server = Rollcall::start(&[DEMO, "--tcp-idle-timeout=1h", &source]);
     let mut idle = client::connect(server.dns);
     client::tcp(&mut idle, &dns::query(WEB));
-    server.process.signal(Signal::SIGHUP);
+    // Opening a pipe returns once the reload is reading it, and holds the reload there.
+    rustix::fs::mkfifoat(rustix::fs::CWD, &pipe, rustix::fs::Mode::RWXU).unwrap();
+    std::fs::rename(&pipe, &hosts).unwrap();
+    let _held = std::fs::File::options().write(true).open(&hosts).unwrap();
     server.process.signal(Signal::SIGTERM);
     assert_eq!(server.process.exit_status().code(), Some(0));
     let log = server.process.log();

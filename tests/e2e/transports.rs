@@ -156,3 +156,57 @@ fn a_wildcard_bind_replies_from_the_address_that_was_asked() {
         );
     }
 }
+
+#[test]
+#[ignore = "needs network namespaces: use tests/run"]
+fn replies_in_pairs_cross_a_link_whole_and_a_cut_one_is_counted() {
+    use crate::support::lan::{self, Machine};
+    isolate();
+    lan::bridge();
+    let (machine, folder) = (Machine::new("pod", 11), tempfile::tempdir().unwrap());
+    let names = String::from_iter((0..40).map(|n| format!("10.0.0.{n} many.test\n")));
+    std::fs::write(folder.path().join("hosts"), names).unwrap();
+    for listen in ["--listen=:53", "--listen=[::]:53", "--listen=10.9.0.1:53"] {
+        let mut command = Rollcall::command(&[DEMO, "--hosts-source=hosts", "--udp-pairs", listen]);
+        let server = Rollcall::spawn(command.current_dir(&folder));
+        server.wait_until_ready();
+        let socket = machine.enter(|| std::net::UdpSocket::bind("0.0.0.0:0").unwrap());
+        socket.connect((lan::HUB, 53)).unwrap();
+        socket
+            .set_read_timeout(Some(crate::support::process::PATIENCE))
+            .unwrap();
+        let questions = [
+            WEB,
+            "web.shop.svc.cluster.local. AAAA",
+            "many.test. A",
+            "gone.cluster.local. A",
+        ];
+        socket.send(&dns::query(WEB).to_vec().unwrap()).unwrap();
+        socket.recv(&mut [0; 512]).unwrap();
+        // While it is stopped, they gather into one batch.
+        server.process.signal(nix::sys::signal::Signal::SIGSTOP);
+        for (question, id) in questions.into_iter().zip(0..) {
+            let mut query = dns::query(question);
+            query.metadata.id = id;
+            socket.send(&query.to_vec().unwrap()).unwrap();
+        }
+        server.process.signal(nix::sys::signal::Signal::SIGCONT);
+        let mut replies = questions.map(|_| {
+            let mut buffer = [0; 2048];
+            let len = socket.recv(&mut buffer).unwrap();
+            let reply = hickory_proto::op::Message::from_vec(&buffer[..len]).unwrap();
+            assert_eq!(reply.to_vec().unwrap().len(), len);
+            (
+                reply.metadata.id,
+                reply.answers.len(),
+                reply.metadata.truncation,
+            )
+        });
+        replies.sort();
+        assert_eq!(
+            replies,
+            [(0, 1, false), (1, 1, false), (2, 30, true), (3, 0, false)]
+        );
+        assert_eq!(server.metric(r#"dns_truncated_total{proto="udp"}"#), 1.0);
+    }
+}

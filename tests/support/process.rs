@@ -40,15 +40,24 @@ impl Process {
     /// User and system time, of all threads.
     #[allow(dead_code, reason = "for benchmarks")]
     pub fn cpu_time(&self) -> Duration {
-        let clock = nix::time::clock_getcpuclockid(Pid::from_raw(self.id() as i32));
-        clock.unwrap().now().unwrap().into()
+        cpu_time_of(self.id())
     }
 
     /// Now, and at the peak.
     #[allow(dead_code, reason = "for benchmarks")]
     pub fn resident_mib(&self) -> [f64; 2] {
+        self.status_mib(["VmRSS:", "VmHWM:"])
+    }
+
+    /// Without the pages of the binary and its libraries, which the kernel can drop.
+    #[allow(dead_code, reason = "for benchmarks")]
+    pub fn private_mib(&self) -> f64 {
+        self.status_mib(["RssAnon:"])[0]
+    }
+
+    fn status_mib<const N: usize>(&self, fields: [&str; N]) -> [f64; N] {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.id())).unwrap();
-        ["VmRSS:", "VmHWM:"].map(|field| {
+        fields.map(|field| {
             let value = status
                 .split(field)
                 .nth(1)
@@ -97,6 +106,11 @@ impl Drop for Process {
             eprintln!("--- the log of {} ends:\n{tail}", self.name);
         }
     }
+}
+
+pub fn cpu_time_of(process: u32) -> Duration {
+    let clock = nix::time::clock_getcpuclockid(Pid::from_raw(process as i32));
+    clock.unwrap().now().unwrap().into()
 }
 
 /// A program from `KUBEBUILDER_ASSETS` or `PATH`.

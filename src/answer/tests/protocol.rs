@@ -36,6 +36,116 @@ fn the_question_comes_back_byte_for_byte() {
 }
 
 #[test]
+fn the_checks_of_rfc_8906_section_8() {
+    const SOA: u16 = 6;
+    let unknown_option: &[u8] = &[0, 100, 0, 0];
+    // NSID, a client subnet, EXPIRE and a cookie.
+    let known_options: &[u8] = b"\0\x03\0\0\0\x08\0\x04\0\0\0\0\0\x09\0\0\0\x0a\0\x08cookie42";
+    // An OPT's TTL is the high bits of the code, the version, and the flags.
+    let (version_1, badvers, dnssec_ok) = (1 << 16, 1 << 24, 0x8000_u32);
+    // The query's flags, type and OPT; the reply's flags, answers and OPT.
+    for (section, flags, qtype, opt, want) in [
+        ("1.1", 0, SOA, None, (0x8400, 1, None)),
+        ("1.2", 0, 1000, None, (0x8400, 0, None)),
+        ("1.3.1", 0x10, SOA, None, (0x8410, 1, None)),
+        ("1.3.2", 0x20, SOA, None, (0x8400, 1, None)),
+        ("1.3.3", 0x40, SOA, None, (0x8400, 1, None)),
+        ("1.3.4", 0x100, SOA, None, (0x8500, 1, None)),
+        ("2.1", 0, SOA, Some((0, &[][..])), (0x8400, 1, Some(0))),
+        (
+            "2.2",
+            0,
+            SOA,
+            Some((version_1, &[])),
+            (0x8000, 0, Some(badvers)),
+        ),
+        (
+            "2.3",
+            0,
+            SOA,
+            Some((0, unknown_option)),
+            (0x8400, 1, Some(0)),
+        ),
+        ("2.4", 0, SOA, Some((0x40, &[])), (0x8400, 1, Some(0))),
+        (
+            "2.5",
+            0,
+            SOA,
+            Some((version_1 | 0x40, &[])),
+            (0x8000, 0, Some(badvers)),
+        ),
+        (
+            "2.6",
+            0,
+            SOA,
+            Some((version_1, unknown_option)),
+            (0x8000, 0, Some(badvers)),
+        ),
+        (
+            "2.7",
+            0,
+            48,
+            Some((dnssec_ok, &[])),
+            (0x8400, 0, Some(dnssec_ok)),
+        ),
+        (
+            "2.8",
+            0,
+            SOA,
+            Some((dnssec_ok, &[])),
+            (0x8400, 1, Some(dnssec_ok)),
+        ),
+        (
+            "2.9",
+            0,
+            SOA,
+            Some((version_1 | dnssec_ok, &[])),
+            (0x8000, 0, Some(badvers | dnssec_ok)),
+        ),
+        (
+            "2.10",
+            0,
+            SOA,
+            Some((0, known_options)),
+            (0x8400, 1, Some(0)),
+        ),
+    ] {
+        let head = [7, flags, 1, 0, 0, opt.is_some().into()].map(u16::to_be_bytes);
+        let mut packet = [
+            head.as_flattened(),
+            b"\x07cluster\x05local\0",
+            &qtype.to_be_bytes(),
+            &[0, 1],
+        ]
+        .concat();
+        if let Some((ttl, options)) = opt {
+            let len = [0, options.len() as u8];
+            packet.extend([&[0, 0, 41, 2, 0][..], &u32::to_be_bytes(ttl), &len, options].concat());
+        }
+        for transport in [Udp, Tcp] {
+            let reply = headless(1).exchange(&packet, transport, 0).unwrap();
+            // An OPT with no options is the last 11 bytes.
+            let opt = match *reply.last_chunk().unwrap() {
+                [0, 0, 41, _, _, a, b, c, d, 0, 0] => Some(u32::from_be_bytes([a, b, c, d])),
+                _ => None,
+            };
+            assert_eq!(
+                (u16::from_be_bytes([reply[2], reply[3]]), reply[7], opt),
+                want,
+                "8.{section}"
+            );
+            assert_eq!(reply[11], u8::from(opt.is_some()), "8.{section}");
+        }
+    }
+    let unknown_opcode = [0, 7, 0x78, 0, 0, 0, 0, 0, 0, 0, 0, 0];
+    let not_implemented = [0, 7, 0xF8, 4, 0, 0, 0, 0, 0, 0, 0, 0];
+    assert_eq!(
+        headless(1).exchange(&unknown_opcode, Udp, 0).unwrap(),
+        not_implemented
+    );
+}
+
+#[test]
 fn only_rd_and_cd_are_copied() {
     let mut packet = query(&format!("{BIG} A")).to_vec().unwrap();
     for (sent, want) in [(0x0000u16, 0x8400u16), (0x07FF, 0x8510)] {
@@ -69,7 +179,8 @@ fn an_answer_is_cut_to_whole_records_at_every_size() {
         (29, None, Udp, 29),
         (30, None, Udp, 29),
         (100, Some(100), Udp, 28),
-        (100, Some(1000), Udp, 59),
+        (100, Some(998), Udp, 58),
+        (100, Some(999), Udp, 59),
         (73, Some(4096), Udp, 73),
         (74, Some(4096), Udp, 73),
         (4093, None, Tcp, 4093),

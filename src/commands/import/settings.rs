@@ -71,7 +71,7 @@ impl Imported {
     }
 
     pub fn as_toml(&self) -> Vec<String> {
-        // For strings, numbers and lists of them, JSON is TOML.
+        // For strings, numbers and lists of them, JSON is TOML, but for a bare DEL.
         let text = |value: &Value| match value.as_array() {
             Some(items) => format!(
                 "[{}]",
@@ -87,7 +87,7 @@ impl Imported {
         let settings = self
             .settings
             .iter()
-            .map(|(key, value)| format!("{key} = {}", text(value)));
+            .map(|(key, value)| format!("{key} = {}", text(value).replace('\x7F', "\\u007F")));
         gaps.chain(notes).chain(settings).collect()
     }
 
@@ -130,10 +130,14 @@ impl Remark {
 
 impl std::fmt::Display for Remark {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(
-            f,
+        let text = format!(
             "{}:{}: `{}`: {}",
             self.file, self.line, self.directive, self.reason
-        )
+        );
+        // It goes into a comment and onto a terminal, where a control character is not text.
+        text.chars().try_for_each(|c| match c.is_control() {
+            true => write!(f, "{}", c.escape_default()),
+            false => write!(f, "{c}"),
+        })
     }
 }

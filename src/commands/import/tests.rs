@@ -158,3 +158,17 @@ fn what_does_not_carry_over_is_listed_by_line() {
         assert!(imported(broken).unwrap_err().contains(fault), "{broken}");
     }
 }
+
+#[test]
+fn a_control_character_stays_text() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("Corefile");
+    std::fs::write(&path, ". {\n odd\x07 \"a\nttl = 1\"\n forward . /a\x7F\n}").unwrap();
+    let toml = import(&path).unwrap().as_toml().join("\n");
+    assert!(toml.contains("`odd\\u{7} a\\nttl = 1`"), "{toml}");
+    let table: toml::Table = toml.parse().unwrap();
+    assert_eq!(
+        (table.get("ttl"), table["forward"][0].as_str()),
+        (None, Some("/a\x7F"))
+    );
+}

@@ -123,7 +123,7 @@ impl<'s> Duties<'s> {
             self.tasks.spawn(mirror.run(self.stop.clone()));
         }
         if let Some(state) = sources.state.clone() {
-            let (interval, lifecycle) = (config.holding.state_interval, lifecycle.clone());
+            let (interval, lifecycle) = (config.operation.state_interval, lifecycle.clone());
             self.spawn("the writer of the state", async move {
                 // The first write should not be spent on half the sources.
                 let _ = tokio::time::timeout(interval, lifecycle.ready()).await;

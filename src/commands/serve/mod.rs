@@ -116,7 +116,7 @@ impl Parts<'_> {
         } = self;
         let (_context, (reload, reloads)) = (runtime.enter(), mpsc::sync_channel(1));
         let signals = Signals::new(reload)?;
-        node::add_addresses(&config.holding.node_address)?;
+        node::add_addresses(&config.operation.node_address)?;
         let (sockets, predecessor) = Sockets::open(&config, activated)?;
         let own_addresses = Bound::reachable_at(&sockets.plain);
         let (sources, mut files) = sources::start(
@@ -150,12 +150,13 @@ impl Parts<'_> {
         }
         let bad_file = reload::start(files, reloads)?;
 
+        let gossip = sources.gossip.clone();
         let admin = Admin::start(crate::admin::Parts {
             live: Arc::clone(&live),
             current: Arc::clone(&sources.current),
             inspector: sources.inspector.clone(),
             freshness: sources.freshness.clone(),
-            gossip: sources.gossip.clone(),
+            members: Box::new(move || gossip.iter().flat_map(|gossip| gossip.members()).collect()),
             listen: sockets.plain.iter().map(Bound::loopback_address).collect(),
             lifecycle: lifecycle.clone(),
             metrics: Arc::clone(&metrics),

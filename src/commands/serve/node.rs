@@ -31,7 +31,7 @@ pub async fn keep_addresses(addresses: Vec<IpAddr>) {
 pub fn skip_conntrack(config: &Config) -> Option<OwnedFd> {
     let all = config.listen.iter().flat_map(|listen| listen.addresses());
     let servers: Vec<SocketAddr> = all
-        .filter(|at| config.holding.node_address.contains(&at.ip()))
+        .filter(|at| config.operation.node_address.contains(&at.ip()))
         .collect();
     let rules = (!servers.is_empty()).then(|| netlink::skip_conntrack(&servers))?;
     let warn = |error: &std::io::Error| {

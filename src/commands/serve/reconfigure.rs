@@ -62,6 +62,7 @@ impl Reconfigure {
             .set((!postponed.is_empty()).into());
         (self.log_level)(config.log_level);
         self.live.store(Arc::new(Settings { config, forwarder }));
+        self.runtime.spawn(retire(old));
         Ok(())
     }
 }
@@ -81,6 +82,14 @@ impl Reloadable for Reconfigure {
     fn dependent(&mut self) -> Option<&mut Followed> {
         self.resolv_confs.as_mut()
     }
+}
+
+/// Outlasts the queries that began under `old`, so that none of them has to free a cache.
+async fn retire(old: Arc<Settings>) {
+    while Arc::strong_count(&old) > 1 {
+        tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+    }
+    tokio::task::spawn_blocking(move || drop(old));
 }
 
 pub fn start_forwarder(

@@ -43,7 +43,7 @@ pub fn restore(
     predecessor: Option<&Predecessor>,
     freshness: &Freshness,
 ) {
-    let folder = identity.config.holding.state_dir.as_deref();
+    let folder = identity.config.operation.state_dir.as_deref();
     let mut sections = Vec::new();
     // Gossip begins only after the handover, so the handover cannot wait for it.
     sections.extend(predecessor.map(|_| (Source::Gossip, Vec::new())));

@@ -82,7 +82,7 @@ impl Server {
     /// What this process does whether or not it is the one in charge.
     fn start_own_tasks(&self) -> Result<Option<Announcer>, Failure> {
         let config = &self.responder.config;
-        if let Some(path) = &config.holding.admin_socket {
+        if let Some(path) = &config.operation.admin_socket {
             let listener = sys::bind_unix(path).and_then(tokio::net::UnixListener::from_std);
             let listener =
                 listener.with_context(|| format!("cannot listen on {}", path.display()))?;
@@ -91,8 +91,8 @@ impl Server {
                 Arc::clone(&self.admin).listen_unix(listener),
             ));
         }
-        if !config.holding.node_address.is_empty() {
-            tokio::spawn(node::keep_addresses(config.holding.node_address.clone()));
+        if !config.operation.node_address.is_empty() {
+            tokio::spawn(node::keep_addresses(config.operation.node_address.clone()));
         }
         tokio::spawn(signals::feed_watchdog(self.lifecycle.clone()));
         tokio::spawn(signals::notify_ready_anyway(self.lifecycle.clone()));
@@ -129,7 +129,7 @@ impl Server {
             if let Some(duties) = duties.take() {
                 duties.stop().await;
             }
-            if !self.responder.config.holding.stay_after_handover {
+            if !self.responder.config.operation.stay_after_handover {
                 return Ok(());
             }
             successor.gone().await;
@@ -177,7 +177,7 @@ impl Server {
     }
 
     fn state_dir(&self) -> Option<&std::path::Path> {
-        self.responder.config.holding.state_dir.as_deref()
+        self.responder.config.operation.state_dir.as_deref()
     }
 
     async fn save_state(&self) {

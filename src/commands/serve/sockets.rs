@@ -29,7 +29,7 @@ impl Sockets {
         config: &Config,
         activated: Vec<OwnedFd>,
     ) -> Result<(Self, Option<Predecessor>), Failure> {
-        let folder = config.holding.state_dir.as_deref();
+        let folder = config.operation.state_dir.as_deref();
         let found = folder.filter(|_| activated.is_empty()).map(|folder| {
             Predecessor::find(folder).with_context(|| {
                 format!(

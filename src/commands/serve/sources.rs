@@ -4,7 +4,6 @@
 //! snapshot with no further wake-up, and a large listing delays no query.
 
 use std::net::IpAddr;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread;
@@ -17,13 +16,12 @@ use super::restore::{ClusterIdentity, restore};
 use crate::apiserver::Client;
 use crate::commands::Failure;
 use crate::config::Config;
-use crate::discovery::files::{Format, Published};
+use crate::discovery::apex;
+use crate::discovery::files::{NameFiles, Published};
 use crate::discovery::follower::Follower;
 use crate::discovery::gossip::Gossip;
-use crate::discovery::hosts::Hosts;
-use crate::discovery::kubernetes::{Index, Manifests, Publishers, Watches};
+use crate::discovery::kubernetes::{Index, Publishers, Watches};
 use crate::discovery::mdns::Browser;
-use crate::discovery::{apex, zone_file::ZoneFiles};
 use crate::freshness::Freshness;
 use crate::lifecycle::Lifecycle;
 use crate::metrics::Metrics;
@@ -199,31 +197,18 @@ impl Assembly<'_> {
     }
 
     fn add_files(&mut self) {
-        // Until a static file is read, any name may be in it.
-        let (config, anywhere) = (self.config, || vec![Name::root()]);
-        let paths = config.zone_file.iter().map(|f| f.path.clone()).collect();
-        let zone_files = ZoneFiles::new(config.zone_file.clone(), config.ttl);
-        self.add_format(Source::ZoneFiles, paths, anywhere(), zone_files);
-        let paths = config.hosts_source.clone();
-        self.add_format(
-            Source::HostsFiles,
+        for NameFiles {
+            source,
             paths,
-            anywhere(),
-            Hosts::new(config.ttl),
-        );
-        let (paths, manifests) = (config.manifests.clone(), Manifests::new(self.index()));
-        self.add_format(Source::Manifests, paths, self.all_domains(), manifests);
-    }
-
-    fn add_format(
-        &mut self,
-        source: Source,
-        paths: Vec<PathBuf>,
-        domains: Vec<Name>,
-        format: impl Format + 'static,
-    ) {
-        if !paths.is_empty() {
-            let published = Published(Box::new(format), self.registry.add_source(source, domains));
+            format,
+        } in NameFiles::all(self.config, self.index())
+        {
+            let domains = match source {
+                Source::Manifests => self.all_domains(),
+                // Until a static file is read, any name may be in it.
+                _ => vec![Name::root()],
+            };
+            let published = Published(format, self.registry.add_source(source, domains));
             self.files
                 .extend(Followed::of(source.name(), paths, published, self.metrics));
         }
@@ -231,7 +216,7 @@ impl Assembly<'_> {
 
     fn add_state(&mut self, identity: ClusterIdentity) -> Option<Arc<StateFile>> {
         let (folder, freshness) = (
-            self.config.holding.state_dir.clone()?,
+            self.config.operation.state_dir.clone()?,
             self.freshness.clone(),
         );
         self.registry.observe(move |delta| {

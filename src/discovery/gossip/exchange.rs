@@ -28,12 +28,19 @@ pub struct Summary {
     pub members: Option<Vec<Member<Identity>>>,
 }
 
+#[derive(PartialEq, Eq)]
+pub enum Call {
+    /// Also trades the lists of members.
+    Join,
+    Level,
+}
+
 impl Gossip {
     /// Returns who answered.
-    pub(super) async fn call(&self, address: SocketAddr, joins: bool) -> io::Result<Identity> {
+    pub(super) async fn call(&self, address: SocketAddr, call: Call) -> io::Result<Identity> {
         let mut channel = timeout(CONNECT_TIME, Channel::connect(address, &self.keys)).await??;
         let exchange = async {
-            channel.send(&self.summary(joins)).await?;
+            channel.send(&self.summary(call == Call::Join)).await?;
             let theirs: Summary = take(&mut &channel.receive(MAX_SUMMARY_LEN).await?[..])?;
             self.send_parcels(&mut channel, &theirs).await?;
             self.receive_parcels(&mut channel).await?;
@@ -108,7 +115,7 @@ const MAX_SUMMARY_LEN: usize = 16 << 20;
 
 #[cfg(test)]
 mod tests {
-    use super::super::Datagram;
+    use super::super::datagrams::Datagram;
     use super::super::membership::Membership;
     use super::super::table::{Part, Table};
     use super::*;

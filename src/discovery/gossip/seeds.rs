@@ -5,10 +5,11 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
 use super::Gossip;
+use super::exchange::Call;
 use super::membership::Identity;
 use crate::backoff::Backoff;
 use crate::config::{Config, HostPort};
-use crate::discovery::locate::locate;
+use crate::discovery::locate::{Lookup, locate};
 use crate::snapshot::Current;
 use crate::sys;
 
@@ -19,7 +20,7 @@ impl Gossip {
         let (mut backoff, mut said) = (Backoff::up_to(MAX_BACKOFF), Vec::new());
         let mut answered: BTreeMap<SocketAddr, Identity> = BTreeMap::new();
         loop {
-            let located = locate(seed, &self.current, &self.config, true).await;
+            let located = locate(seed, &self.current, &self.config, Lookup::Everywhere).await;
             let mut faults = Vec::from_iter(located.clone().err());
             let addresses = located.unwrap_or_default();
             answered.retain(|address, member| {
@@ -28,7 +29,8 @@ impl Gossip {
             let strangers = addresses
                 .iter()
                 .filter(|address| !answered.contains_key(address));
-            let calls = strangers.map(async |&address| (address, self.call(address, true).await));
+            let calls =
+                strangers.map(async |&address| (address, self.call(address, Call::Join).await));
             for (address, outcome) in futures::future::join_all(Vec::from_iter(calls)).await {
                 match outcome {
                     Ok(member) => _ = answered.insert(address, member),
@@ -62,7 +64,7 @@ pub async fn own_address(bound: SocketAddr, current: &Current, config: &Config) 
         let mut targets = Vec::new();
         for seed in &config.gossip.gossip_seed {
             targets.extend(
-                locate(seed, current, config, false)
+                locate(seed, current, config, Lookup::KnownFirst)
                     .await
                     .unwrap_or_default(),
             );

@@ -102,8 +102,13 @@ fn accept(id: &ShareId, share: &Share, config: &Config, refusals: &Refusals) -> 
         *names = names
             .iter()
             .filter_map(|records| shareable(config, records))
-            .take(names_left)
             .collect();
+        if names.len() > names_left {
+            refusals.note(format_args!(
+                "the member {member} shares more than {MAX_NAMES} names; the rest are skipped"
+            ));
+            names.truncate(names_left);
+        }
         names_left -= names.len();
     }
     changes

@@ -61,6 +61,15 @@ pub struct Parcel {
 }
 
 impl Share {
+    fn new(version: Version, content: &[u8], silent_for: Duration, now: Instant) -> Self {
+        Self {
+            version,
+            content: content.into(),
+            silence: (silent_for, now),
+            has_lapsed: false,
+        }
+    }
+
     pub fn silent_for(&self, now: Instant) -> Duration {
         self.silence
             .0
@@ -117,50 +126,24 @@ impl Table {
             Some(known) if known.version >= version => return Ok(()),
             _ => {}
         }
-        let (content, silence) = (content.into(), (silent_for, now));
-        self.replace(
-            id,
-            Some(Share {
-                version,
-                content,
-                silence,
-                has_lapsed: false,
-            }),
-        );
+        self.replace(id, Some(Share::new(version, &content, silent_for, now)));
         Ok(())
     }
 
     /// Makes `content` the newest version of one's own share. Call it again after
-    /// each merge, which may bring in what an earlier self said. Returns whether
-    /// a version was superseded.
-    pub fn assert_own(
-        &mut self,
-        id: ShareId,
-        content: &[u8],
-        is_empty: bool,
-        now: Instant,
-    ) -> bool {
+    /// each merge, which may bring in what an earlier self said.
+    pub fn assert_own(&mut self, id: ShareId, content: &[u8], is_empty: bool, now: Instant) {
         let counter = match self.shares.get(&id) {
-            None if is_empty => return false,
+            None if is_empty => return,
             None => 1,
-            Some(known) if *known.content == *content => return false,
+            Some(known) if *known.content == *content => return,
             Some(known) => known.version.counter.saturating_add(1),
         };
         let version = Version {
             counter,
             hash: hash(content),
         };
-        let (content, silence) = (content.into(), (Duration::ZERO, now));
-        self.replace(
-            id,
-            Some(Share {
-                version,
-                content,
-                silence,
-                has_lapsed: false,
-            }),
-        );
-        counter > 1
+        self.replace(id, Some(Share::new(version, content, Duration::ZERO, now)));
     }
 
     /// `member` has just been spoken to.

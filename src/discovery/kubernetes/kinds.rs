@@ -102,8 +102,9 @@ impl Kind {
 
     /// The least that has to be watched.
     pub fn collection(self, config: &Config) -> Collection {
-        let is_limited = self.purposes(config) == [Purpose::Annotations] && self.is_limited();
-        let namespace = (config.annotations.watch_namespace()).filter(|_| is_limited);
+        let obeys_watch_namespace =
+            self.purposes(config) == [Purpose::Annotations] && self.obeys_watch_namespace();
+        let namespace = (config.annotations.watch_namespace()).filter(|_| obeys_watch_namespace);
         let (group, resource) = self.resource();
         Collection {
             is_custom: group == gateway::GROUP,
@@ -112,7 +113,7 @@ impl Kind {
     }
 
     /// Whether `--watch-namespace` applies. Routes often share another namespace's Gateway.
-    pub fn is_limited(self) -> bool {
+    pub fn obeys_watch_namespace(self) -> bool {
         !matches!(self, Self::Node | Self::Gateway)
     }
 

@@ -291,6 +291,15 @@ fn a_relist_changes_nothing_until_it_is_complete() {
         counts,
         want.map(|(origin, n)| (origin.to_owned(), n)).into()
     );
+
+    // It holds a key for each unchanged object, and no second copy.
+    let all = || (0..1000).map(|n| service(&format!("s{n}"), "10.0.0.1"));
+    all().for_each(|(key, object)| index.set(SERVICES, key, Some(object)));
+    let mut listing = Listing::new(SERVICES);
+    let held = allocation_counter::measure(|| {
+        all().for_each(|(key, object)| index.stage(&mut listing, key, object));
+    });
+    assert!(held.count_current < 10 && held.bytes_current < 64 << 10);
 }
 
 /// An object from a small world, in which most objects relate to others.

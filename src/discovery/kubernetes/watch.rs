@@ -61,6 +61,7 @@ impl Watches {
                 listings: Vec::new(),
                 newest: 0,
                 newest_staged: 0,
+                staged: 0,
                 has_listed: false,
                 first_list: (!is_restored)
                     .then(|| lifecycle.wait_for(format!("the first list of {resource}"))),
@@ -68,10 +69,10 @@ impl Watches {
                 metrics: metrics.source(resource),
                 all_metrics: Arc::clone(metrics),
             };
-            let connection = (access.clone(), client.clone());
             let mut watch = Watch::new(
                 kind.collection(&config),
-                connection,
+                access.clone(),
+                client.clone(),
                 config.relist_interval,
                 indexer,
             );
@@ -149,6 +150,7 @@ struct Indexer {
     listings: Vec<Listing>,
     newest: u64,
     newest_staged: u64,
+    staged: u64,
     has_listed: bool,
     first_list: Option<Awaited>,
     freshness: Freshness,
@@ -172,6 +174,11 @@ impl Handler for Indexer {
             }
         }
         self.listings = listings;
+        // A relist is in no hurry, so queries that wait for this core go first.
+        self.staged += 1;
+        if self.has_listed && self.staged.is_multiple_of(OBJECTS_IN_A_TURN) {
+            std::thread::yield_now();
+        }
     }
 
     fn commit(&mut self, version: &str) {
@@ -220,8 +227,8 @@ impl Handler for Indexer {
     fn recover(&mut self) {
         if self.metrics.recover() {
             tracing::info!("watching {} again", self.resource());
-            self.freshness.set_current(self.resource());
         }
+        self.freshness.set_current(self.resource());
     }
 
     fn fail(&mut self, failure: &Failure, last_heard: Instant) {
@@ -290,3 +297,6 @@ impl Indexer {
 fn number(resource_version: &str) -> u64 {
     resource_version.parse().unwrap_or(0)
 }
+
+/// About a tenth of a millisecond of work.
+const OBJECTS_IN_A_TURN: u64 = 8;

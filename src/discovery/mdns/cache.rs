@@ -172,18 +172,24 @@ impl Cache {
         });
     }
 
-    pub fn candidates(&self) -> BTreeSet<Candidate> {
-        let of_instance = |instance: &Instance| -> Vec<Candidate> {
-            let all = instance.targets.keys().flat_map(|(host, port)| {
+    pub fn candidates(&self, report_cut: impl Fn(&Name)) -> BTreeSet<Candidate> {
+        // Renamed instances share a name, and its limit.
+        let mut by_name: BTreeMap<&Name, BTreeSet<(IpAddr, u16)>> = BTreeMap::new();
+        for instance in self.instances.values() {
+            for (host, port) in instance.targets.keys() {
                 let addresses = self.hosts.get(host).into_iter().flat_map(BTreeMap::keys);
-                addresses.map(|(address, _)| (instance.name.clone(), *address, *port))
-            });
-            BTreeSet::from_iter(all)
-                .into_iter()
-                .take(MAX_ADDRESSES)
-                .collect()
-        };
-        self.instances.values().flat_map(of_instance).collect()
+                let places = addresses.map(|(address, _)| (*address, *port));
+                by_name.entry(&instance.name).or_default().extend(places);
+            }
+        }
+        let within_limit = by_name.into_iter().flat_map(|(name, places)| {
+            if places.len() > MAX_ADDRESSES {
+                report_cut(name);
+            }
+            let places = places.into_iter().take(MAX_ADDRESSES);
+            places.map(move |(address, port)| (name.clone(), address, port))
+        });
+        within_limit.collect()
     }
 
     pub fn browse_question(&self) -> Question {

@@ -148,7 +148,11 @@ impl Browser {
     }
 
     fn publish(&mut self, now: Instant, may_be_first: bool) {
-        let mut candidates = self.cache.candidates();
+        let mut candidates = self.cache.candidates(|name| {
+            (self.refusals).note(format_args!(
+                "mDNS: {name} has more than 32 addresses; the rest are skipped"
+            ));
+        });
         if let Some(verifier) = &mut self.verifier {
             verifier.filter(&mut candidates, &self.refusals, now);
         }

@@ -50,7 +50,7 @@ impl Browser {
 
     fn served(&mut self, second: u64) -> Vec<String> {
         self.0.expire(self.1 + Duration::from_secs(second));
-        let candidates = self.0.candidates().into_iter();
+        let candidates = self.0.candidates(|_| ()).into_iter();
         candidates
             .map(|(name, address, _)| format!("{name} {address}"))
             .collect()
@@ -141,5 +141,19 @@ fn the_limits_hold_from_both_sides() {
         );
         assert_eq!(outcome.is_ok(), n < MAX_INSTANCES);
     }
-    assert_eq!(browser.served(0).len(), MAX_ADDRESSES + MAX_INSTANCES - 1);
+    assert_eq!(browser.served(0).len(), 32 + 256 - 1);
+
+    let cuts = std::cell::Cell::new(0);
+    let mut browser = Browser::new(None);
+    for (instance, host, addresses, want) in [
+        ("a", "a.local.", &addresses[..31], 0),
+        ("a #2", "b.local.", &addresses[31..32], 0),
+        ("a #3", "c.local.", &addresses[32..], 1),
+    ] {
+        browser
+            .hear(0, &announcement(instance, host, addresses, 9))
+            .unwrap();
+        assert!(browser.0.candidates(|_| cuts.set(cuts.get() + 1)).len() <= 32);
+        assert_eq!(cuts.get(), want);
+    }
 }

@@ -52,7 +52,7 @@ impl Verifier {
                 Err(error) => {
                     let (name, address, port) = &candidate;
                     refusals.note(format_args!(
-                        "{address} is not served as {name} Port {port} gave: {error}"
+                        "{address} is not served as {name}; its port {port} gave: {error}"
                     ));
                     verdict.is_proven = false;
                 }

@@ -82,6 +82,11 @@ pub(super) fn parse(rtype: Type, words: &[Word], origin: Option<&Name>) -> Resul
         (None, _) => parse_with_hickory(rtype, words, origin)
             .map_err(|error| format!("not a valid {rtype} record: {error}"))?,
     };
+    if !rtype.is_layout_of(&data) {
+        return Err(format!(
+            "these bytes are not a {rtype} record; check them, and write names uncompressed"
+        ));
+    }
     if data.len() > MAX_DATA_LEN {
         return Err(format!(
             "the record is longer than {MAX_DATA_LEN} bytes; shorten it"

@@ -74,6 +74,10 @@ fn a_fault_names_its_line_and_keeps_the_last_good_data() {
         ("x TXT a )", "`)` closes nothing"),
         ("x CAA 0", "not a valid CAA record"),
         ("x TYPE999 \\# 2 00", "as many bytes as LENGTH says"),
+        (
+            "x TYPE36 \\# 3 0001c0",
+            "these bytes are not a TYPE36 record",
+        ),
         ("x DNAME y", "DNAME records cannot be served"),
         ("x CH TXT y", "class CH is not served"),
         (

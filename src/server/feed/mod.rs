@@ -31,7 +31,6 @@ pub struct Feeder {
     /// A crowd takes turns, so that the followers already here stay current.
     snapshot_turns: Semaphore,
     refusals: Refusals,
-    metrics: Arc<Metrics>,
 }
 
 struct Encoded {
@@ -57,7 +56,6 @@ impl Feeder {
             snapshot: Mutex::default(),
             snapshot_turns: Semaphore::new(SNAPSHOTS_AT_ONCE),
             refusals: metrics.refusals("feed"),
-            metrics: Arc::clone(metrics),
         });
         let own = Arc::clone(&feeder);
         registry.observe(move |delta| own.record(delta));
@@ -107,11 +105,9 @@ impl Feeder {
     }
 
     async fn feed(self: Arc<Self>, mut channel: Channel, address: SocketAddr) {
-        self.metrics.followers.inc();
-        self.freshness.set_follower(address, true);
+        self.freshness.add_follower(address);
         let outcome = self.stream(&mut channel).await;
-        self.freshness.set_follower(address, false);
-        self.metrics.followers.dec();
+        self.freshness.remove_follower(address);
         if let Err(error) = outcome
             && error.kind() == io::ErrorKind::TimedOut
         {
@@ -206,7 +202,7 @@ impl Feeder {
             age: self.freshness.age(),
             progress: self.freshness.progress(),
             path: self.freshness.path(),
-            followers: self.metrics.followers.get() as u32,
+            followers: self.freshness.follower_count() as u32,
         }
     }
 }

@@ -76,15 +76,13 @@ impl Transfers {
                 Err(brief) => brief,
                 Ok(mut transfer) => {
                     transfer.signer = signer;
-                    let (len, rcode, truncated) = (0, Rcode::NOERROR, false);
-                    return (
-                        Answered {
-                            len,
-                            rcode,
-                            truncated,
-                        },
-                        Some(transfer),
-                    );
+                    let begun = Answered {
+                        len: 0,
+                        rcode: Rcode::NOERROR,
+                        truncated: false,
+                        has_long_chain: false,
+                    };
+                    return (begun, Some(transfer));
                 }
             },
         };
@@ -222,6 +220,7 @@ fn write(
         truncated: reply.is_truncated(),
         len: reply.finish(rcode, reason, context.config.max_udp_size),
         rcode,
+        has_long_chain: false,
     }
 }
 

@@ -34,7 +34,7 @@ pub fn reduce(
 ) -> Result<Option<Object>, String> {
     let namespace = metadata.namespace_or_default();
     let is_watched = (config.annotations.watch_namespace()).is_none_or(|only| only == namespace);
-    if !is_watched && kind.is_limited() {
+    if !is_watched && kind.obeys_watch_namespace() {
         return Ok(None);
     }
     let mut annotations = encoded.decode::<shapes::Annotated>()?.metadata.annotations;

@@ -108,7 +108,7 @@ fn flat_name(config: &Config, name: &str, namespace: &str) -> Option<Name> {
     let branches = (config.cluster_domain.iter())
         .flat_map(|domain| ["svc", "pod"].map(|branch| domain.prefixed(&[branch])));
     let is_claimed = (branches.flatten()).any(|b| flat_name.as_ref().is_within(b.as_ref()));
-    (!is_claimed && (name, namespace) != ("ns", "dns")).then_some(flat_name)
+    (!is_claimed && [name, namespace] != record::NAME_SERVER).then_some(flat_name)
 }
 
 fn flat(ttl: u32, name: &Name, service: &Service, mut records: RecordsBuilder) -> Option<Records> {

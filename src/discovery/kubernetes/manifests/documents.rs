@@ -22,7 +22,7 @@ pub(super) fn read(path: &Path, config: &Arc<Config>) -> Result<Vec<Item>, FileE
         let builder = std::thread::Builder::new().stack_size(STACK_SIZE);
         let parser = builder.spawn_scoped(scope, || {
             CONFIG.set(Some(Arc::clone(config)));
-            read_either(path)
+            read_either(path).map_err(FileError::noting_no_break_space)
         });
         let outcome = parser.map_err(|e| FileError::unreadable(path, &e))?.join();
         outcome.unwrap_or_else(|_| Err(FileError::new(path, "the parser failed on this file")))
@@ -46,6 +46,10 @@ fn read_json(path: &Path, reader: impl io::Read) -> Result<Vec<Item>, FileError>
 }
 
 fn read_yaml(path: &Path, mut reader: impl io::Read) -> Result<Vec<Item>, FileError> {
+    // Decoding can triple a file's bytes. Anything beyond that comes from aliases.
+    let own_len = path
+        .metadata()
+        .map_or(0, |metadata| metadata.len() as usize);
     let options = serde_saphyr::options! {
         with_snippet: false,
         emit_comments: false,
@@ -59,7 +63,7 @@ fn read_yaml(path: &Path, mut reader: impl io::Read) -> Result<Vec<Item>, FileEr
             max_documents: usize::MAX,
             max_events: usize::MAX,
             max_nodes: usize::MAX,
-            max_total_scalar_bytes: usize::MAX,
+            max_total_scalar_bytes: own_len.saturating_mul(3).saturating_add(MAX_REPEATED_TEXT),
             enforce_alias_anchor_ratio: false,
         },
     };
@@ -171,6 +175,7 @@ impl<'de> Visitor<'de> for Document {
     }
 }
 
-/// serde_json has the same limit built in.
+/// serde_json stops one short of this, and then the YAML parser gets its turn.
 const MAX_NESTING: usize = 128;
+const MAX_REPEATED_TEXT: usize = 64 << 20;
 const STACK_SIZE: usize = 32 << 20;

@@ -1,7 +1,10 @@
 //! Builds snapshots from file text, and asks them questions, for unit tests.
 
-#[path = "../tests/support/dns.rs"]
+#[path = "../../tests/support/dns.rs"]
 pub mod dns;
+pub mod fuzz;
+#[cfg(test)]
+mod saved_files;
 
 use std::sync::Arc;
 
@@ -36,7 +39,10 @@ type Loaded = Result<Vec<String>, String>;
 impl Fixture {
     pub fn new(flags: &[&str]) -> Self {
         let config = Config::from_flags(&[&["--manifests=unused"], flags].concat()).unwrap();
-        let config = Arc::new(config);
+        Self::with(Arc::new(config))
+    }
+
+    fn with(config: Arc<Config>) -> Self {
         let (own_address, mut store) = (["192.0.2.53".parse().unwrap()], Store::default());
         let index = Index::new(Arc::clone(&config), &own_address);
         store.apply(apex::zones(
@@ -218,6 +224,7 @@ pub fn format_sample(name: &str, current: impl FnOnce() -> Vec<u8>) -> Vec<u8> {
 }
 
 /// The same cases on every run.
+#[cfg(test)]
 pub fn seeded(cases: u32) -> proptest::test_runner::Config {
     proptest::test_runner::Config {
         cases,

@@ -1,12 +1,14 @@
 //! How current the cluster's data is: for how long its sources have been out of
 //! touch, and how far through the API server's history they have come.
 
+mod progress;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use serde::{Deserialize, Serialize};
+pub use progress::{Mark, Progress};
 
 #[derive(Clone)]
 pub struct Freshness {
@@ -24,37 +26,6 @@ struct State {
     feeder: Option<SocketAddr>,
     /// The ids of the feeders that the data came through.
     upstream: Vec<u64>,
-}
-
-/// Resource versions, by resource. Unlike clocks, servers can compare these.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Progress(BTreeMap<String, Mark>);
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Mark {
-    /// That of the newest object or deletion.
-    pub newest: u64,
-    /// Nothing up to this is missing. A list reaches past its newest object.
-    pub reached: u64,
-}
-
-impl Progress {
-    /// Whether a server that has come this far has seen all that `other` has.
-    pub fn covers(&self, other: &Self) -> bool {
-        self.is_at_least(other, |mark| mark.newest)
-    }
-
-    pub fn has_reached(&self, other: &Self) -> bool {
-        self.is_at_least(other, |mark| mark.reached)
-    }
-
-    fn is_at_least(&self, other: &Self, bar: fn(&Mark) -> u64) -> bool {
-        (other.0.iter()).all(|(resource, theirs)| {
-            self.0
-                .get(resource)
-                .is_none_or(|own| own.reached >= bar(theirs))
-        })
-    }
 }
 
 impl Default for Freshness {
@@ -112,11 +83,16 @@ impl Freshness {
         }
     }
 
-    pub fn set_follower(&self, follower: SocketAddr, is_fed: bool) {
-        match is_fed {
-            true => self.state().followers.insert(follower),
-            false => self.state().followers.remove(&follower),
-        };
+    pub fn add_follower(&self, follower: SocketAddr) {
+        self.state().followers.insert(follower);
+    }
+
+    pub fn remove_follower(&self, follower: SocketAddr) {
+        self.state().followers.remove(&follower);
+    }
+
+    pub fn follower_count(&self) -> usize {
+        self.state().followers.len()
     }
 
     /// The feeder, and the followers.

@@ -17,7 +17,29 @@ pub struct Route {
 #[repr(C)]
 pub(super) struct RawRoute {
     pub address: RawAddress,
+    /// Sent only with a pair. It lies right before `control`, so one length covers both.
+    pub cut: Cut,
     pub control: Control,
+}
+
+/// The control message that has the kernel cut a buffer into datagrams.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(super) struct Cut {
+    header: libc::cmsghdr,
+    size: u16,
+}
+
+impl Cut {
+    pub fn set(&mut self, size: u16) {
+        (self.header.cmsg_level, self.header.cmsg_type) = (libc::SOL_UDP, libc::UDP_SEGMENT);
+        self.header.cmsg_len = (CONTROL_DATA_OFFSET + size_of_val(&size)) as _;
+        self.size = size;
+    }
+
+    pub fn size(&self) -> usize {
+        self.size.into()
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -45,6 +67,11 @@ union PacketInfo {
 // SAFETY: CMSG_LEN only does arithmetic.
 const CONTROL_DATA_OFFSET: usize = unsafe { libc::CMSG_LEN(0) } as usize;
 const _: () = assert!(mem::offset_of!(Control, info) == CONTROL_DATA_OFFSET);
+// SAFETY: so does CMSG_SPACE.
+const CUT_SPACE: usize = unsafe { libc::CMSG_SPACE(2) } as usize;
+const _: () = assert!(size_of::<Cut>() == CUT_SPACE);
+const _: () =
+    assert!(mem::offset_of!(RawRoute, control) == mem::offset_of!(RawRoute, cut) + CUT_SPACE);
 
 impl RawRoute {
     pub fn zeroed() -> Self {

@@ -8,7 +8,7 @@ use super::values::{Network, duration};
 
 #[derive(clap::Args, Clone, Debug)]
 #[command(next_help_heading = "Operation")]
-pub struct Holding {
+pub struct Operation {
     /// Keep the cluster's names here, and take over from a server that uses it too
     #[arg(long, value_name = "DIR")]
     pub state_dir: Option<PathBuf>,
@@ -29,7 +29,7 @@ pub struct Holding {
     pub admin_allow: Vec<Network>,
 }
 
-impl Holding {
+impl Operation {
     pub(super) fn check(&self) -> Result<(), &'static str> {
         if self.stay_after_handover && self.state_dir.is_none() {
             Err("--stay-after-handover needs --state-dir")

@@ -1,0 +1,384 @@
+//! What must hold for any input to each parser. `tests/fuzz/run` searches for
+//! input that breaks it, and the plain tests try a few thousand.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use hickory_proto::op::Message;
+
+use super::{Fixture, dns, service, slice};
+use crate::answer::{Context, Outside, Relay, Unavailable, answer, listing};
+use crate::config::Config;
+use crate::discovery::gossip;
+use crate::encoding::{self, feed};
+use crate::record::{ChangeSet, Name};
+use crate::registry::{Held, Store};
+use crate::snapshot::Snapshot;
+use crate::wire::{self, MAX_MESSAGE, NameRef, Query, Transport, Type};
+
+pub struct Target {
+    pub name: &'static str,
+    pub check: fn(&[u8]),
+    /// Valid input, to start from.
+    pub seeds: fn() -> Vec<Vec<u8>>,
+}
+
+pub const TARGETS: [Target; 9] = [
+    Target {
+        name: "queries",
+        check: check_query,
+        seeds: queries,
+    },
+    Target {
+        name: "replies",
+        check: check_upstream_reply,
+        seeds: upstream_replies,
+    },
+    Target {
+        name: "changes",
+        check: check_changes,
+        seeds: || vec![changes()],
+    },
+    Target {
+        name: "gossip",
+        check: |bytes| {
+            WORLD.with(|world| serve(gossip::fuzz::hear(bytes, &world.config).unwrap_or_default()))
+        },
+        seeds: || vec![gossip::fuzz::seed(&changes()).unwrap()],
+    },
+    Target {
+        name: "hosts",
+        check: |text| check_names("a.hosts", text),
+        seeds: || vec![HOSTS.into()],
+    },
+    Target {
+        name: "zone",
+        check: |text| check_names("a.zone", text),
+        seeds: || vec![ZONE.into()],
+    },
+    Target {
+        name: "resolv-conf",
+        check: check_resolv_conf,
+        seeds: || vec![RESOLV_CONF.into()],
+    },
+    Target {
+        name: "corefile",
+        check: check_corefile,
+        seeds: || vec![COREFILE.into()],
+    },
+    Target {
+        name: "protobuf",
+        check: crate::apiserver::fuzz::read,
+        seeds: crate::apiserver::fuzz::seeds,
+    },
+];
+
+thread_local! {
+    static WORLD: Fixture = world();
+}
+
+fn world() -> Fixture {
+    let endpoints = Vec::from_iter((0..80).map(|n| format!("{{addresses: [10.0.0.{n}]}}")));
+    let manifest = include_str!("../../config/demo/cluster.yaml").to_owned()
+        + &service("big", "clusterIP: None")
+        + &slice("big-a", "{name: http, port: 80}", &endpoints.join(","));
+    let flags = [
+        "--zone=corp.example",
+        "--rewrite-suffix=s=shop.svc.cluster.local",
+        "--block=ads",
+    ];
+    let mut world = Fixture::cluster(&flags, &manifest);
+    assert_eq!(world.load("a.zone", ZONE), Ok(vec![]));
+    assert_eq!(world.load("a.hosts", HOSTS), Ok(vec![]));
+    world
+}
+
+/// Returns the replies over UDP and TCP, once they are known to fit and to carry the query's id.
+fn ask(
+    snapshot: &Snapshot,
+    config: &Config,
+    packet: &[u8],
+    upstream: Option<&Relay>,
+) -> Vec<Vec<u8>> {
+    let Some(query) = Query::parse(packet) else {
+        return Vec::new();
+    };
+    let udp_limit = query.udp_size().clamp(512, 1232).into();
+    let reply = |(transport, limit): (Transport, usize)| {
+        let rotation = u32::from(packet[1]) << 24;
+        let context = Context {
+            config,
+            transport,
+            client: [10, 1, 0, 1].into(),
+            rotation,
+        };
+        let (mut buffer, mut upstream) = (vec![0; MAX_MESSAGE], upstream.map(Always));
+        let outside = upstream.as_mut().map(|upstream| upstream as _);
+        let answered = answer(snapshot, &query, context, outside, &mut buffer).unwrap();
+        buffer.truncate(answered.len);
+        assert!(buffer.len() <= limit && buffer[..2] == packet[..2]);
+        buffer
+    };
+    [(Transport::Udp, udp_limit), (Transport::Tcp, MAX_MESSAGE)]
+        .map(reply)
+        .into()
+}
+
+fn check_query(packet: &[u8]) {
+    for reply in WORLD.with(|world| ask(&world.store.snapshot, &world.config, packet, None)) {
+        Message::from_vec(&reply).unwrap();
+    }
+    // Transfers and TSIG read a query in this way.
+    wire::Message::parse(packet);
+}
+
+fn queries() -> Vec<Vec<u8>> {
+    let questions = [
+        "big.shop.svc.cluster.local. A",
+        "_http._tcp.big.shop.svc.cluster.local. SRV",
+        "10-0-0-1.big.shop.svc.cluster.local. AAAA",
+        "fd00--1.shop.pod.cluster.local. AAAA",
+        "1.0.0.10.in-addr.arpa. PTR",
+        "cluster.local. NS",
+        "payments.s. A",
+        "x.ads. A",
+        "x.wild.corp.example. TXT",
+        "x.sub.corp.example. A",
+        "corp.example. MX",
+    ];
+    let forms = |question| {
+        [
+            dns::query(question),
+            dns::with_edns(dns::query(question), 600),
+        ]
+    };
+    questions
+        .into_iter()
+        .flat_map(forms)
+        .map(|query| query.to_vec().unwrap())
+        .collect()
+}
+
+/// An upstream with one reply to everything.
+struct Always<'r>(&'r Relay);
+
+impl Outside for Always<'_> {
+    fn route(&self, _: NameRef<'_>) -> Option<usize> {
+        Some(0)
+    }
+
+    fn lookup(&mut self, _: usize, _: NameRef<'_>, _: Type) -> Result<Relay, Unavailable> {
+        Ok(self.0.clone())
+    }
+
+    fn note_search(&self, _: IpAddr, _: NameRef<'_>) {}
+
+    fn was_search_noted(&self, _: IpAddr, _: NameRef<'_>) -> bool {
+        false
+    }
+
+    fn node_search(&self) -> Option<Arc<Vec<Name>>> {
+        None
+    }
+}
+
+/// The data of most types passes unread, so a reply can be no sounder than the upstream's.
+fn check_upstream_reply(packet: &[u8]) {
+    let Some(message) = wire::Message::parse(packet).map(Arc::new) else {
+        return;
+    };
+    let relay = Relay {
+        message,
+        max_ttl: 30,
+        age: 3,
+        is_stale: false,
+    };
+    for question in ["www.test. A", "www.test. ANY"] {
+        let query = dns::query(question).to_vec().unwrap();
+        for reply in
+            WORLD.with(|world| ask(&world.store.snapshot, &world.config, &query, Some(&relay)))
+        {
+            assert!(wire::Message::parse(&reply).is_some());
+        }
+    }
+}
+
+fn upstream_replies() -> Vec<Vec<u8>> {
+    let replies = [
+        "NOERROR ad\nwww.test. 300 CNAME cdn.test.\ncdn.test. 7 A 192.0.2.1\ncdn.test. 7 A 192.0.2.2",
+        "NOERROR\nwww.test. 9 CNAME web.shop.svc.cluster.local.\n+ ns.test. 9 AAAA fd00::1",
+        "NOERROR\nwww.test. 9 MX 1 mail.test.\nwww.test. 9 SRV 0 0 80 a.test.\n^ test. 9 NS ns.test.",
+        "NXDOMAIN\n^ test. 9 SOA a.test. b.test. 1 1 1 1 9",
+    ];
+    let query = dns::with_edns(dns::query("www.test. A"), 1232);
+    replies
+        .map(|text| dns::reply(&query, text).to_vec().unwrap())
+        .into()
+}
+
+fn check_changes(bytes: &[u8]) {
+    _ = (feed::Header::read(bytes), encoding::state::read(bytes));
+    if let Ok(changes) = encoding::decode(bytes) {
+        let again = encoding::encode(changes.iter().map(|(origin, names)| (origin, &names[..])));
+        assert_eq!(encoding::decode(&again).as_ref(), Ok(&changes));
+        serve(changes);
+    }
+}
+
+fn changes() -> Vec<u8> {
+    let all = Vec::from_iter(
+        world()
+            .store
+            .all()
+            .filter(|held| &*held.origin.id != "shop/big"),
+    );
+    encoding::encode(all.iter().map(Held::as_change))
+}
+
+/// Whatever has been let in can be served, listed and withdrawn.
+fn serve(changes: ChangeSet) {
+    let mut store = Store::default();
+    store.apply(changes.clone());
+    check_answers(&store.snapshot);
+    store.apply(
+        changes
+            .into_iter()
+            .map(|(origin, _)| (origin, Vec::new()))
+            .collect(),
+    );
+    assert_eq!(store.snapshot.name_count(), 0);
+}
+
+fn check_answers(snapshot: &Snapshot) {
+    for listed in listing::everything(snapshot).take(40) {
+        let head = [0, 0, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0];
+        let query = [
+            &head,
+            listed.name.bytes(),
+            &listed.rtype.0.to_be_bytes(),
+            &[0, 1],
+        ]
+        .concat();
+        for reply in WORLD.with(|world| ask(snapshot, &world.config, &query, None)) {
+            assert!(
+                wire::Message::parse(&reply).is_some(),
+                "{} {}",
+                listed.name,
+                listed.rtype
+            );
+        }
+        crate::admin::Row::from(listed).to_string();
+    }
+}
+
+fn check_names(file: &str, text: &[u8]) {
+    let config = WORLD.with(|world| Arc::clone(&world.config));
+    let mut fixture = Fixture::with(config);
+    match fixture.load(file, text) {
+        Ok(faults) => assert!(faults.iter().all(|fault| fault.starts_with(file))),
+        Err(error) => assert!(error.starts_with(file), "{error}"),
+    }
+    // A follower must take whatever a feeder can hold.
+    let all = Vec::from_iter(fixture.store.all());
+    serve(encoding::decode(&encoding::encode(all.iter().map(Held::as_change))).unwrap());
+}
+
+fn check_resolv_conf(text: &[u8]) {
+    let file = file_of(text);
+    for server in crate::forward::read_nameservers(file.path()).unwrap() {
+        assert_eq!(server.to_string().parse(), Ok(server));
+    }
+}
+
+fn check_corefile(text: &[u8]) {
+    let file = file_of(text);
+    let text = crate::text::read(file.path(), 1).unwrap();
+    // That could lead to any file of this machine.
+    if text.to_lowercase().contains("import") && text.contains(['/', '$', '%']) {
+        return;
+    }
+    if let Ok(imported) = crate::commands::import(file.path()) {
+        imported
+            .as_toml()
+            .join("\n")
+            .parse::<toml::Table>()
+            .unwrap();
+    }
+}
+
+fn file_of(text: &[u8]) -> tempfile::NamedTempFile {
+    let file = WORLD
+        .with(|world| tempfile::NamedTempFile::new_in(&world.folder))
+        .unwrap();
+    std::fs::write(&file, text).unwrap();
+    file
+}
+
+pub const HOSTS: &str =
+    "# office\n192.0.2.20 printer.corp.example printer # lobby\n2001:db8::1 six.corp.example\n";
+
+pub const ZONE: &str = r#"$ORIGIN corp.example.
+$TTL 5m
+@ IN SOA ns hostmaster ( 1 2h
+  30m 1d 60 ) ; timers
+  NS ns
+  MX 10 pay
+ns 60 A 192.0.2.53
+pay AAAA 2001:db8::10
+www CNAME web.shop.svc.cluster.local.
+*.wild TXT "a \"b\"" c\032d
+sub NS ns.sub
+ns.sub A 192.0.2.54
+_s._tcp SRV 0 0 80 pay
+odd TYPE999 \# 2 beef
+ca CAA 0 issue "ca.example"
+"#;
+
+pub const RESOLV_CONF: &str = "; node\nsearch corp.example test\nnameserver 10.0.0.1\nnameserver fe80::1%lo\noptions ndots:5\n";
+
+pub const COREFILE: &str = "(common) {
+    errors
+}
+.:53 {
+    import common
+    health {
+        lameduck 5s
+    }
+    kubernetes cluster.local in-addr.arpa {
+        pods verified
+        ttl 30
+    }
+    rewrite name suffix .old.test .new.test
+    template IN AAAA . {
+        rcode NOERROR
+    }
+    prometheus :9153
+    forward . 10.0.0.1 \"10.0.0.2:5353\" {
+        max_concurrent 1000
+    }
+    cache 30
+}
+corp.example:53 {
+    bind 169.254.20.10
+    forward . 10.0.0.3
+}
+";
+
+#[test]
+fn each_parser_takes_damaged_input() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for target in TARGETS {
+        let seeds = (target.seeds)();
+        println!("{}", target.name);
+        seeds.iter().for_each(|seed| (target.check)(seed));
+        for _ in 0..300 {
+            let mut input = random.choice(&seeds).unwrap().clone();
+            for _ in 0..random.u8(1..4) {
+                let at = random.usize(..input.len());
+                input[at] = random.u8(..);
+            }
+            input.truncate(random.usize(..4 * input.len()));
+            (target.check)(&input);
+        }
+    }
+}
