@@ -215,7 +215,7 @@ fn exit_codes_signals_and_orphans() {
         assert!(process.log().contains(text), "{}", process.log());
     }
 
-    let application = r#"sh -c "trap \"echo stopped; exit\" TERM; echo started; sleep 99 & wait""#;
+    let application = r#"sh -c "sleep 99 & trap \"echo stopped; exit\" TERM; echo started; wait""#;
     let mut process = finder(&machine, &["-service=db", "-on-start", application]);
     process.logged("started");
     process.signal(Signal::SIGTERM);

@@ -115,6 +115,10 @@ impl Membership {
 
     pub fn handle_packet(&mut self, packet: &[u8]) {
         let _ = self.foca.handle_data(packet, &mut self.effects);
+        // Told that it is down, foca renews its identity, but probes nobody until it next applies updates.
+        let _ = self
+            .foca
+            .apply_many(std::iter::empty(), false, &mut self.effects);
     }
 
     pub fn handle_timers(&mut self, now: Instant) {
@@ -199,3 +203,34 @@ fn settings(size: u32) -> foca::Config {
 
 /// With the seal, it fits the least MTU of IPv6.
 const MAX_PACKET_LEN: NonZeroUsize = NonZeroUsize::new(1150).unwrap();
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Lets a minute pass with nothing heard, and returns the last packet sent.
+    fn run_unheard(membership: &mut Membership, start: Instant) -> Option<bytes::Bytes> {
+        for now in (0..600).map(|step| start + step * Duration::from_millis(100)) {
+            membership.poll_deadline(now);
+            membership.handle_timers(now);
+        }
+        std::iter::from_fn(|| membership.poll_packet())
+            .last()
+            .map(|(_, packet)| packet)
+    }
+
+    #[test]
+    fn a_member_that_is_told_it_is_down_still_notices_the_dead() {
+        let [a, b] = [1, 2].map(|n| Identity::new(format!("m{n}"), ([10, 0, 0, n], 3998).into()));
+        let (mut told, mut teller) = (Membership::new(a.clone()), Membership::new(b.clone()));
+        told.learn(vec![Member::alive(b)]);
+        teller.learn(vec![Member::alive(a.clone())]);
+        told.handle_packet(&run_unheard(&mut teller, Instant::now()).unwrap());
+        assert_eq!(
+            (told.own().generation, told.alive().count()),
+            (a.generation + 1, 1)
+        );
+        run_unheard(&mut told, Instant::now());
+        assert_eq!(told.alive().count(), 0);
+    }
+}
