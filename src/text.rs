@@ -39,9 +39,14 @@ impl FileError {
             io::ErrorKind::IsADirectory => "; name a file",
             _ => "",
         };
+        // A bare kind would read "entity not found".
+        let cause = match error.kind() {
+            io::ErrorKind::NotFound => "no such file".to_owned(),
+            _ => error.to_string(),
+        };
         Self {
             may_pass: fix.is_empty() && error.kind() != io::ErrorKind::FileTooLarge,
-            ..Self::new(path, format!("cannot be read: {error}{fix}"))
+            ..Self::new(path, format!("cannot be read: {cause}{fix}"))
         }
     }
 
@@ -137,7 +142,10 @@ pub fn is_blank(path: &Path) -> bool {
 
 /// Reads a small file whole.
 pub fn read(path: &Path, max_mib: u64) -> Result<String, FileError> {
-    io::read_to_string(open(path, max_mib)?).map_err(|error| FileError::unreadable(path, &error))
+    // Not `read_to_string`: into its last few free bytes, the decoder writes only part of a character.
+    let bytes: io::Result<Vec<u8>> = open(path, max_mib)?.bytes().collect();
+    let bytes = bytes.map_err(|error| FileError::unreadable(path, &error))?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 /// Passes each line, which may end in LF, CRLF or CR, with its number.
@@ -195,6 +203,15 @@ mod tests {
             assert_eq!(lines_of(&bytes), ["1 one", "2 twö"], "{bytes:?}");
         }
         assert_eq!(lines_of(b"# caf\xE9\nx"), ["1 # caf\u{FFFD}", "2 x"]);
+    }
+
+    #[test]
+    fn a_file_that_ends_inside_a_character_is_still_read() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        for len in 1..40 {
+            std::fs::write(&file, "a\0".repeat(len) + "b").unwrap();
+            assert_eq!(read(file.path(), 1).unwrap(), "a".repeat(len) + "\u{FFFD}");
+        }
     }
 
     #[test]

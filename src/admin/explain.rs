@@ -201,7 +201,7 @@ fn why_missing(snapshot: &Snapshot, config: &Config, name: NameRef<'_>) -> Strin
         }
         ["pod", namespace, ..] => format!("no running pod in {namespace} has that address"),
         ["svc", namespace, service, ..] if lacks(2) => {
-            format!("no Service {namespace}/{service} has a name")
+            format!("there is no Service {namespace}/{service}, or it is not served")
         }
         ["svc", _, _, protocol, ..] if protocol.starts_with('_') => {
             "the Service has no port of that name and protocol".to_owned()

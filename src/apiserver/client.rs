@@ -97,7 +97,7 @@ impl Client {
 
     /// The best version at which a custom resource is served, if any is. Asking
     /// for the objects would not tell: authorization comes before "not found".
-    pub(super) async fn served_version(&self, of: &Collection) -> Result<Option<String>, Failure> {
+    pub async fn served_version(&self, of: &Collection) -> Result<Option<String>, Failure> {
         const GRANT: &str = "bind that user to the ClusterRole system:discovery";
         let path = format!("/apis/{}", of.group);
         let group = self.get_path(&path, GRANT).await?.unwrap_or_default();

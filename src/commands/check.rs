@@ -161,12 +161,26 @@ impl Checks {
         };
         let watches = Kind::watched(&config)
             .map(|kind| (kind.collection(&config), None, &["list", "watch"][..]));
-        let writes = config
-            .mirrors
-            .hosts_configmap
-            .iter()
-            .flat_map(configmap::rights);
+        let mut writes = Vec::new();
+        if let Some(target) = &config.mirrors.hosts_configmap {
+            writes.extend(configmap::rights(target));
+            let configmaps = writes[0].0.clone();
+            if let Ok(None) = client.get(&configmaps, &target.name).await {
+                writes.push((configmaps, Some(target.name.clone()), &["create"]));
+            }
+        }
         for (collection, name, verbs) in watches.chain(writes) {
+            if collection.is_custom && matches!(client.served_version(&collection).await, Ok(None))
+            {
+                self.note(
+                    format!(
+                        "{} are not installed, so need no rights",
+                        collection.resource
+                    ),
+                    Ok(()),
+                );
+                continue;
+            }
             match client
                 .missing_rights(&collection, name.as_deref(), verbs)
                 .await

@@ -15,7 +15,7 @@ use super::remote::{Remote, print, print_json};
 use super::{Failure, exit_code};
 use crate::admin::{Row, Status};
 use crate::answer::listing::Listed;
-use crate::config::socket_address;
+use crate::config::UpstreamAddress;
 use crate::forward::Direct;
 use crate::record::{NAME_SERVER, Name};
 use crate::wire::{Section, Type};
@@ -23,12 +23,12 @@ use crate::wire::{Section, Type};
 /// Ask another server and rollcall for every name; exit 1 if they differ
 #[derive(clap::Args)]
 pub struct Flags {
-    /// The other server's DNS address
-    #[arg(long, value_name = "ADDR", value_parser = |text: &str| socket_address(text, 53))]
-    with: SocketAddr,
+    /// The other server's DNS address; write tcp://ADDR for a port-forward
+    #[arg(long, value_name = "ADDR", value_parser = server_address)]
+    with: UpstreamAddress,
     /// rollcall's DNS address [default: the first that it listens on]
-    #[arg(long, value_name = "ADDR", value_parser = |text: &str| socket_address(text, 53))]
-    server: Option<SocketAddr>,
+    #[arg(long, value_name = "ADDR", value_parser = server_address)]
+    server: Option<UpstreamAddress>,
     #[command(flatten)]
     remote: Remote,
 }
@@ -70,10 +70,14 @@ pub(super) fn run(
         _ => at,
     });
     let own = server
-        .or(first)
+        .or(first.map(|socket| UpstreamAddress {
+            socket,
+            tls_name: None,
+            is_stream: false,
+        }))
         .context("it listens nowhere; give --server")?;
     let questions = questions(remote.get("/records?format=json")?);
-    let servers = [with, own].map(|address| (address, Direct::new(address)));
+    let servers = [&with, &own].map(|address| (address.socket, Direct::new(address.clone())));
     // The bar is drawn only on a terminal.
     let bar = ProgressBar::new(questions.len() as u64);
     let comparisons = stream::iter(&questions).map(|question| compare(&servers, question));
@@ -94,9 +98,17 @@ pub(super) fn run(
     };
     match remote.json {
         true => print_json(&report)?,
-        false => print(report.lines(with, own))?,
+        false => print(report.lines(with.socket, own.socket))?,
     }
     Ok(exit_code(report.differences.is_empty()))
+}
+
+fn server_address(text: &str) -> Result<UpstreamAddress, &'static str> {
+    let address = text
+        .parse::<UpstreamAddress>()
+        .ok()
+        .filter(|address| address.tls_name.is_none());
+    address.ok_or("write ADDRESS[:PORT], or tcp://ADDRESS[:PORT]")
 }
 
 /// Each server has its own SOA, NS and name server's address.

@@ -37,6 +37,8 @@ pub fn arguments(mut given: impl Iterator<Item = OsString>) -> Vec<OsString> {
     rest.splice(..0, implied.iter().map(OsString::from));
     if rest.first().is_some_and(|command| command == "peers") {
         rest = crate::peers::with_double_dashes(&peers::command(), rest);
+    } else if !implied.is_empty() {
+        rest = crate::peers::with_double_dashes(&crate::config::Flags::command("serve"), rest);
     }
     [vec![program], rest].concat()
 }
@@ -55,6 +57,10 @@ mod tests {
             ("rollcall peers -service=db", "peers --service=db"),
             ("/dns-controller -z a", "serve --in-cluster -z a"),
             ("dns-controller --kubeconfig=k", "serve --kubeconfig=k"),
+            (
+                "dns-controller -logtostderr -z a",
+                "serve --in-cluster --logtostderr -z a",
+            ),
             ("kube-discovery", "serve --mdns --hosts-file=/etc/hosts"),
             (
                 "kube-discovery --containerized",

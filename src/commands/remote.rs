@@ -37,9 +37,9 @@ fn place(text: &str) -> Result<Place, String> {
         address if address.starts_with(':') && !address.starts_with("::") => {
             place(&format!("127.0.0.1{address}"))
         }
-        address => {
-            socket_address(&address.replace("localhost", "127.0.0.1"), 9153).map(Place::Port)
-        }
+        address => socket_address(&address.replace("localhost", "127.0.0.1"), 9153)
+            .map(Place::Port)
+            .map_err(|error| format!("{error}, or a socket's path with a `/`")),
     }
 }
 

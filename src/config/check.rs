@@ -90,6 +90,11 @@ impl Config {
         self.operation.check()?;
         self.mdns.check()?;
         self.gossip.check()?;
+        if self.replaced.asks_for_gossip() && self.gossip.listen().is_none() {
+            return Err(
+                "--dns=gossip needs --gossip-seed or --gossip-listen, and a secret".to_owned(),
+            );
+        }
         self.feed.check()?;
         self.mirrors.check(self)?;
         self.encryption.check()?;

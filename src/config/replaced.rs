@@ -22,6 +22,10 @@ pub struct Replaced {
 }
 
 impl Replaced {
+    pub(super) fn asks_for_gossip(&self) -> bool {
+        self.dns.is_some()
+    }
+
     pub fn asks_for_debug_logs(&self) -> bool {
         self.verbose || self.klog.asks_for_debug_logs()
     }

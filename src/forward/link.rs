@@ -28,16 +28,8 @@ pub struct Link {
 pub struct Direct(Link);
 
 impl Direct {
-    pub fn new(socket: std::net::SocketAddr) -> Self {
-        let (tls_name, is_stream) = (None, false);
-        Self(Link::new(
-            UpstreamAddress {
-                socket,
-                tls_name,
-                is_stream,
-            },
-            None,
-        ))
+    pub fn new(address: UpstreamAddress) -> Self {
+        Self(Link::new(address, None))
     }
 
     pub async fn ask(&self, name: NameRef<'_>, qtype: Type) -> io::Result<Message> {

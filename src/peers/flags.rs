@@ -91,7 +91,11 @@ pub fn with_double_dashes(command: &Command, arguments: Vec<OsString>) -> Vec<Os
         let name = text.trim_start_matches('-');
         is_value = (command.get_arguments())
             .any(|flag| flag.get_long() == Some(name) && !flag.is_require_equals_set());
-        if text.starts_with("--") || name == "h" {
+        let head = name.split('=').next();
+        let is_long = command.get_arguments().any(|flag| flag.get_long() == head);
+        let is_short = (command.get_arguments())
+            .any(|flag| flag.get_short().is_some_and(|c| name.starts_with(c)));
+        if text.starts_with("--") || name == "h" || is_short && !is_long {
             return argument;
         }
         let mut doubled = OsString::from("-");

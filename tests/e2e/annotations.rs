@@ -51,7 +51,7 @@ fn each_kind_gives_its_names_under_the_old_command_line() {
     let _upstream = Peer::unbound("127.0.0.2", "old.corp.example. A 10.7.0.1", "");
     let link = plane.folder().join("dns-controller");
     std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_rollcall"), &link).unwrap();
-    let flags = "--dns=gossip -z corp.example/Z123 --watch-ingress=true -v=2 --update-interval=5 \
+    let flags = "--dns=gossip --gossip-listen=127.0.0.1:3998 --gossip-secret=s -z corp.example/Z123 --watch-ingress=true -v=2 --update-interval=5 \
                  --metrics-listen=127.0.0.1:0 --fallthrough=corp.example --forward=127.0.0.2";
     let mut command = Command::new(link);
     let server = Rollcall::spawn(
@@ -233,6 +233,7 @@ fn flags_that_cannot_apply_say_what_to_do() {
     for (flag, fix) in [
         ("--zone=*/*", "name each zone"),
         ("--dns=aws-route53", "delegate each zone"),
+        ("--dns=gossip", "needs --gossip-seed"),
         ("--dns-server=x", "delegate each zone"),
         ("--route53-batch-size=9", "delegate each zone"),
         ("--gossip-protocol=mesh", "side by side"),

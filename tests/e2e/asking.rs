@@ -205,6 +205,18 @@ fn check_gives_each_fix_and_compare_each_difference() {
         agreed.1.starts_with("0 of ") && agreed.1.len() > "0 of 9 questions differ\n".len(),
         "{agreed:?}"
     );
+    // As through a port-forward, which carries no UDP.
+    let over_udp = || same.metric(r#"dns_responses_total{proto="udp",rcode="NOERROR"}"#);
+    let before = over_udp();
+    let flags = [
+        format!("--server=tcp://{}", same.dns),
+        format!("--admin={}", same.admin),
+    ];
+    assert_eq!(
+        outcome(&["compare", "--with", address, &flags[0], &flags[1]]),
+        agreed
+    );
+    assert_eq!(over_udp(), before);
     let hosts = plane.folder().join("hosts");
     fs::write(
         &hosts,
