@@ -93,8 +93,16 @@ pub fn with_double_dashes(command: &Command, arguments: Vec<OsString>) -> Vec<Os
             .any(|flag| flag.get_long() == Some(name) && !flag.is_require_equals_set());
         let head = name.split('=').next();
         let is_long = command.get_arguments().any(|flag| flag.get_long() == head);
-        let is_short = (command.get_arguments())
-            .any(|flag| flag.get_short().is_some_and(|c| name.starts_with(c)));
+        let shorts = |flag: &clap::Arg| {
+            flag.get_all_short_aliases()
+                .unwrap_or_default()
+                .into_iter()
+                .chain(flag.get_short())
+        };
+        let is_short = command
+            .get_arguments()
+            .flat_map(shorts)
+            .any(|short| name.starts_with(short));
         if text.starts_with("--") || name == "h" || is_short && !is_long {
             return argument;
         }
