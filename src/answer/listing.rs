@@ -20,6 +20,17 @@ pub struct Listed {
     pub data: Vec<u8>,
 }
 
+impl Listed {
+    pub fn soa(zone: &Zone) -> Self {
+        Self {
+            name: zone.apex().into(),
+            rtype: Type::SOA,
+            ttl: zone.ttl(),
+            data: zone.soa().to_vec(),
+        }
+    }
+}
+
 /// Every record of `zone` but its SOA, each once. Pod names that are not
 /// verified have no end, and are left out.
 pub fn all<'s>(snapshot: &'s Snapshot, zone: &'s Zone) -> impl Iterator<Item = Listed> + 's {
@@ -115,12 +126,7 @@ pub fn trace(snapshot: &Snapshot, config: &Config, asked: &Name) -> (Name, Outco
 }
 
 fn with_soa(snapshot: &Snapshot, zone: Option<&Zone>, name: &Name) -> Vec<Listed> {
-    let soa = snapshot.zone_at(name.as_ref()).map(|zone| Listed {
-        name: name.clone(),
-        rtype: Type::SOA,
-        ttl: zone.ttl(),
-        data: zone.soa().to_vec(),
-    });
+    let soa = snapshot.zone_at(name.as_ref()).map(Listed::soa);
     soa.into_iter()
         .chain(collect(
             snapshot,

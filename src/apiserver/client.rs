@@ -70,16 +70,13 @@ impl Client {
             .await
     }
 
-    /// The fix, if any of `verbs` is not allowed. A custom resource that is absent needs none.
+    /// The fix, if any of `verbs` is not allowed.
     pub async fn missing_rights(
         &self,
         of: &Collection,
         name: Option<&str>,
         verbs: &[&str],
     ) -> Result<Option<String>, Failure> {
-        if of.is_custom && self.served_version(of).await?.is_none() {
-            return Ok(None);
-        }
         let reviews =
             Collection::built_in("authorization.k8s.io", "selfsubjectaccessreviews", None);
         for verb in verbs {

@@ -11,6 +11,7 @@ use serde::Serialize;
 use super::remote::{print, print_json};
 use super::serve::start_forwarder;
 use super::{Failure, exit_code, logging};
+use crate::apiserver::{self, Client, Collection};
 use crate::config::{Config, Flags, LogLevel};
 use crate::discovery::files::{NameFiles, Published};
 use crate::discovery::follower::try_feeder;
@@ -170,38 +171,40 @@ impl Checks {
             }
         }
         for (collection, name, verbs) in watches.chain(writes) {
-            if collection.is_custom && matches!(client.served_version(&collection).await, Ok(None))
-            {
-                self.note(
-                    format!(
-                        "{} are not installed, so need no rights",
-                        collection.resource
-                    ),
-                    Ok(()),
-                );
-                continue;
-            }
-            match client
-                .missing_rights(&collection, name.as_deref(), verbs)
+            if let Err(failure) = self
+                .try_rights(&client, &collection, name.as_deref(), verbs)
                 .await
             {
-                Ok(fix) => self.note(
-                    format!("rights to {} {}", verbs.join(" and "), collection.resource),
-                    fix.map_or(Ok(()), Err),
-                ),
-                Err(failure) if failure.code.is_some() => {
-                    return self.note("the API server", Err(failure.to_string()));
-                }
-                Err(failure) => {
-                    return self.note(
-                        "the API server",
-                        Err(format!(
-                            "{failure}; check its address, its CA and the firewall"
-                        )),
-                    );
-                }
+                let fault = match failure.code {
+                    Some(_) => failure.to_string(),
+                    None => format!("{failure}; check its address, its CA and the firewall"),
+                };
+                return self.note("the API server", Err(fault));
             }
         }
+    }
+
+    async fn try_rights(
+        &mut self,
+        client: &Client,
+        of: &Collection,
+        name: Option<&str>,
+        verbs: &[&str],
+    ) -> Result<(), apiserver::Failure> {
+        let resource = of.resource;
+        if of.is_custom && client.served_version(of).await?.is_none() {
+            self.note(
+                format!("{resource} are not installed, so need no rights"),
+                Ok(()),
+            );
+        } else {
+            let fix = client.missing_rights(of, name, verbs).await?;
+            self.note(
+                format!("rights to {} {resource}", verbs.join(" and ")),
+                fix.map_or(Ok(()), Err),
+            );
+        }
+        Ok(())
     }
 
     async fn try_upstreams(&mut self) {

@@ -70,11 +70,7 @@ pub(super) fn run(
         _ => at,
     });
     let own = server
-        .or(first.map(|socket| UpstreamAddress {
-            socket,
-            tls_name: None,
-            is_stream: false,
-        }))
+        .or(first.map(UpstreamAddress::from))
         .context("it listens nowhere; give --server")?;
     let questions = questions(remote.get("/records?format=json")?);
     let servers = [&with, &own].map(|address| (address.socket, Direct::new(address.clone())));

@@ -179,6 +179,16 @@ impl FromStr for UpstreamAddress {
     }
 }
 
+impl From<SocketAddr> for UpstreamAddress {
+    fn from(socket: SocketAddr) -> Self {
+        Self {
+            socket,
+            tls_name: None,
+            is_stream: false,
+        }
+    }
+}
+
 impl std::fmt::Display for UpstreamAddress {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let scheme = match (&self.tls_name, self.is_stream) {

@@ -77,11 +77,7 @@ fn read(path: &Path) -> Result<(ResolvConf, Vec<FileError>), FileError> {
             Some("nameserver") => {
                 let word = words.next().unwrap_or_default();
                 match crate::config::socket_address(word, 53) {
-                    Ok(socket) => servers.push(UpstreamAddress {
-                        socket,
-                        tls_name: None,
-                        is_stream: false,
-                    }),
+                    Ok(socket) => servers.push(socket.into()),
                     Err(error) => {
                         faults.push(FileError::at(path, number, format!("{word:?}: {error}")))
                     }

@@ -135,9 +135,6 @@ impl std::fmt::Display for Remark {
             self.file, self.line, self.directive, self.reason
         );
         // It goes into a comment and onto a terminal, where a control character is not text.
-        text.chars().try_for_each(|c| match c.is_control() {
-            true => write!(f, "{}", c.escape_default()),
-            false => write!(f, "{c}"),
-        })
+        f.write_str(&crate::commands::logging::one_line(&text))
     }
 }

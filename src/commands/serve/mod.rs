@@ -75,109 +75,85 @@ pub(super) fn run(flags: &ArgMatches) -> Result<ExitCode, Failure> {
         .thread_name("io")
         .enable_all()
         .build()?;
-    let parts = Parts {
-        flags,
-        config,
-        metrics,
-        lifecycle,
-        log_level,
-        activated,
-    };
-    let outcome = parts
-        .assemble(&runtime)
-        .and_then(|(server, endings, predecessor)| {
-            runtime.block_on(server.run(endings, predecessor))
-        });
+    let outcome = assemble(
+        flags, config, metrics, lifecycle, log_level, activated, &runtime,
+    )
+    .and_then(|(server, endings, predecessor)| runtime.block_on(server.run(endings, predecessor)));
     runtime.shutdown_background();
     outcome.map(|()| ExitCode::SUCCESS)
 }
 
-struct Parts<'f> {
-    flags: &'f ArgMatches,
+fn assemble(
+    flags: &ArgMatches,
     config: Arc<Config>,
     metrics: Arc<Metrics>,
     lifecycle: Lifecycle,
     log_level: LevelSwitch,
     activated: Vec<OwnedFd>,
-}
+    runtime: &Runtime,
+) -> Result<(Server, Endings, Option<Predecessor>), Failure> {
+    let (_context, (reload, reloads)) = (runtime.enter(), mpsc::sync_channel(1));
+    let signals = Signals::new(reload)?;
+    node::add_addresses(&config.operation.node_address)?;
+    let (sockets, predecessor) = Sockets::open(&config, activated)?;
+    let own_addresses = Bound::reachable_at(&sockets.plain);
+    let (sources, mut files) = sources::start(
+        &config,
+        &own_addresses,
+        predecessor.as_ref(),
+        &lifecycle,
+        &metrics,
+    )?;
 
-impl Parts<'_> {
-    fn assemble(
-        self,
-        runtime: &Runtime,
-    ) -> Result<(Server, Endings, Option<Predecessor>), Failure> {
-        let Self {
-            flags,
-            config,
-            metrics,
-            lifecycle,
-            log_level,
-            activated,
-        } = self;
-        let (_context, (reload, reloads)) = (runtime.enter(), mpsc::sync_channel(1));
-        let signals = Signals::new(reload)?;
-        node::add_addresses(&config.operation.node_address)?;
-        let (sockets, predecessor) = Sockets::open(&config, activated)?;
-        let own_addresses = Bound::reachable_at(&sockets.plain);
-        let (sources, mut files) = sources::start(
-            &config,
-            &own_addresses,
-            predecessor.as_ref(),
-            &lifecycle,
-            &metrics,
-        )?;
-
-        // These are small, and must be in place before the first query.
-        let reconfigure = Reconfigure::new(&config, flags, log_level, &metrics, runtime.handle());
-        let reconfigure = reconfigure.map_err(Failure::usage)?;
-        let (live, transfers) = (Arc::clone(&reconfigure.live), Transfers::default());
-        let identity = Identity::of(&config.encryption);
-        let key_file = Vec::from_iter(config.transfers.transfer_key_file.clone());
-        let settings = [
-            Some(Followed::new(
-                Vec::from_iter(config.config.clone()),
-                Box::new(reconfigure),
-                metrics.source("config"),
-            )),
-            (identity.clone()).and_then(|identity| {
-                Followed::of("certificate", identity.paths(), identity, &metrics)
-            }),
-            Followed::of("transfer-keys", key_file, transfers.keys.clone(), &metrics),
-        ];
-        for mut file in settings.into_iter().flatten() {
-            file.load_first().map_err(Failure::usage)?;
-            files.push(file);
-        }
-        let bad_file = reload::start(files, reloads)?;
-
-        let gossip = sources.gossip.clone();
-        let admin = Admin::start(crate::admin::Parts {
-            live: Arc::clone(&live),
-            current: Arc::clone(&sources.current),
-            inspector: sources.inspector.clone(),
-            freshness: sources.freshness.clone(),
-            members: Box::new(move || gossip.iter().flat_map(|gossip| gossip.members()).collect()),
-            listen: sockets.plain.iter().map(Bound::loopback_address).collect(),
-            lifecycle: lifecycle.clone(),
-            metrics: Arc::clone(&metrics),
-        });
-        let responder = Arc::new(Responder {
-            current: Arc::clone(&sources.current),
-            runtime: runtime.handle().clone(),
-            tasks: tokio_util::task::TaskTracker::new(),
-            live,
-            transfers,
-            metrics,
-            config,
-        });
-        let server = Server {
-            sockets,
-            sources,
-            responder,
-            admin,
-            identity,
-            lifecycle,
-        };
-        Ok((server, Endings { signals, bad_file }, predecessor))
+    // These are small, and must be in place before the first query.
+    let reconfigure = Reconfigure::new(&config, flags, log_level, &metrics, runtime.handle());
+    let reconfigure = reconfigure.map_err(Failure::usage)?;
+    let (live, transfers) = (Arc::clone(&reconfigure.live), Transfers::default());
+    let identity = Identity::of(&config.encryption);
+    let key_file = Vec::from_iter(config.transfers.transfer_key_file.clone());
+    let settings = [
+        Some(Followed::new(
+            Vec::from_iter(config.config.clone()),
+            Box::new(reconfigure),
+            metrics.source("config"),
+        )),
+        (identity.clone())
+            .and_then(|identity| Followed::of("certificate", identity.paths(), identity, &metrics)),
+        Followed::of("transfer-keys", key_file, transfers.keys.clone(), &metrics),
+    ];
+    for mut file in settings.into_iter().flatten() {
+        file.load_first().map_err(Failure::usage)?;
+        files.push(file);
     }
+    let bad_file = reload::start(files, reloads)?;
+
+    let gossip = sources.gossip.clone();
+    let admin = Admin::start(crate::admin::Parts {
+        live: Arc::clone(&live),
+        current: Arc::clone(&sources.current),
+        inspector: sources.inspector.clone(),
+        freshness: sources.freshness.clone(),
+        members: Box::new(move || gossip.iter().flat_map(|gossip| gossip.members()).collect()),
+        listen: sockets.plain.iter().map(Bound::loopback_address).collect(),
+        lifecycle: lifecycle.clone(),
+        metrics: Arc::clone(&metrics),
+    });
+    let responder = Arc::new(Responder {
+        current: Arc::clone(&sources.current),
+        runtime: runtime.handle().clone(),
+        tasks: tokio_util::task::TaskTracker::new(),
+        live,
+        transfers,
+        metrics,
+        config,
+    });
+    let server = Server {
+        sockets,
+        sources,
+        responder,
+        admin,
+        identity,
+        lifecycle,
+    };
+    Ok((server, Endings { signals, bad_file }, predecessor))
 }

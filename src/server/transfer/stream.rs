@@ -7,9 +7,9 @@ use tokio::sync::OwnedSemaphorePermit;
 use super::tsig::Signer;
 use crate::answer::listing::{self, Listed};
 use crate::record::Name;
-use crate::snapshot::{Snapshot, Zone};
+use crate::snapshot::Snapshot;
 use crate::sys;
-use crate::wire::{MAX_MESSAGE, Owner, Query, Rcode, Reply, Section, Type};
+use crate::wire::{MAX_MESSAGE, Owner, Query, Rcode, Reply, Section};
 
 pub struct Transfer {
     pub(super) packet: Box<[u8]>,
@@ -30,9 +30,9 @@ impl Transfer {
         let changes = self.base.as_ref().and_then(|base| {
             let [removed, added] = listing::changes(base, &self.edition, zone)?;
             Some([
-                vec![soa(base.zone_at(zone.apex())?)],
+                vec![Listed::soa(base.zone_at(zone.apex())?)],
                 removed,
-                vec![soa(zone)],
+                vec![Listed::soa(zone)],
                 added,
             ])
         });
@@ -40,10 +40,10 @@ impl Transfer {
             Some(parts) => Box::new(parts.into_iter().flatten()),
             None => Box::new(listing::all(&self.edition, zone)),
         };
-        let mut records = [soa(zone)]
+        let mut records = [Listed::soa(zone)]
             .into_iter()
             .chain(body)
-            .chain([soa(zone)])
+            .chain([Listed::soa(zone)])
             .peekable();
         let room = MAX_MESSAGE - self.signer.as_ref().map_or(0, Signer::size);
         let mut message = Vec::new();
@@ -73,15 +73,6 @@ impl Transfer {
             send(&message).then_some(())?;
         }
         Some(())
-    }
-}
-
-fn soa(zone: &Zone) -> Listed {
-    Listed {
-        name: zone.apex().into(),
-        rtype: Type::SOA,
-        ttl: zone.ttl(),
-        data: zone.soa().to_vec(),
     }
 }
 
