@@ -3,27 +3,24 @@
 //! Its interface is the command line. `docs/architecture.md` describes the
 //! modules, each of which imports only from the groups above its own.
 
-mod accept;
-mod backoff;
-mod freshness;
-mod lifecycle;
 mod sys;
-mod text;
 mod wire;
 
-mod apiserver;
+mod health;
 mod metrics;
 mod record;
 
-mod config;
+mod apiserver;
 mod encoding;
-mod reload;
+mod files;
 mod snapshot;
 
-mod answer;
+mod config;
+
+mod net;
 mod registry;
-mod secure;
-mod tls;
+
+mod answer;
 
 mod discovery;
 mod forward;

@@ -26,8 +26,8 @@ use tokio::net::{TcpListener, UnixListener};
 use tokio::sync::Semaphore;
 
 use crate::forward::Live;
-use crate::freshness::Freshness;
-use crate::lifecycle::Lifecycle;
+use crate::health::freshness::Freshness;
+use crate::health::lifecycle::Lifecycle;
 use crate::metrics::Metrics;
 use crate::registry::Inspector;
 use crate::snapshot::Current;
@@ -73,12 +73,12 @@ impl Admin {
         let serve = |(stream, from): (_, SocketAddr)| {
             self.serve(stream, Client::At(from.ip().to_canonical()))
         };
-        crate::accept::bounded(LIMITS, || listener.accept(), serve).await;
+        crate::net::accept::bounded(LIMITS, || listener.accept(), serve).await;
     }
 
     pub async fn listen_unix(self: Arc<Self>, listener: UnixListener) {
         let serve = |(stream, _)| self.serve(stream, Client::SameUser);
-        crate::accept::bounded(LIMITS, || listener.accept(), serve).await;
+        crate::net::accept::bounded(LIMITS, || listener.accept(), serve).await;
     }
 
     /// One request to a connection.

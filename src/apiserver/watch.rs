@@ -12,7 +12,7 @@ use tokio::io::AsyncBufRead;
 
 use super::shapes::{Bare, ListMetadata, Metadata};
 use super::{Access, Client, Collection, Encoded, Failure, json, protobuf};
-use crate::backoff::{Backoff, jittered};
+use crate::health::backoff::{Backoff, jittered};
 
 /// What a watch reports to.
 pub trait Handler {

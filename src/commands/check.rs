@@ -16,13 +16,13 @@ use crate::config::{Config, Flags, LogLevel};
 use crate::discovery::files::{NameFiles, Published};
 use crate::discovery::follower::try_feeder;
 use crate::discovery::kubernetes::{Index, Kind};
+use crate::files::reload::{Followed, Reloadable};
 use crate::metrics::Metrics;
 use crate::mirror::{configmap, explain_write_error};
+use crate::net::secure::{Keys, Purpose};
+use crate::net::tls::{self, Identity};
 use crate::registry::Registry;
-use crate::reload::{Followed, Reloadable};
-use crate::secure::{Keys, Purpose};
 use crate::server::transfer::Transfers;
-use crate::tls::{self, Identity};
 
 pub fn command() -> Command {
     let json = Arg::new("json")

@@ -14,7 +14,7 @@ use toml::de::{DeTable, DeValue};
 
 use super::flags::Flags;
 use super::{ConfigError, Forward, ZoneFile};
-use crate::text::{self, FileError};
+use crate::files::text::{self, FileError};
 
 /// The values that one layer gives, by the flag's long name.
 pub(super) type Layer = BTreeMap<String, Vec<OsString>>;

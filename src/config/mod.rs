@@ -21,8 +21,8 @@ use std::ops::Deref;
 use std::time::Duration;
 
 use crate::apiserver::Access;
+use crate::files::text::FileError;
 use crate::record::Name;
-use crate::text::FileError;
 use crate::wire::NameRef;
 pub use annotations::Annotations;
 pub use discovery::{Feed, Gossip, HostPort, Mdns};

@@ -7,10 +7,10 @@ use super::hosts::Hosts;
 use super::kubernetes::{Index, Manifests};
 use super::zone_file::ZoneFiles;
 use crate::config::Config;
+use crate::files::reload::Reloadable;
+use crate::files::text::FileError;
 use crate::record::{ChangeSet, Source};
 use crate::registry::Publisher;
-use crate::reload::Reloadable;
-use crate::text::FileError;
 
 /// A kind of file that gives names. See [`Reloadable`] for the first three methods.
 pub trait Format: Send {

@@ -5,8 +5,8 @@ use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
 use super::files::Format;
+use crate::files::text::{self, FileError};
 use crate::record::{ChangeSet, Name, Origin, OriginKind, Records, RecordsBuilder, address};
-use crate::text::{self, FileError};
 use crate::wire::Type;
 
 pub struct Hosts {

@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{DecodeError, decode, take, to_bytes};
-use crate::freshness::Progress;
+use crate::health::freshness::Progress;
 use crate::record::ChangeSet;
 
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]

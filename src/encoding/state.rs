@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{DecodeError, append, decode, take};
-use crate::freshness::Progress;
+use crate::health::freshness::Progress;
 use crate::record::{ChangeSet, Source};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

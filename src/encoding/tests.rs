@@ -4,7 +4,7 @@ use proptest::prelude::*;
 
 use super::feed::{Header, Status};
 use super::*;
-use crate::freshness::{Freshness, Mark};
+use crate::health::freshness::{Freshness, Mark};
 use crate::record::{ChangeSet, Origin, OriginKind, Records, Source};
 use crate::registry::{Held, Store};
 use crate::testing::{Fixture, format_sample, seeded, service, slice};

@@ -23,9 +23,9 @@ use tokio_rustls::rustls::ClientConfig;
 
 use crate::config::{Config, Forward, Protocol, UpstreamAddress};
 use crate::metrics::Metrics;
+use crate::net::tls;
 use crate::record::Name;
 use crate::snapshot::Snapshot;
-use crate::tls;
 use crate::wire::NameRef;
 use cache::Cache;
 use key::Key;

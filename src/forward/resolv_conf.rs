@@ -7,9 +7,9 @@ use std::time::Instant;
 
 use super::Forwarder;
 use crate::config::{Forward, UpstreamAddress};
+use crate::files::reload::Reloadable;
+use crate::files::text::{self, FileError};
 use crate::record::Name;
-use crate::reload::Reloadable;
-use crate::text::{self, FileError};
 
 pub struct ResolvConfs {
     forwarder: Arc<Forwarder>,

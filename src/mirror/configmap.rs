@@ -12,7 +12,7 @@ use super::entries::View;
 use super::lease::{Lease, RENEW_INTERVAL};
 use crate::apiserver::{Client, Collection};
 use crate::config::{Config, ObjectName};
-use crate::freshness::Freshness;
+use crate::health::freshness::Freshness;
 use crate::metrics::Metrics;
 use crate::snapshot::Current;
 

@@ -14,7 +14,7 @@ use tokio::sync::{Mutex, watch};
 use super::Report;
 use crate::encoding::encode;
 use crate::encoding::state::{self, Header, SOURCES, Sections};
-use crate::freshness::Freshness;
+use crate::health::freshness::Freshness;
 use crate::metrics::Metrics;
 use crate::record::Source;
 use crate::registry::{Held, Inspector, Registry, Store};

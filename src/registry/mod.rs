@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use tokio::sync::{mpsc, watch};
 
-use crate::lifecycle::{Awaited, Lifecycle};
+use crate::health::lifecycle::{Awaited, Lifecycle};
 use crate::metrics::Metrics;
 use crate::record::{ChangeSet, Name, Source};
 use crate::snapshot::{Current, Snapshot};

@@ -17,7 +17,7 @@ use super::connections::{Connections, Ticket};
 use super::https;
 use super::respond::{Responder, Response, with_buffer};
 use super::stream::Stream;
-use crate::lifecycle::Lifecycle;
+use crate::health::lifecycle::Lifecycle;
 use crate::sys::Acceptor;
 use crate::wire::{Transport, counted, push_counted};
 

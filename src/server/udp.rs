@@ -8,7 +8,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use super::respond::{Deferred, Responder, Response};
-use crate::lifecycle::Lifecycle;
+use crate::health::lifecycle::Lifecycle;
 use crate::metrics::Dropped;
 use crate::sys::{self, Inbox, Outbox, Route};
 use crate::wire::Transport;

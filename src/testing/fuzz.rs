@@ -292,7 +292,7 @@ fn check_resolv_conf(text: &[u8]) {
 
 fn check_corefile(text: &[u8]) {
     let file = file_of(text);
-    let text = crate::text::read(file.path(), 1).unwrap();
+    let text = crate::files::text::read(file.path(), 1).unwrap();
     // That could lead to any file of this machine.
     if text.to_lowercase().contains("import") && text.contains(['/', '$', '%']) {
         return;

@@ -8,8 +8,8 @@ use super::fuzz::{COREFILE, HOSTS, RESOLV_CONF, ZONE};
 use crate::admin::Row;
 use crate::answer::listing;
 use crate::config::Config;
-use crate::reload::Reloadable;
-use crate::secure::{Keys, Purpose};
+use crate::files::reload::Reloadable;
+use crate::net::secure::{Keys, Purpose};
 
 const CONFIG: &str = "zone = ['corp.example']\npods = 'verified'\nlisten = [\n  ':53',\n]\n";
 const MANIFEST: &str = include_str!("../../config/demo/cluster.yaml");

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use crate::text::{self, FileError};
+use crate::files::text::{self, FileError};
 
 /// A line of words, with the lines of its block. A server block is one too.
 #[derive(Clone, Debug)]

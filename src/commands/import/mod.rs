@@ -13,7 +13,7 @@ use super::logging::write_last_words;
 use super::remote::{print, print_json};
 use super::{Failure, exit_code};
 use crate::config::Config;
-use crate::text::FileError;
+use crate::files::text::FileError;
 use settings::Imported;
 
 /// Print the TOML that matches a Corefile; exit 1 if any of it does not carry over

@@ -9,10 +9,10 @@ use tokio::runtime::Handle;
 
 use crate::commands::logging::LevelSwitch;
 use crate::config::{Config, ConfigError};
+use crate::files::reload::{Followed, Reloadable};
+use crate::files::text::FileError;
 use crate::forward::{Forwarder, Live, ResolvConfs, Settings};
 use crate::metrics::Metrics;
-use crate::reload::{Followed, Reloadable};
-use crate::text::FileError;
 
 pub struct Reconfigure {
     pub live: Live,

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use crate::config::Config;
 use crate::encoding::{stable_hash, to_bytes};
-use crate::freshness::Freshness;
+use crate::health::freshness::Freshness;
 use crate::mirror::state;
+use crate::net::secure::Keys;
 use crate::record::Source;
 use crate::registry::Registry;
-use crate::secure::Keys;
 use crate::server::handover::Predecessor;
 
 /// Tells this cluster from others with nobody to ask: by the API server's CA, or

@@ -6,7 +6,7 @@ use std::sync::mpsc::SyncSender;
 use sd_notify::NotifyState;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use crate::lifecycle::Lifecycle;
+use crate::health::lifecycle::Lifecycle;
 
 pub struct Signals([Signal; 2]);
 

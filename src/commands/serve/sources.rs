@@ -22,19 +22,19 @@ use crate::discovery::follower::Follower;
 use crate::discovery::gossip::Gossip;
 use crate::discovery::kubernetes::{Index, Publishers, Watches};
 use crate::discovery::mdns::Browser;
-use crate::freshness::Freshness;
-use crate::lifecycle::Lifecycle;
+use crate::files::reload::Followed;
+use crate::files::text::FileError;
+use crate::health::freshness::Freshness;
+use crate::health::lifecycle::Lifecycle;
 use crate::metrics::Metrics;
 use crate::mirror::state::StateFile;
+use crate::net::secure::{Keys, Purpose};
 use crate::record::address::{IN_ADDR_ARPA, IP6_ARPA};
 use crate::record::{Name, Source};
 use crate::registry::{Inspector, Registry};
-use crate::reload::Followed;
-use crate::secure::{Keys, Purpose};
 use crate::server::feed::Feeder;
 use crate::server::handover::Predecessor;
 use crate::snapshot::Current;
-use crate::text::FileError;
 
 pub struct Sources {
     pub current: Current,

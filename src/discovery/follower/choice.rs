@@ -8,12 +8,12 @@ use futures::{StreamExt, stream};
 use tokio::time::{sleep, timeout};
 
 use super::{Follower, Offer};
-use crate::backoff::{Backoff, jittered};
 use crate::config::{Config, HostPort};
 use crate::discovery::locate::{Lookup, locate};
 use crate::encoding::feed::{HEARTBEAT_INTERVAL, Header, MAX_MESSAGE_LEN, Status};
-use crate::freshness::Progress;
-use crate::secure::{Channel, Keys};
+use crate::health::backoff::{Backoff, jittered};
+use crate::health::freshness::Progress;
+use crate::net::secure::{Channel, Keys};
 use crate::snapshot::Current;
 
 /// Whether a feeder takes these keys, and has names to give.
@@ -177,7 +177,7 @@ const RESTORE_PATIENCE: Duration = Duration::from_secs(60);
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::freshness::{Freshness, Mark};
+    use crate::health::freshness::{Freshness, Mark};
 
     #[test]
     fn a_feeder_that_is_behind_is_taken_only_once_it_must_be_right() {

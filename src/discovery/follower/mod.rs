@@ -12,15 +12,15 @@ use std::time::{Duration, Instant};
 
 use tokio::time::sleep;
 
-use crate::backoff::Backoff;
 use crate::config::Config;
 use crate::encoding::feed::{Header, MAX_MESSAGE_LEN, Status};
-use crate::freshness::Freshness;
-use crate::lifecycle::Awaited;
+use crate::health::backoff::Backoff;
+use crate::health::freshness::Freshness;
+use crate::health::lifecycle::Awaited;
 use crate::metrics::SourceMetrics;
+use crate::net::secure::{Channel, Keys};
 use crate::record::{ChangeSet, OriginKind};
 use crate::registry::Publisher;
-use crate::secure::{Channel, Keys};
 use crate::snapshot::Current;
 pub use choice::try_feeder;
 

@@ -18,7 +18,7 @@ use super::membership::Identity;
 use super::own::MAX_SHARE_LEN;
 use super::table::{Parcel, ShareId, Version};
 use crate::encoding::{take, to_bytes};
-use crate::secure::Channel;
+use crate::net::secure::Channel;
 
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Summary {

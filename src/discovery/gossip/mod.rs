@@ -25,9 +25,9 @@ use tokio::sync::{Notify, watch};
 
 use crate::config::Config;
 use crate::metrics::{Metrics, Refusals, SourceMetrics};
+use crate::net::secure::Keys;
 use crate::record::{Name, Source};
 use crate::registry::{Publisher, Registry};
-use crate::secure::Keys;
 use crate::snapshot::Current;
 use membership::{Identity, Membership};
 use own::Own;
@@ -132,7 +132,7 @@ impl Gossip {
         let limits = (MAX_ANSWERS, exchange::EXCHANGE_TIME);
         let seeds = self.config.gossip.gossip_seed.iter();
         tokio::join!(
-            crate::accept::bounded(limits, || listener.accept(), answer),
+            crate::net::accept::bounded(limits, || listener.accept(), answer),
             futures::future::join_all(seeds.map(|seed| self.keep_joined(seed))),
             self.converse(socket),
         );

@@ -7,9 +7,9 @@ use std::time::Duration;
 use super::Gossip;
 use super::exchange::Call;
 use super::membership::Identity;
-use crate::backoff::Backoff;
 use crate::config::{Config, HostPort};
 use crate::discovery::locate::{Lookup, locate};
+use crate::health::backoff::Backoff;
 use crate::snapshot::Current;
 use crate::sys;
 

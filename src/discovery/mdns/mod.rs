@@ -52,7 +52,8 @@ impl Browser {
         metrics: &Metrics,
     ) -> Result<Self, String> {
         let flags = &config.mdns;
-        let trust = (flags.mdns_ca.as_deref()).map(|path| crate::tls::client_config(Some(path)));
+        let trust =
+            (flags.mdns_ca.as_deref()).map(|path| crate::net::tls::client_config(Some(path)));
         // Which names will come is not known, but mirrors must still wait for them.
         let awaited = match &flags.cluster_id {
             Some(cluster) => cluster.prefixed(&["api", "internal"]),

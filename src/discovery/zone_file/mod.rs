@@ -11,8 +11,8 @@ use std::path::Path;
 
 use super::files::Format;
 use crate::config::ZoneFile;
+use crate::files::text::{self, FileError};
 use crate::record::{ChangeSet, Name, Origin, OriginKind, Records, RecordsBuilder};
-use crate::text::{self, FileError};
 use crate::wire::Type;
 use entries::{Entry, Splitter};
 

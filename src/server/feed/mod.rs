@@ -13,10 +13,10 @@ use tokio::time::timeout;
 
 use crate::encoding::encode;
 use crate::encoding::feed::{HEARTBEAT_INTERVAL, Header, Status};
-use crate::freshness::Freshness;
+use crate::health::freshness::Freshness;
 use crate::metrics::{Metrics, Refusals};
+use crate::net::secure::{Channel, Keys};
 use crate::registry::{Delta, Held, Inspector, Registry};
-use crate::secure::{Channel, Keys};
 use crate::snapshot::Current;
 use log::{Log, TooSlow};
 
@@ -76,7 +76,8 @@ impl Feeder {
                 }
             }
         };
-        crate::accept::bounded((MAX_GREETINGS, GREETING_TIME), || listener.accept(), admit).await;
+        crate::net::accept::bounded((MAX_GREETINGS, GREETING_TIME), || listener.accept(), admit)
+            .await;
     }
 
     fn record(&self, delta: &Delta<'_>) {

@@ -8,9 +8,9 @@ use arc_swap::ArcSwap;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ring::hmac;
 
+use crate::files::reload::Reloadable;
+use crate::files::text::{self, FileError};
 use crate::record::Name;
-use crate::reload::Reloadable;
-use crate::text::{self, FileError};
 
 #[derive(Clone, Default)]
 pub struct Keys(Arc<ArcSwap<Vec<Arc<Key>>>>);

@@ -153,7 +153,7 @@ const BAD_TIME: u16 = 18;
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::reload::Reloadable;
+    use crate::files::reload::Reloadable;
     use crate::wire::Message;
 
     fn keys(text: &str) -> Result<Keys, String> {

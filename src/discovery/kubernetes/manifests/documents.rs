@@ -13,7 +13,7 @@ use serde_json::{Map, Value};
 
 use super::Item;
 use crate::config::Config;
-use crate::text::{self, FileError};
+use crate::files::text::{self, FileError};
 
 /// The objects of known kinds, in the order of the file.
 pub(super) fn read(path: &Path, config: &Arc<Config>) -> Result<Vec<Item>, FileError> {

@@ -14,8 +14,8 @@ use super::tables::Object;
 use crate::apiserver::{Encoded, shapes};
 use crate::config::Config;
 use crate::discovery::files::Format;
+use crate::files::text::FileError;
 use crate::record::ChangeSet;
-use crate::text::FileError;
 
 pub struct Manifests {
     index: Index,

@@ -14,8 +14,8 @@ use tokio_rustls::rustls::sign::CertifiedKey;
 use tokio_rustls::rustls::{ClientConfig, RootCertStore, ServerConfig};
 
 use crate::config::Encryption;
-use crate::reload::Reloadable;
-use crate::text::{self, FileError};
+use crate::files::reload::Reloadable;
+use crate::files::text::{self, FileError};
 
 /// Trusts the certificates in `authorities`, or else the system's.
 pub fn client_config(authorities: Option<&Path>) -> Result<Arc<ClientConfig>, String> {

@@ -11,9 +11,9 @@ use std::{fs, io, thread};
 
 use tokio::sync::oneshot;
 
+use crate::files::text::{self, FileError};
 use crate::metrics::{Metrics, SourceMetrics};
 use crate::sys::{self, FileVersion};
-use crate::text::{self, FileError};
 
 /// One kind of file.
 pub trait Reloadable: Send {

@@ -46,7 +46,7 @@ const NONCE_LEN: usize = 24;
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::secure::Purpose;
+    use crate::net::secure::Purpose;
 
     fn keys(purpose: Purpose, secrets: &[&str]) -> Keys {
         let keys = Keys::new(purpose);

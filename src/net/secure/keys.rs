@@ -8,8 +8,8 @@ use std::time::Instant;
 use arc_swap::ArcSwap;
 use argon2::{Algorithm, Argon2, Params, Version};
 
-use crate::reload::Reloadable;
-use crate::text::{self, FileError};
+use crate::files::reload::Reloadable;
+use crate::files::text::{self, FileError};
 
 #[derive(Clone)]
 pub struct Keys {
