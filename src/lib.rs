@@ -30,6 +30,8 @@ mod admin;
 mod peers;
 mod server;
 
+mod daemon;
+
 mod commands;
 
 #[cfg(any(test, rollcall_fuzz))]

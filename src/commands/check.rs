@@ -9,10 +9,10 @@ use clap::{Arg, ArgAction, ArgMatches, Command};
 use serde::Serialize;
 
 use super::remote::{print, print_json};
-use super::serve::start_forwarder;
 use super::{Failure, exit_code, logging};
 use crate::apiserver::{self, Client, Collection};
 use crate::config::{Config, Flags, LogLevel};
+use crate::daemon::start_forwarder;
 use crate::discovery::files::{NameFiles, Published};
 use crate::discovery::follower::try_feeder;
 use crate::discovery::kubernetes::{Index, Kind};

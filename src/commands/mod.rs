@@ -5,19 +5,18 @@ mod compare;
 mod explain;
 mod import;
 mod links;
-mod logging;
 mod peers;
 mod records;
 mod remote;
-mod serve;
 mod status;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{ArgMatches, Command, FromArgMatches, Subcommand};
+use clap::{Command, FromArgMatches, Subcommand};
 
-use crate::config::{Config, Flags};
+use crate::config::Flags;
+use crate::daemon::{Failure, logging, settings, small_runtime};
 #[cfg(any(test, rollcall_fuzz))]
 pub use import::import;
 
@@ -35,31 +34,11 @@ enum Tool {
     },
 }
 
-/// Why a command ended badly.
-enum Failure {
-    /// The flags, the config or a file that they name must change: exit 2.
-    Usage(anyhow::Error),
-    /// Exit 1.
-    Runtime(anyhow::Error),
-}
-
-impl Failure {
-    fn usage(error: impl std::fmt::Display) -> Self {
-        Self::Usage(anyhow::anyhow!("{error}"))
-    }
-}
-
-impl<E: Into<anyhow::Error>> From<E> for Failure {
-    fn from(error: E) -> Self {
-        Self::Runtime(error.into())
-    }
-}
-
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let matches = command().get_matches_from(links::arguments(std::env::args_os()));
     let outcome = match matches.subcommand() {
-        Some(("serve", flags)) => serve::run(flags),
+        Some(("serve", flags)) => crate::daemon::run(flags),
         Some(("check", flags)) => check::run(flags),
         Some(("peers", flags)) => peers::run(flags),
         _ => Tool::from_arg_matches(&matches)
@@ -115,17 +94,7 @@ fn command() -> Command {
     .arg_required_else_help(true)
 }
 
-fn settings(flags: &ArgMatches) -> Result<Config, Failure> {
-    Config::load(flags, |name| std::env::var_os(name)).map_err(Failure::usage)
-}
-
 /// A finding is exit 1.
 fn exit_code(is_well: bool) -> ExitCode {
     ExitCode::from(u8::from(!is_well))
-}
-
-fn small_runtime() -> io::Result<tokio::runtime::Runtime> {
-    tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()
 }

@@ -135,6 +135,6 @@ impl std::fmt::Display for Remark {
             self.file, self.line, self.directive, self.reason
         );
         // It goes into a comment and onto a terminal, where a control character is not text.
-        f.write_str(&crate::commands::logging::one_line(&text))
+        f.write_str(&crate::daemon::logging::one_line(&text))
     }
 }

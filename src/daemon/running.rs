@@ -9,7 +9,7 @@ use sd_notify::NotifyState;
 use super::duties::Duties;
 use super::listeners::Listeners;
 use super::{Endings, Server, node, signals};
-use crate::commands::Failure;
+use crate::daemon::Failure;
 use crate::discovery::mdns::Announcer;
 use crate::server::Bound;
 use crate::server::handover::{Door, Predecessor, Successor};

@@ -1,7 +1,9 @@
 //! `rollcall serve`: wires sources, transports and the admin port together.
 
 mod duties;
+mod failure;
 mod listeners;
+pub mod logging;
 mod node;
 mod reconfigure;
 mod restore;
@@ -18,8 +20,6 @@ use clap::ArgMatches;
 use tokio::runtime::Runtime;
 use tokio::sync::oneshot;
 
-use super::logging::{self, LevelSwitch};
-use super::{Failure, settings};
 use crate::admin::Admin;
 use crate::config::Config;
 use crate::files::reload::{self, Followed};
@@ -31,8 +31,10 @@ use crate::server::handover::Predecessor;
 use crate::server::transfer::Transfers;
 use crate::server::{Bound, Responder};
 use crate::sys;
+pub use failure::Failure;
+use logging::LevelSwitch;
 use reconfigure::Reconfigure;
-pub(super) use reconfigure::start_forwarder;
+pub use reconfigure::start_forwarder;
 use signals::Signals;
 use sockets::Sockets;
 use sources::Sources;
@@ -53,7 +55,7 @@ struct Endings {
     bad_file: oneshot::Receiver<FileError>,
 }
 
-pub(super) fn run(flags: &ArgMatches) -> Result<ExitCode, Failure> {
+pub fn run(flags: &ArgMatches) -> Result<ExitCode, Failure> {
     let (activated, config) = (sys::activated_sockets(), Arc::new(settings(flags)?));
     let first_port = config
         .listen
@@ -156,4 +158,14 @@ fn assemble(
         lifecycle,
     };
     Ok((server, Endings { signals, bad_file }, predecessor))
+}
+
+pub fn settings(flags: &ArgMatches) -> Result<Config, Failure> {
+    Config::load(flags, |name| std::env::var_os(name)).map_err(Failure::usage)
+}
+
+pub fn small_runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
 }

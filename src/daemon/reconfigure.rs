@@ -7,8 +7,8 @@ use std::time::Instant;
 use clap::ArgMatches;
 use tokio::runtime::Handle;
 
-use crate::commands::logging::LevelSwitch;
 use crate::config::{Config, ConfigError};
+use crate::daemon::logging::LevelSwitch;
 use crate::files::reload::{Followed, Reloadable};
 use crate::files::text::FileError;
 use crate::forward::{Forwarder, Live, ResolvConfs, Settings};

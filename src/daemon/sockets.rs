@@ -5,8 +5,8 @@ use std::os::fd::OwnedFd;
 
 use anyhow::Context;
 
-use crate::commands::Failure;
 use crate::config::Config;
+use crate::daemon::Failure;
 use crate::server::handover::Predecessor;
 use crate::server::{Binder, Bound};
 

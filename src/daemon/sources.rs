@@ -14,8 +14,8 @@ use tokio::sync::watch;
 
 use super::restore::{ClusterIdentity, restore};
 use crate::apiserver::Client;
-use crate::commands::Failure;
 use crate::config::Config;
+use crate::daemon::Failure;
 use crate::discovery::apex;
 use crate::discovery::files::{NameFiles, Published};
 use crate::discovery::follower::Follower;
@@ -72,7 +72,7 @@ pub fn start(
         server_addresses,
         lifecycle,
         metrics,
-        runtime: crate::commands::small_runtime()?,
+        runtime: crate::daemon::small_runtime()?,
         registry: Registry::new(lifecycle.clone(), Arc::clone(metrics)),
         freshness: Freshness::default(),
         files: Vec::new(),
