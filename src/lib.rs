@@ -1,6 +1,6 @@
 //! rollcall is an authoritative DNS server with built-in discovery.
 //!
-//! Its interface is the command line. `docs/architecture.md` describes the
+//! Its interface is the command line. `docs/development/architecture.md` describes the
 //! modules, each of which imports only from the groups above its own.
 
 mod sys;

@@ -70,7 +70,7 @@ const NO_ETCD: &str = "rollcall answers queries itself, so there is no etcd to w
     remove this flag and point clients at --listen";
 const NO_PROVIDER: &str = "rollcall answers for the zones itself, and writes to no provider; \
     remove this flag, and delegate each zone to rollcall or transfer it to a secondary \
-    (docs/transfers.md)";
+    (docs/reference/transfers.md)";
 const ONE_PROTOCOL: &str = "rollcall speaks only its own gossip protocol; remove this flag, \
     and run the old and the new gossip side by side, on different ports, while you move";
 const ONLY_STDERR: &str = "rollcall logs to stderr, at one level; remove this flag, and use -v 4 \

@@ -380,7 +380,7 @@ fn alerts_and_the_dashboard_use_metrics_that_exist() {
     let metrics = Rollcall::start(&[crate::DEMO, "--forward=127.0.0.1:1"])
         .get("/metrics")
         .1;
-    let manual = fs::read_to_string(config("../docs/monitoring.md")).unwrap();
+    let manual = fs::read_to_string(config("../docs/reference/monitoring.md")).unwrap();
     for file in ["monitoring/alerts.yaml", "monitoring/dashboard.json"] {
         let text = fs::read_to_string(config(file)).unwrap();
         serde_saphyr::from_str::<Value>(&text).unwrap();

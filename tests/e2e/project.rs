@@ -22,7 +22,7 @@ fn sources(path: PathBuf) -> Vec<PathBuf> {
 
 #[test]
 fn imports_point_down_the_layers_of_the_architecture_page() {
-    let page = read("docs/architecture.md");
+    let page = read("docs/development/architecture.md");
     let layer_of = |module: &str| -> Option<u8> {
         page.lines().find_map(|row| {
             let cells: Vec<&str> = row.split(" | ").collect();
@@ -54,7 +54,7 @@ fn imports_point_down_the_layers_of_the_architecture_page() {
 
 #[test]
 fn every_flag_and_metric_is_in_the_manual() {
-    let manual = read("docs/configuration.md");
+    let manual = read("docs/reference/configuration.md");
     let help = run(&mut Rollcall::command(&["--help"]));
     let flags = help
         .lines()
@@ -70,7 +70,7 @@ fn every_flag_and_metric_is_in_the_manual() {
         assert!(is_listed, "--{flag}");
     }
 
-    let manual = read("docs/monitoring.md");
+    let manual = read("docs/reference/monitoring.md");
     let metrics = Rollcall::start(&[DEMO]).get("/metrics").1;
     let names: Vec<&str> = metrics
         .lines()

@@ -16,7 +16,7 @@ pub struct Case<'a> {
     pub ignores_empty_services: bool,
 }
 
-/// The row of `docs/coredns.md` that covers this case, if any.
+/// The row of `docs/reference/coredns.md` that covers this case, if any.
 pub fn explain(case: &Case<'_>) -> Option<&'static str> {
     let Case { ours, theirs, .. } = *case;
     if ours == theirs {

@@ -1,5 +1,5 @@
 //! rollcall and CoreDNS watch one API server and get the same questions. Each
-//! difference must be of a kind that `docs/coredns.md` explains.
+//! difference must be of a kind that `docs/reference/coredns.md` explains.
 
 mod known;
 pub mod world;
@@ -114,7 +114,7 @@ fn answers_match_coredns_except_as_documented() {
         unexplained.len()
     );
     assert!(tally[known::SAME_ANSWER] > 1000);
-    let manual = include_str!("../../../docs/coredns.md");
+    let manual = include_str!("../../../docs/reference/coredns.md");
     for kind in tally.keys().filter(|kind| !kind.starts_with("same")) {
         assert!(
             manual.contains(&format!("| {kind} |")),
