@@ -1,4 +1,4 @@
-# behind-coredns, kube-dns or node. docs/guides/installing.md describes each.
+# behind-coredns, kube-dns or node. docs/guides/layouts.md describes each.
 layout: behind-coredns
 
 # Build it from the Dockerfile, and push it where the nodes can pull it.
