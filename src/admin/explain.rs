@@ -12,10 +12,10 @@ use super::{Admin, Row};
 use crate::answer::listing::{self, Outcome};
 use crate::config::{Config, PodMode};
 use crate::record::address::reverse_name;
-use crate::record::{Name, NameError, Origin, Records, Source};
-use crate::registry::Store;
+use crate::record::{Name, NameError};
+use crate::registry::{Claimant, Store};
 use crate::snapshot::Snapshot;
-use crate::wire::{NameRef, Type};
+use crate::wire::NameRef;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -122,37 +122,21 @@ pub(super) fn explain(store: &Store, config: &Config, asked: &Name) -> (Explanat
     }
     owners.dedup();
     for owner in owners {
-        for (source, origin, records) in store.claims_to(owner.as_ref()) {
-            explanation.add(&store.snapshot, source, &origin, &records);
+        for claimant in store.claims_to(owner.as_ref()) {
+            explanation.add(&claimant);
         }
     }
     (explanation, name)
 }
 
 impl Explanation {
-    fn add(&mut self, snapshot: &Snapshot, source: Source, origin: &Origin, claimed: &Records) {
-        let served = snapshot.get(claimed.name());
-        let is_served = |rtype: Type, data: &[u8]| {
-            served
-                .and_then(|served| served.get(rtype))
-                .is_some_and(|set| set.iter().any(|known| known == data))
-        };
-        let lost = claimed
-            .sets()
-            .filter(|set| !set.iter().all(|data| is_served(set.rtype, data)));
-        let lost = Vec::from_iter(lost.map(|set| set.rtype.to_string()));
-        if let Some(why) = claimed.note() {
-            self.reasons
-                .push(format!("{origin} does not give {}: {why}", claimed.name()));
-        } else if !lost.is_empty() {
-            self.reasons.push(format!(
-                "{origin} lost a conflict: its {} records are not served",
-                lost.join(" and ")
-            ));
+    fn add(&mut self, claimant: &Claimant) {
+        for fault in &claimant.faults {
+            self.reasons.push(fault.explain(&claimant.origin));
         }
         self.origins.push(Behind {
-            object: origin.to_string(),
-            source: source.name().to_owned(),
+            object: claimant.origin.to_string(),
+            source: claimant.source.name().to_owned(),
         });
     }
 }

@@ -147,7 +147,6 @@ fn find_derived<'s>(snapshot: &'s Snapshot, name: NameRef<'s>) -> Option<Found<'
             let ttl = pods.ttl;
             Some(Found::Pod { address, ttl })
         }
-        Derived::Note(_) => None,
         Derived::Service(service) => match Protocol::from_srv_label(label) {
             Some(protocol) => {
                 (PortFilter::AnyNamed(protocol).matches_any(service)).then_some(Found::Empty)

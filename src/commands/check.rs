@@ -13,15 +13,16 @@ use super::{Failure, exit_code, logging};
 use crate::apiserver::{self, Client, Collection};
 use crate::config::{Config, Flags, LogLevel};
 use crate::daemon::start_forwarder;
-use crate::discovery::files::{NameFiles, Published};
+use crate::discovery::files::Published;
 use crate::discovery::follower::try_feeder;
 use crate::discovery::kubernetes::{Index, Kind};
+use crate::discovery::name_files::NameFiles;
 use crate::files::reload::{Followed, Reloadable};
 use crate::metrics::Metrics;
 use crate::mirror::{configmap, explain_write_error};
 use crate::net::secure::{Keys, Purpose};
 use crate::net::tls::{self, Identity};
-use crate::registry::Registry;
+use crate::registry::{RegistryBuilder, Setup};
 use crate::server::transfer::Transfers;
 
 pub fn command() -> Command {
@@ -91,10 +92,11 @@ impl Checks {
 
     fn read_files(&mut self) {
         let config = Arc::clone(&self.config);
-        let mut registry = Registry::new(Default::default(), Metrics::new(None));
-        for files in NameFiles::all(&config, Index::new(Arc::clone(&config), &[])) {
-            let published = Published(files.format, registry.add_source(files.source, Vec::new()));
-            self.read(files.source.name(), files.paths, published);
+        let mut registry = RegistryBuilder::new(Setup::new(Default::default(), Metrics::new(None)));
+        for files in NameFiles::all(&config, Index::new(Arc::clone(&config), &[]), Vec::new()) {
+            let name = files.declaration.source.name();
+            let published = Published::new(files.format, registry.add_source(files.declaration));
+            self.read(name, files.paths, published);
         }
         if let Some(identity) = Identity::of(&config.encryption) {
             self.read("certificate", identity.paths(), identity);

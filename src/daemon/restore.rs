@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::config::Config;
+use crate::discovery::gossip;
 use crate::encoding::{stable_hash, to_bytes};
 use crate::health::freshness::Freshness;
 use crate::mirror::state;
 use crate::net::secure::Keys;
-use crate::record::Source;
-use crate::registry::Registry;
+use crate::registry::SavedNames;
 use crate::server::handover::Predecessor;
 
 /// Tells this cluster from others with nobody to ask: by the API server's CA, or
@@ -37,21 +37,22 @@ impl ClusterIdentity {
     }
 }
 
+/// The names to serve until their sources have listed.
 pub fn restore(
-    registry: &mut Registry,
     identity: &ClusterIdentity,
     predecessor: Option<&Predecessor>,
     freshness: &Freshness,
-) {
+) -> SavedNames {
     let folder = identity.config.operation.state_dir.as_deref();
+    let mut serial = 0;
     let mut sections = Vec::new();
     // Gossip begins only after the handover, so the handover cannot wait for it.
-    sections.extend(predecessor.map(|_| (Source::Gossip, Vec::new())));
+    sections.extend(predecessor.map(|_| (gossip::SOURCE, Vec::new())));
     if let Some(saved) = folder.and_then(|folder| state::load(folder, &identity.all())) {
         if saved
             .sections
             .iter()
-            .any(|(source, _)| *source != Source::Gossip)
+            .any(|(source, _)| *source != gossip::SOURCE)
         {
             let age = humantime::format_duration(Duration::from_secs(saved.age.as_secs()));
             tracing::info!(
@@ -60,8 +61,8 @@ pub fn restore(
             freshness.set_restored(saved.age);
         }
         freshness.inherit(saved.header.progress, &[]);
-        registry.set_saved_serial(saved.header.serial);
+        serial = saved.header.serial;
         sections.extend(saved.sections);
     }
-    registry.set_saved(sections);
+    SavedNames { serial, sections }
 }

@@ -17,11 +17,11 @@ use crate::apiserver::Client;
 use crate::config::Config;
 use crate::daemon::Failure;
 use crate::discovery::apex;
-use crate::discovery::files::{NameFiles, Published};
-use crate::discovery::follower::Follower;
-use crate::discovery::gossip::Gossip;
-use crate::discovery::kubernetes::{Index, Publishers, Watches};
+use crate::discovery::follower::{self, Follower};
+use crate::discovery::gossip::{self, Gossip};
+use crate::discovery::kubernetes::{self, Index, Publishers, Watches};
 use crate::discovery::mdns::Browser;
+use crate::discovery::name_files::NameFiles;
 use crate::files::reload::Followed;
 use crate::files::text::FileError;
 use crate::health::freshness::Freshness;
@@ -29,9 +29,9 @@ use crate::health::lifecycle::Lifecycle;
 use crate::metrics::Metrics;
 use crate::mirror::state::StateFile;
 use crate::net::secure::{Keys, Purpose};
+use crate::record::Name;
 use crate::record::address::{IN_ADDR_ARPA, IP6_ARPA};
-use crate::record::{Name, Source};
-use crate::registry::{Inspector, Registry};
+use crate::registry::{Inspector, Listing, RegistryBuilder, Setup};
 use crate::server::feed::Feeder;
 use crate::server::handover::Predecessor;
 use crate::snapshot::Current;
@@ -54,7 +54,7 @@ struct Assembly<'a> {
     lifecycle: &'a Lifecycle,
     metrics: &'a Arc<Metrics>,
     runtime: Runtime,
-    registry: Registry,
+    registry: RegistryBuilder,
     freshness: Freshness,
     files: Vec<Followed>,
 }
@@ -67,24 +67,17 @@ pub fn start(
     lifecycle: &Lifecycle,
     metrics: &Arc<Metrics>,
 ) -> Result<(Sources, Vec<Followed>), Failure> {
-    let mut assembly = Assembly {
-        config,
-        server_addresses,
-        lifecycle,
-        metrics,
-        runtime: crate::daemon::small_runtime()?,
-        registry: Registry::new(lifecycle.clone(), Arc::clone(metrics)),
-        freshness: Freshness::default(),
-        files: Vec::new(),
-    };
-    let serials = (config.transfers.are_on()).then(|| assembly.registry.take_over_serials());
-    let connect = || assembly.runtime.block_on(config.api_access().client());
+    let runtime = crate::daemon::small_runtime()?;
+    let freshness = Freshness::default();
+    let mut files = Vec::new();
+    let connect = || runtime.block_on(config.api_access().client());
     let client = config
         .watches_api()
         .then(connect)
         .transpose()
         .map_err(Failure::usage)?;
-    let [feed_keys, gossip_keys] = assembly.load_secrets().map_err(Failure::usage)?;
+    let [feed_keys, gossip_keys] =
+        load_secrets(config, metrics, &mut files).map_err(Failure::usage)?;
     let identity = ClusterIdentity {
         config: Arc::clone(config),
         authority: client.as_ref().map(|client| client.authority.to_vec()),
@@ -95,12 +88,23 @@ pub fn start(
         }
         .clone(),
     };
-    restore(
-        &mut assembly.registry,
-        &identity,
-        predecessor,
-        &assembly.freshness,
-    );
+    let registry = RegistryBuilder::new(Setup {
+        lifecycle: lifecycle.clone(),
+        metrics: Arc::clone(metrics),
+        saved: restore(&identity, predecessor, &freshness),
+        overrides_serials: config.transfers.are_on(),
+    });
+    let serials = config.transfers.are_on().then(|| registry.serials());
+    let mut assembly = Assembly {
+        config,
+        server_addresses,
+        lifecycle,
+        metrics,
+        runtime,
+        registry,
+        freshness,
+        files,
+    };
 
     assembly.add_zones();
     if let Some(client) = &client {
@@ -122,6 +126,7 @@ pub fn start(
         ..
     } = assembly;
     let (current, inspector) = (registry.current(), registry.inspector());
+    let registry = registry.build();
     let discover = move || runtime.block_on(registry.run());
     thread::Builder::new()
         .name("discovery".into())
@@ -145,7 +150,8 @@ impl Assembly<'_> {
     fn add_zones(&mut self) {
         let zones: Vec<Name> = self.config.further_zones().cloned().collect();
         let records = apex::zones(&zones, self.server_addresses, self.config.ttl);
-        (self.registry.add_source(Source::Zones, zones)).publish(records, Instant::now());
+        let publisher = self.registry.add_source(apex::declaration(zones));
+        publisher.publish(records, Instant::now());
     }
 
     fn add_watches(&mut self, client: &Client) {
@@ -153,8 +159,11 @@ impl Assembly<'_> {
         let publishers = Publishers {
             services: self
                 .registry
-                .add_source(Source::Cluster, self.cluster_domains()),
-            annotations: zones.map(|zones| self.registry.add_source(Source::Annotations, zones)),
+                .add_source(kubernetes::sources::cluster(self.cluster_domains())),
+            annotations: zones.map(|zones| {
+                self.registry
+                    .add_source(kubernetes::sources::annotations(zones))
+            }),
         };
         let watches = Watches::new(
             client,
@@ -178,14 +187,16 @@ impl Assembly<'_> {
     fn add_feed(&mut self, keys: Keys) -> Option<Arc<Feeder>> {
         let flags = &self.config.feed;
         if flags.is_follower() {
-            let publisher = self.registry.add_source(Source::Feed, self.all_domains());
+            let declaration = follower::declaration(self.all_domains());
+            let metrics = self.metrics.source(declaration.source.name());
+            let publisher = self.registry.add_source(declaration);
             let follower = Follower {
                 config: Arc::clone(self.config),
                 current: self.registry.current(),
                 keys: keys.clone(),
 
                 freshness: self.freshness.clone(),
-                metrics: self.metrics.source(Source::Feed.name()),
+                metrics,
                 first_snapshot: (!publisher.is_restored)
                     .then(|| self.lifecycle.wait_for("a feeder")),
                 publisher,
@@ -197,20 +208,9 @@ impl Assembly<'_> {
     }
 
     fn add_files(&mut self) {
-        for NameFiles {
-            source,
-            paths,
-            format,
-        } in NameFiles::all(self.config, self.index())
-        {
-            let domains = match source {
-                Source::Manifests => self.all_domains(),
-                // Until a static file is read, any name may be in it.
-                _ => vec![Name::root()],
-            };
-            let published = Published(format, self.registry.add_source(source, domains));
+        for files in NameFiles::all(self.config, self.index(), self.all_domains()) {
             self.files
-                .extend(Followed::of(source.name(), paths, published, self.metrics));
+                .extend(files.follow(&mut self.registry, self.metrics));
         }
     }
 
@@ -220,10 +220,13 @@ impl Assembly<'_> {
             self.freshness.clone(),
         );
         self.registry.observe(move |delta| {
-            if ![Source::Cluster, Source::Annotations, Source::Feed]
+            // Gossip's saved names say nothing of the age of the cluster's.
+            let has_relisted = delta
+                .sources
                 .iter()
-                .any(|s| delta.listing.contains(s))
-            {
+                .filter(|state| state.is_saved && state.source != gossip::SOURCE)
+                .all(|state| state.listing == Listing::Done);
+            if has_relisted {
                 freshness.set_relisted();
             }
         });
@@ -235,29 +238,6 @@ impl Assembly<'_> {
             &self.freshness,
             self.metrics,
         ))
-    }
-
-    /// The keys of the feed, and of gossip.
-    fn load_secrets(&mut self) -> Result<[Keys; 2], String> {
-        let (config, keys) = (self.config, [Purpose::Feed, Purpose::Gossip].map(Keys::new));
-        let files = [
-            ("feed-secret", &config.feed.feed_secret_file),
-            ("gossip-secret", &config.gossip.gossip_secret_file),
-        ];
-        for ((name, path), keys) in files.into_iter().zip(&keys) {
-            self.files.extend(Followed::of(
-                name,
-                Vec::from_iter(path.clone()),
-                keys.clone(),
-                self.metrics,
-            ));
-        }
-        (self.files.iter_mut().try_for_each(Followed::load_first))
-            .map_err(|error: FileError| error.to_string())?;
-        if let Some(secret) = &config.gossip.gossip_secret {
-            keys[1].set(&[&secret.0])?;
-        }
-        Ok(keys)
     }
 
     /// A thread that is stuck here would serve old names for ever, and look well.
@@ -292,6 +272,33 @@ impl Assembly<'_> {
     fn all_domains(&self) -> Vec<Name> {
         [self.cluster_domains(), self.config.zone.clone()].concat()
     }
+}
+
+/// The keys of the feed, and of gossip.
+fn load_secrets(
+    config: &Config,
+    metrics: &Metrics,
+    followed: &mut Vec<Followed>,
+) -> Result<[Keys; 2], String> {
+    let keys = [Purpose::Feed, Purpose::Gossip].map(Keys::new);
+    let files = [
+        ("feed-secret", &config.feed.feed_secret_file),
+        ("gossip-secret", &config.gossip.gossip_secret_file),
+    ];
+    for ((name, path), keys) in files.into_iter().zip(&keys) {
+        followed.extend(Followed::of(
+            name,
+            Vec::from_iter(path.clone()),
+            keys.clone(),
+            metrics,
+        ));
+    }
+    (followed.iter_mut().try_for_each(Followed::load_first))
+        .map_err(|error: FileError| error.to_string())?;
+    if let Some(secret) = &config.gossip.gossip_secret {
+        keys[1].set(&[&secret.0])?;
+    }
+    Ok(keys)
 }
 
 /// Far longer than the largest listing takes to apply.

@@ -1,15 +1,11 @@
 //! Joins a source that reads files to the registry.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Instant;
 
-use super::hosts::Hosts;
-use super::kubernetes::{Index, Manifests};
-use super::zone_file::ZoneFiles;
-use crate::config::Config;
 use crate::files::reload::Reloadable;
 use crate::files::text::FileError;
-use crate::record::{ChangeSet, Source};
+use crate::record::ChangeSet;
 use crate::registry::Publisher;
 
 /// A kind of file that gives names. See [`Reloadable`] for the first three methods.
@@ -26,63 +22,33 @@ pub trait Format: Send {
     fn take_changes(&mut self) -> ChangeSet;
 }
 
-pub struct Published(pub Box<dyn Format>, pub Publisher);
+/// A format whose changes go to the registry after each round of loads.
+pub struct Published {
+    format: Box<dyn Format>,
+    publisher: Publisher,
+}
+
+impl Published {
+    /// Joins `format` to the source that `publisher` speaks for.
+    pub fn new(format: Box<dyn Format>, publisher: Publisher) -> Self {
+        Self { format, publisher }
+    }
+}
 
 impl Reloadable for Published {
     fn extensions(&self) -> &'static [&'static str] {
-        self.0.extensions()
+        self.format.extensions()
     }
 
     fn load(&mut self, path: &Path) -> Result<Vec<FileError>, FileError> {
-        self.0.load(path)
+        self.format.load(path)
     }
 
     fn forget(&mut self, path: &Path) {
-        self.0.forget(path);
+        self.format.forget(path);
     }
 
     fn commit(&mut self, started: Instant) {
-        self.1.publish(self.0.take_changes(), started);
-    }
-}
-
-/// The files of one source.
-pub struct NameFiles {
-    pub source: Source,
-    pub paths: Vec<PathBuf>,
-    pub format: Box<dyn Format>,
-}
-
-impl NameFiles {
-    /// Each kind of which the config names any.
-    pub fn all(config: &Config, index: Index) -> impl Iterator<Item = Self> + use<> {
-        let zone_paths = config
-            .zone_file
-            .iter()
-            .map(|file| file.path.clone())
-            .collect();
-        let all: [(_, Vec<_>, Box<dyn Format>); _] = [
-            (
-                Source::ZoneFiles,
-                zone_paths,
-                Box::new(ZoneFiles::new(config.zone_file.clone(), config.ttl)),
-            ),
-            (
-                Source::HostsFiles,
-                config.hosts_source.clone(),
-                Box::new(Hosts::new(config.ttl)),
-            ),
-            (
-                Source::Manifests,
-                config.manifests.clone(),
-                Box::new(Manifests::new(index)),
-            ),
-        ];
-        let all = all.map(|(source, paths, format)| Self {
-            source,
-            paths,
-            format,
-        });
-        all.into_iter().filter(|files| !files.paths.is_empty())
+        self.publisher.publish(self.format.take_changes(), started);
     }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::files::Format;
 use crate::files::text::{self, FileError};
-use crate::record::{ChangeSet, Name, Origin, OriginKind, Records, RecordsBuilder, address};
+use crate::record::{Change, ChangeSet, Name, Origin, Records, RecordsBuilder, address};
 use crate::wire::Type;
 
 pub struct Hosts {
@@ -91,8 +91,7 @@ impl Format for Hosts {
         }
         let records = self.records(entries);
         self.last_good.insert(path.to_owned(), records.clone());
-        let origin = Origin::new(OriginKind::File, path.to_string_lossy());
-        self.changes.push((origin, records));
+        self.changes.push(Change::new(Origin::file(path), records));
         Ok(faults)
     }
 

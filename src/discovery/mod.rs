@@ -9,4 +9,5 @@ pub mod hosts;
 pub mod kubernetes;
 mod locate;
 pub mod mdns;
+pub mod name_files;
 pub mod zone_file;

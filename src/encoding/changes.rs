@@ -3,31 +3,73 @@
 //! The shapes here are the format. They are apart from the types in `record`, so
 //! that those are free to change.
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{DecodeError, append, take};
+use super::{DecodeError, append, released_text, take};
 use crate::record::{
-    ChangeSet, Derived, Endpoint, Endpoints, Naming, Origin, OriginKind, Pods, Port, Protocol,
-    Records, RecordsBuilder, Search, Service,
+    Change, ChangeRef, ChangeSet, Derived, Endpoint, Endpoints, Name, Naming, Pods, Port, Protocol,
+    Rank, Records, RecordsBuilder, Search, Service,
 };
 use crate::wire::{MAX_LABEL, NameRef, Type};
 
-pub fn encode<'c>(changes: impl IntoIterator<Item = (&'c Origin, &'c [Records])>) -> Vec<u8> {
+pub fn encode<'c>(changes: impl IntoIterator<Item = ChangeRef<'c>>) -> Vec<u8> {
     let mut bytes = vec![VERSION];
-    for (origin, names) in changes {
-        let change = ChangeShape {
-            kind: code_of(&KINDS, origin.kind),
-            id: &origin.id,
-            is_gossiped: origin.is_gossiped,
-            hops: origin.hops,
-            names: names.iter().map(NameShape::of).collect(),
+    for change in changes {
+        let Some(id) = released_text::id_of(change.origin) else {
+            continue;
         };
-        append(&change, &mut bytes);
+        let notes = notes(change);
+        let shape = ChangeShape {
+            kind: code_of(&KINDS, change.origin.rank()),
+            id: &id,
+            is_gossiped: change.origin.via.member.is_some(),
+            hops: change.origin.via.hops,
+            names: name_shapes(change.records, &notes),
+        };
+        append(&shape, &mut bytes);
     }
     bytes
+}
+
+/// The faults that version 1 can carry: one for each name that has no records.
+fn notes(change: ChangeRef<'_>) -> BTreeMap<&[u8], String> {
+    let mut notes = BTreeMap::new();
+    for fault in change.faults {
+        if let Some(name) = &fault.name {
+            let note = || released_text::note_of(name, fault);
+            notes.entry(name.bytes()).or_insert_with(note);
+        }
+    }
+    for records in change.records {
+        notes.remove(records.name().bytes());
+    }
+    notes
+}
+
+/// Puts each note in its place among the sorted `records`.
+fn name_shapes<'a>(
+    records: &'a [Records],
+    notes: &'a BTreeMap<&[u8], String>,
+) -> Vec<NameShape<'a>> {
+    let note_shape = |(name, note): (&'a &[u8], &'a String)| NameShape {
+        name,
+        sets: Vec::new(),
+        derived: Some(DerivedShape::Note(note)),
+    };
+    let mut notes = notes.iter().map(note_shape).peekable();
+    let mut shapes = Vec::with_capacity(records.len());
+    for records in records {
+        while let Some(note) = notes.next_if(|note| note.name < records.name().bytes()) {
+            shapes.push(note);
+        }
+        shapes.push(NameShape::of(records));
+    }
+    shapes.extend(notes);
+    shapes
 }
 
 /// Checks all that the rest of the server takes for granted.
@@ -96,21 +138,32 @@ struct Shared {
 }
 
 impl ChangeShape<'_> {
-    fn check(self, shared: &mut Shared) -> Option<(Origin, Vec<Records>)> {
-        let origin = Origin {
-            is_gossiped: self.is_gossiped,
-            hops: self.hops,
-            ..Origin::new(*KINDS.get(usize::from(self.kind))?, self.id)
-        };
+    fn check(self, shared: &mut Shared) -> Option<Change> {
         let mut seen: Vec<&[u8]> = self.names.iter().map(|shape| shape.name).collect();
         seen.sort_unstable();
-        let has_repeat = seen.array_windows().any(|[a, b]| a == b);
-        let names = self.names.into_iter().map(|shape| shape.check(shared));
-        Some((
-            origin,
-            names.collect::<Option<_>>().filter(|_| !has_repeat)?,
-        ))
+        if seen.array_windows().any(|[a, b]| a == b) {
+            return None;
+        }
+
+        let rank = *KINDS.get(usize::from(self.kind))?;
+        let origin = released_text::origin_of(rank, self.id, self.is_gossiped, self.hops);
+        let mut change = Change::new(origin, Vec::with_capacity(self.names.len()));
+        for shape in self.names {
+            if let Some(DerivedShape::Note(note)) = shape.derived {
+                let name = Name::from(check_name(shape.name)?);
+                change.faults.push(released_text::fault_of(name, note));
+            } else {
+                change.records.push(shape.check(shared)?);
+            }
+        }
+        change.faults.sort_by(|a, b| a.name.cmp(&b.name));
+        Some(change)
     }
+}
+
+fn check_name(bytes: &[u8]) -> Option<NameRef<'_>> {
+    let is_lowercase = !bytes.iter().any(u8::is_ascii_uppercase);
+    NameRef::read(bytes).filter(|name| name.bytes() == bytes && is_lowercase)
 }
 
 impl<'a> NameShape<'a> {
@@ -133,10 +186,7 @@ impl<'a> NameShape<'a> {
         if let Some(derived) = self.derived {
             records.derive(derived.check(shared)?);
         }
-        let is_lowercase = !self.name.iter().any(u8::is_ascii_uppercase);
-        let name =
-            NameRef::read(self.name).filter(|name| name.bytes() == self.name && is_lowercase);
-        Some(records.build(name?))
+        Some(records.build(check_name(self.name)?))
     }
 }
 
@@ -157,7 +207,6 @@ impl<'a> DerivedShape<'a> {
                     endpoints: runs.collect(),
                 }
             }
-            Derived::Note(why) => Self::Note(why),
             Derived::Pods(pods) => Self::Pods {
                 ttl: pods.ttl,
                 is_indexed: pods.is_indexed,
@@ -172,7 +221,7 @@ impl<'a> DerivedShape<'a> {
 
     fn check(self, shared: &mut Shared) -> Option<Derived> {
         match self {
-            Self::Note(why) => Some(Derived::Note(why.into())),
+            Self::Note(_) => None,
             Self::Service {
                 ttl,
                 has_reverse,
@@ -281,13 +330,13 @@ fn code_of<T: PartialEq>(table: &[T], item: T) -> u8 {
 
 const VERSION: u8 = 1;
 /// Places are codes, so add only at the end.
-const KINDS: [OriginKind; 7] = [
-    OriginKind::File,
-    OriginKind::Service,
-    OriginKind::Namespace,
-    OriginKind::Zone,
-    OriginKind::Label,
-    OriginKind::Annotation,
-    OriginKind::Mdns,
+const KINDS: [Rank; 7] = [
+    Rank::File,
+    Rank::Service,
+    Rank::Namespace,
+    Rank::Zone,
+    Rank::Label,
+    Rank::Annotation,
+    Rank::Mdns,
 ];
 const PROTOCOLS: [Protocol; 3] = [Protocol::Tcp, Protocol::Udp, Protocol::Sctp];

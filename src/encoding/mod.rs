@@ -3,6 +3,7 @@
 
 mod changes;
 pub mod feed;
+mod released_text;
 pub mod state;
 #[cfg(test)]
 mod tests;

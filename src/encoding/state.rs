@@ -17,13 +17,12 @@ pub struct Header {
 
 pub type Sections = Vec<(Source, ChangeSet)>;
 
-/// The sources that are kept. The others are read again in a moment.
-/// Places are codes, so add only at the end.
-pub const SOURCES: [Source; 4] = [
-    Source::Cluster,
-    Source::Annotations,
-    Source::Feed,
-    Source::Gossip,
+/// The sources that version 1 can hold. Places are codes.
+const SOURCES: [Source; 4] = [
+    Source::named("cluster"),
+    Source::named("annotations"),
+    Source::named("feed"),
+    Source::named("gossip"),
 ];
 
 /// Each section is an encoded change set.

@@ -5,8 +5,10 @@ use proptest::prelude::*;
 use super::feed::{Header, Status};
 use super::*;
 use crate::health::freshness::{Freshness, Mark};
-use crate::record::{ChangeSet, Origin, OriginKind, Records, Source};
-use crate::registry::{Held, Store};
+use crate::record::{
+    Cause, Change, ChangeSet, Fault, Kind, Name, ObjectKey, Origin, Rank, Role, Severity, Source,
+};
+use crate::registry::{Store, StoredChange};
 use crate::testing::{Fixture, format_sample, seeded, service, slice};
 use crate::wire::NameRef;
 
@@ -33,13 +35,13 @@ fn fixture() -> Fixture {
 }
 
 fn encoded(store: &Store) -> Vec<u8> {
-    let mut all: Vec<Held> = store.all().collect();
+    let mut all: Vec<StoredChange> = store.all().collect();
     // A file's id is its path, which is this machine's.
     all.iter_mut()
-        .filter(|held| held.origin.id.ends_with(".zone"))
-        .for_each(|held| held.origin.id = "corp.zone".into());
+        .filter(|held| held.origin.rank() == Rank::File)
+        .for_each(|held| held.origin = Origin::file("corp.zone").into());
     all.sort_by(|a, b| a.origin.cmp(&b.origin));
-    encode(all.iter().map(Held::as_change))
+    encode(all.iter().map(StoredChange::borrowed))
 }
 
 #[test]
@@ -108,18 +110,24 @@ fn the_released_state_opens_and_any_damage_is_seen() {
         serial: 8,
         progress: Freshness::default().progress(),
     };
-    let (origin, note) = (
-        Origin::new(OriginKind::Annotation, "Pod a/b"),
-        [Records::noting(NameRef::ROOT, "why")],
-    );
+    let key = ObjectKey::new(Some("a"), "b");
+    let why = Cause::Described {
+        severity: Severity::Note,
+        text: "why".into(),
+    };
+    let noted = Change {
+        origin: Origin::object(Role::Annotation, Kind::Pod, key),
+        records: Vec::new(),
+        faults: vec![Fault::about(Name::root(), why)],
+    };
     let sections = [
-        (Source::Cluster, changes.clone()),
-        (Source::Annotations, encode([(&origin, &note[..])])),
+        (Source::named("cluster"), changes.clone()),
+        (Source::named("annotations"), encode([noted.borrowed()])),
     ];
     let mut released = format_sample("state-1", || state::write(&header, sections.into_iter()));
     let want = vec![
-        (Source::Cluster, decode(&changes).unwrap()),
-        (Source::Annotations, vec![(origin, note.into())]),
+        (Source::named("cluster"), decode(&changes).unwrap()),
+        (Source::named("annotations"), vec![noted]),
     ];
     assert_eq!(state::read(&released), Ok((header, want)));
     for at in 0..released.len() {
@@ -146,7 +154,7 @@ proptest! {
             bytes[at] = byte;
         }
         if let Ok(changes) = decode(&bytes) {
-            let again: ChangeSet = decode(&encode(changes.iter().map(|(o, names)| (o, &names[..])))).unwrap();
+            let again: ChangeSet = decode(&encode(changes.iter().map(Change::borrowed))).unwrap();
             prop_assert_eq!(&again, &changes);
             let mut store = Store::default();
             store.apply(changes);
@@ -168,7 +176,7 @@ fn a_rare_type_must_have_its_layout_too() {
         let names = [crate::record::RecordsBuilder::default()
             .add(KX, 5, data)
             .build(NameRef::ROOT)];
-        let bytes = encode([(&Origin::new(OriginKind::File, "a"), &names[..])]);
+        let bytes = encode([Change::new(Origin::file("a"), names.into()).borrowed()]);
         assert_eq!(decode(&bytes).is_ok(), is_sound, "{data:?}");
     }
 }

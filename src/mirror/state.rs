@@ -13,11 +13,11 @@ use tokio::sync::{Mutex, watch};
 
 use super::Report;
 use crate::encoding::encode;
-use crate::encoding::state::{self, Header, SOURCES, Sections};
+use crate::encoding::state::{self, Header, Sections};
 use crate::health::freshness::Freshness;
 use crate::metrics::Metrics;
 use crate::record::Source;
-use crate::registry::{Held, Inspector, Registry, Store};
+use crate::registry::{Inspector, Listing, RegistryBuilder, Store, StoredChange};
 
 pub struct Saved {
     pub header: Header,
@@ -75,26 +75,25 @@ pub struct StateFile {
 }
 
 impl StateFile {
-    /// Call it once every source has been added.
     pub fn new(
         folder: PathBuf,
         identity: impl Fn() -> u64 + Send + Sync + 'static,
-        registry: &mut Registry,
+        registry: &mut RegistryBuilder,
         freshness: &Freshness,
         metrics: &Metrics,
     ) -> Arc<Self> {
-        let kept: Vec<Source> = registry
-            .unlisted()
-            .filter(|source| SOURCES.contains(source))
-            .collect();
         let (sender, present) = watch::channel(Vec::new());
         registry.observe(move |delta| {
-            let now = Vec::from_iter(
-                kept.iter()
-                    .copied()
-                    .filter(|source| !delta.missing.contains(source)),
-            );
-            let has_news = delta.changes.iter().any(|held| kept.contains(&held.source));
+            let now: Vec<Source> = delta
+                .sources
+                .iter()
+                .filter(|state| state.is_saved && state.listing != Listing::Missing)
+                .map(|state| state.source)
+                .collect();
+            let has_news = delta
+                .changes
+                .iter()
+                .any(|change| now.contains(&change.source));
             sender.send_if_modified(|known| std::mem::replace(known, now) != *known || has_news);
         });
         let report = Report::new(
@@ -162,7 +161,7 @@ impl StateFile {
                     encode(
                         all.iter()
                             .filter(|held| held.source == source)
-                            .map(Held::as_change),
+                            .map(StoredChange::borrowed),
                     ),
                 )
             };

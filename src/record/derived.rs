@@ -11,15 +11,13 @@ use super::{Endpoints, Port};
 pub enum Derived {
     Service(Service),
     Pods(Pods),
-    /// Why an origin does not give this name. It never reaches the snapshot.
-    Note(Box<str>),
 }
 
 impl Derived {
     pub fn as_service(&self) -> Option<&Service> {
         match self {
             Self::Service(service) => Some(service),
-            Self::Pods(_) | Self::Note(_) => None,
+            Self::Pods(_) => None,
         }
     }
 

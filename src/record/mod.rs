@@ -1,19 +1,28 @@
-//! What sources say and the snapshot holds: names, their records, and changes.
+//! What sources say and the snapshot holds: names, their records, the origins
+//! that give them, and the faults of those origins.
 
 pub mod address;
 mod change;
 mod derived;
 mod endpoints;
+mod fault;
 mod name;
+mod object;
+mod origin;
 mod port;
 mod records;
+mod source;
 
-pub use change::{ChangeSet, Origin, OriginKind, Source};
+pub use change::{Change, ChangeRef, ChangeSet};
 pub use derived::{Derived, Pods, Search, Service};
 pub use endpoints::{Endpoint, Endpoints, Naming, Target};
+pub use fault::{Cause, Fault, Place, Severity};
 pub use name::{Label, Name, NameError, unescape};
+pub use object::{Kind, ObjectKey};
+pub use origin::{MemberName, Origin, Rank, Role, Subject, Via};
 pub use port::{Port, Protocol};
 pub use records::{RecordSet, Records, RecordsBuilder, srv_data};
+pub use source::Source;
 
 /// The labels before a zone's apex in the name of its own server.
 pub const NAME_SERVER: [&str; 2] = ["ns", "dns"];

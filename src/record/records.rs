@@ -54,19 +54,6 @@ impl Records {
         self.derived.as_ref()
     }
 
-    pub fn noting(name: NameRef<'_>, why: &str) -> Self {
-        RecordsBuilder::default()
-            .derive(Derived::Note(why.into()))
-            .build(name)
-    }
-
-    pub fn note(&self) -> Option<&str> {
-        match self.derived.as_deref()? {
-            Derived::Note(why) => Some(why),
-            _ => None,
-        }
-    }
-
     fn sets_start(&self) -> usize {
         1 + usize::from(self.blob[0])
     }

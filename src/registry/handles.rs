@@ -1,19 +1,39 @@
-//! How other threads reach the registry.
+//! How other tasks and threads reach the registry: each handle sends it a message.
 
 use std::time::Instant;
 
 use tokio::sync::{mpsc, oneshot};
 
-use super::{Held, Store};
-use crate::record::{ChangeSet, Source};
+use super::store::Store;
+use crate::record::{ChangeSet, Fault, Origin, Rank, Source};
 
-/// A source's way in.
+/// Takes one source's changes to the registry.
 #[derive(Clone)]
 pub struct Publisher {
     pub(super) source: Source,
+    pub(super) ranks: &'static [Rank],
     /// Whether saved names stand in for the first listing.
     pub is_restored: bool,
-    pub(super) sender: mpsc::UnboundedSender<Update>,
+    pub(super) sender: mpsc::UnboundedSender<Message>,
+}
+
+/// Takes the faults that are met in reading files to the registry.
+#[derive(Clone)]
+pub struct FaultReporter(pub(super) mpsc::UnboundedSender<Message>);
+
+/// Reads the origins and their faults, which the snapshot does not have.
+#[derive(Clone)]
+pub struct Inspector(pub(super) mpsc::UnboundedSender<Inspection>);
+
+pub(super) type Inspection = Box<dyn FnOnce(&Store) + Send>;
+
+pub(super) enum Message {
+    Update(Update),
+    ReadingFaults {
+        source: Source,
+        origin: Origin,
+        faults: Vec<Fault>,
+    },
 }
 
 pub(super) struct Update {
@@ -21,8 +41,9 @@ pub(super) struct Update {
     pub changes: ChangeSet,
     /// Whether the source has no origins but these.
     pub is_whole: bool,
-    /// A feeder's.
+    /// The serial that goes with the changes, from a source that gives one.
     pub serial: Option<u32>,
+    /// When the source learned of the changes.
     pub observed: Instant,
 }
 
@@ -30,59 +51,83 @@ impl Publisher {
     /// Queues changes that the source learned of at `observed`. The first call
     /// must carry the source's whole first listing.
     pub fn publish(&self, changes: ChangeSet, observed: Instant) {
-        self.send(changes, false, None, observed);
-    }
-
-    pub fn relay(&self, changes: ChangeSet, serial: u32) {
-        self.send(changes, false, Some(serial), Instant::now());
-    }
-
-    /// Also withdraws each origin of this source that `changes` leaves out.
-    pub fn replace_all(&self, changes: ChangeSet, serial: Option<u32>) {
-        self.send(changes, true, serial, Instant::now());
-    }
-
-    fn send(&self, changes: ChangeSet, is_whole: bool, serial: Option<u32>, observed: Instant) {
-        let source = self.source;
-        // The registry is only gone during shutdown.
-        let _ = self.sender.send(Update {
-            source,
-            changes,
-            is_whole,
-            serial,
+        self.send(Update {
             observed,
+            ..self.update(changes)
+        });
+    }
+
+    /// Queues another server's changes, with the serial that they have there.
+    pub fn relay(&self, changes: ChangeSet, serial: u32) {
+        self.send(Update {
+            serial: Some(serial),
+            ..self.update(changes)
+        });
+    }
+
+    /// Queues changes, and withdraws each origin of this source that they leave out.
+    pub fn replace_all(&self, changes: ChangeSet, serial: Option<u32>) {
+        self.send(Update {
+            is_whole: true,
+            serial,
+            ..self.update(changes)
+        });
+    }
+
+    fn update(&self, changes: ChangeSet) -> Update {
+        Update {
+            source: self.source,
+            changes,
+            is_whole: false,
+            serial: None,
+            observed: Instant::now(),
+        }
+    }
+
+    fn send(&self, update: Update) {
+        debug_assert!(
+            self.has_declared_ranks(&update.changes),
+            "the source `{}` gives names at a rank that it has not declared",
+            self.source
+        );
+        // Sending fails only during shutdown, when the registry is gone.
+        let _ = self.sender.send(Message::Update(update));
+    }
+
+    fn has_declared_ranks(&self, changes: &ChangeSet) -> bool {
+        changes
+            .iter()
+            .filter(|change| change.origin.via.is_direct() && !change.records.is_empty())
+            .all(|change| self.ranks.contains(&change.origin.rank()))
+    }
+}
+
+impl FaultReporter {
+    /// Replaces the faults that `source` met in reading `origin`. The origin's
+    /// records stay as they are.
+    pub fn report(&self, source: Source, origin: Origin, faults: Vec<Fault>) {
+        // Sending fails only during shutdown, when the registry is gone.
+        let _ = self.0.send(Message::ReadingFaults {
+            source,
+            origin,
+            faults,
         });
     }
 }
 
-/// A way to read the origins, which the snapshot does not have.
-#[derive(Clone)]
-pub struct Inspector(pub(super) mpsc::UnboundedSender<Inspection>);
-
-pub(super) type Inspection = Box<dyn FnOnce(&Store) + Send>;
-
 impl Inspector {
-    /// `read` runs between two publishes, and holds up the next.
+    /// Runs `read` between two publishes, so it holds up the next. Returns nothing
+    /// if the registry has stopped.
     pub async fn inspect<T: Send + 'static>(
         &self,
         read: impl FnOnce(&Store) -> T + Send + 'static,
     ) -> Option<T> {
         let (reply, outcome) = oneshot::channel();
-        self.0
-            .send(Box::new(move |store| _ = reply.send(read(store))))
-            .ok()?;
+        let inspection = move |store: &Store| {
+            // The caller may have stopped waiting.
+            let _ = reply.send(read(store));
+        };
+        self.0.send(Box::new(inspection)).ok()?;
         outcome.await.ok()
     }
-}
-
-/// What one publish changed.
-pub struct Delta<'d> {
-    pub changes: &'d [Held],
-    pub serial: u32,
-    /// The sources that have yet to finish their first listing.
-    pub listing: &'d [Source],
-    /// Those of them that have no saved names either.
-    pub missing: &'d [Source],
-    /// Whether the snapshot before had every source's names.
-    pub was_complete: bool,
 }

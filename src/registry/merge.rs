@@ -1,65 +1,133 @@
 //! The rule for a name that several origins claim. It looks only at the
 //! claims, never at the order in which they came.
 //!
-//! For each type, the kind of origin with the highest precedence supplies the
-//! records, and origins of that kind are united. A and AAAA count as one type,
-//! so an override does not leak the other family. A CNAME stands alone: it wins
-//! over the data of lower kinds, but never at the apex of a zone. Of several
-//! CNAMEs or SOAs, that of the first origin counts.
+//! For each type, the origins of the highest rank that has the type supply the
+//! records, and theirs are united. A and AAAA count as one type, so an override
+//! does not leak the other family. A CNAME stands alone: it wins over the data of
+//! lower ranks, but never at the apex of a zone. Of several CNAMEs or SOAs, that of
+//! the first origin counts.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use foldhash::HashSet;
 
 use super::claims::Claim;
-use crate::record::{Origin, OriginKind, RecordSet, Records, RecordsBuilder};
+use crate::record::{Cause, Origin, RecordSet, Records, RecordsBuilder};
 use crate::wire::{NameRef, Type};
 
-pub(super) struct Merged<'c> {
+/// What a name serves, and who lost by it.
+pub(super) struct Merged {
     pub records: Records,
-    /// The origins that lost records to a CNAME, or lost a CNAME.
-    pub losers: Vec<&'c Origin>,
+    pub losers: Vec<Loser>,
 }
 
-/// `claims` is sorted by origin.
-pub(super) fn merge<'c>(name: NameRef<'_>, claims: &'c [Claim]) -> Merged<'c> {
-    let mut losers = Vec::new();
-    if let [(_, only)] = claims {
-        let records = only.clone();
-        return Merged { records, losers };
-    }
-    let sets = || {
-        (claims.iter()).flat_map(|(origin, records)| records.sets().map(move |set| (origin, set)))
-    };
-    let first_with = |is_wanted: &dyn Fn(RecordSet<'_>) -> bool| -> Option<&Origin> {
-        sets().find(|(_, set)| is_wanted(*set)).map(|(o, _)| o)
-    };
-    let best_other_kind: Option<OriginKind> =
-        first_with(&|set| set.rtype != Type::CNAME).map(|origin| origin.kind);
-    let alias = first_with(&|set| set.rtype == Type::CNAME)
-        .filter(|alias| best_other_kind.is_none_or(|other| alias.kind < other))
-        .filter(|_| first_with(&|set| set.rtype == Type::SOA).is_none());
+/// An origin of whose records some are not served. One that claims just what the
+/// winner does has lost nothing.
+pub(super) struct Loser {
+    pub origin: Arc<Origin>,
+    pub cause: Cause,
+}
 
+/// Merges `claims`, which are sorted by precedence.
+pub(super) fn merge(name: NameRef<'_>, claims: &[Claim<'_>]) -> Merged {
+    if let [only] = claims {
+        return Merged {
+            records: only.records.clone(),
+            losers: Vec::new(),
+        };
+    }
+
+    let winners = Winners::among(claims);
     let mut builder = RecordsBuilder::default();
-    for (origin, set) in sets() {
-        if alias.is_some() || set.rtype == Type::CNAME {
-            if alias == Some(origin) {
+    for claim in claims {
+        for set in claim.records.sets() {
+            if winners.include(claim.origin, set.rtype) {
                 builder.add_set(set);
-            } else if losers.last() != Some(&origin) {
-                losers.push(origin);
             }
+        }
+    }
+    if let Some(derived) = claims.iter().find_map(|claim| claim.records.derived()) {
+        builder.derive(Arc::clone(derived));
+    }
+
+    let records = builder.build(name);
+    let losers = losers(claims, &records);
+    Merged { records, losers }
+}
+
+/// The origins that decide what a name serves.
+struct Winners<'c> {
+    /// The origin whose CNAME is served, if one is.
+    alias: Option<&'c Origin>,
+    /// The first origin that has each other type. AAAA is filed under A.
+    first_with: BTreeMap<Type, &'c Origin>,
+}
+
+impl<'c> Winners<'c> {
+    fn among(claims: &[Claim<'c>]) -> Self {
+        let mut first_with: BTreeMap<Type, &Origin> = BTreeMap::new();
+        for claim in claims {
+            for set in claim.records.sets() {
+                first_with.entry(family(set.rtype)).or_insert(claim.origin);
+            }
+        }
+
+        let first_alias = first_with.remove(&Type::CNAME);
+        let is_apex = first_with.contains_key(&Type::SOA);
+        let alias = first_alias.filter(|alias| {
+            let outranks_all = first_with.values().all(|other| alias.rank() < other.rank());
+            outranks_all && !is_apex
+        });
+        Self { alias, first_with }
+    }
+
+    /// Whether the records of `rtype` from `origin` are served.
+    fn include(&self, origin: &Origin, rtype: Type) -> bool {
+        if let Some(alias) = self.alias {
+            return alias == origin;
+        }
+        match self.first_with.get(&family(rtype)) {
+            Some(&first) if rtype == Type::SOA => first == origin,
+            Some(first) => first.rank() == origin.rank(),
+            None => false,
+        }
+    }
+}
+
+/// The type under which `rtype` competes.
+fn family(rtype: Type) -> Type {
+    if rtype.is_address() { Type::A } else { rtype }
+}
+
+fn losers(claims: &[Claim<'_>], served: &Records) -> Vec<Loser> {
+    let served_records: HashSet<(Type, &[u8])> = served
+        .sets()
+        .flat_map(|set| set.iter().map(move |data| (set.rtype, data)))
+        .collect();
+    let is_lost = |set: &RecordSet<'_>| {
+        set.iter()
+            .any(|data| !served_records.contains(&(set.rtype, data)))
+    };
+    let serves_alias = served.has(Type::CNAME);
+
+    let mut losers = Vec::new();
+    for claim in claims {
+        let lost_sets = claim.records.sets().filter(is_lost);
+        let lost: Box<[Type]> = lost_sets.map(|set| set.rtype).collect();
+        if lost.is_empty() {
             continue;
         }
-        let competes = |other: RecordSet<'_>| {
-            other.rtype == set.rtype || other.rtype.is_address() && set.rtype.is_address()
+        // Overriding addresses from a file is a feature. A clash with a CNAME is a mistake.
+        let cause = if serves_alias || lost.contains(&Type::CNAME) {
+            Cause::LostConflict(lost)
+        } else {
+            Cause::Outranked(lost)
         };
-        let wins = first_with(&competes).is_some_and(|first| match set.rtype {
-            Type::SOA => first == origin,
-            _ => first.kind == origin.kind,
+        losers.push(Loser {
+            origin: Arc::clone(claim.origin),
+            cause,
         });
-        if wins {
-            builder.add_set(set);
-        }
     }
-    if let Some(derived) = claims.iter().find_map(|(_, records)| records.derived()) {
-        builder.derive(derived.clone());
-    }
-    let records = builder.build(name);
-    Merged { records, losers }
+    losers
 }

@@ -1,163 +1,258 @@
-//! Keeps each origin's claims, and the snapshot that follows from them.
+//! Keeps each origin's claims and faults, and the snapshot that follows from them.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
 use super::claims::Claims;
+use super::faults::{Faults, OriginFault};
 use super::merge::merge;
-use crate::record::{ChangeSet, Name, Origin, OriginKind, Records, Source};
+use crate::record::{Change, ChangeRef, ChangeSet, Fault, Name, Origin, Records, Source};
 use crate::snapshot::{Serial, Snapshot};
 use crate::wire::{NameRef, Type};
 
+/// All that the sources have said. It does no I/O and starts no task.
+///
+/// Changes are staged, and then committed together. The snapshot is fit to
+/// publish only after a commit.
 #[derive(Default)]
 pub struct Store {
     pub snapshot: Snapshot,
-    /// Secondaries need a serial that rises with every change, which one that is
-    /// written in a zone file does not.
-    pub overrides_serials: bool,
-    /// Each origin's records, sorted by name.
-    origins: HashMap<Origin, (Source, Arc<[Records]>)>,
-    /// A name exists while it is claimed, or has names right below it.
+    /// Whether every zone gets the live serial, whatever its SOA says.
+    overrides_serials: bool,
+    /// Every origin that has records or faults.
+    origins: HashMap<Arc<Origin>, Entry>,
     claims: Claims,
+    /// How many names lie right below each name. A name exists while it is
+    /// claimed or has such children (RFC 8020).
     child_counts: HashMap<Name, usize>,
+    faults: Faults,
+    /// Staged names with several claims. Each is merged once, by the commit.
+    unmerged: HashSet<Name>,
+    staged: Committed,
 }
 
-/// An origin and all its names. With none, it has been withdrawn.
+struct Entry {
+    source: Source,
+    /// Sorted by name.
+    records: Arc<[Records]>,
+}
+
+/// The last change to an origin, as the store shares it. One with no records and
+/// no faults is a withdrawal.
 #[derive(Clone)]
-pub struct Held {
+pub struct StoredChange {
     pub source: Source,
-    pub origin: Origin,
-    pub names: Arc<[Records]>,
+    pub origin: Arc<Origin>,
+    /// Sorted by name.
+    pub records: Arc<[Records]>,
+    /// Those that the source sent. Lost conflicts are not among them, since each
+    /// server merges for itself.
+    pub faults: Arc<[Fault]>,
 }
 
-impl Held {
-    pub fn as_change(&self) -> (&Origin, &[Records]) {
-        (&self.origin, &self.names)
+/// An origin that gives a name, or would but for a fault.
+pub struct Claimant {
+    pub source: Source,
+    pub origin: Arc<Origin>,
+    /// Why some or all of its records for the name are not served.
+    pub faults: Vec<Fault>,
+}
+
+/// What a commit did.
+#[derive(Default)]
+pub(super) struct Committed {
+    pub has_changed_snapshot: bool,
+    /// The changes that said something new.
+    pub changes: Vec<StoredChange>,
+    /// The warnings and errors that were not there before.
+    pub new_faults: Vec<OriginFault>,
+}
+
+impl StoredChange {
+    /// The form that the encoders take.
+    pub fn borrowed(&self) -> ChangeRef<'_> {
+        ChangeRef {
+            origin: &self.origin,
+            records: &self.records,
+            faults: &self.faults,
+        }
     }
 }
 
+/// Reading.
 impl Store {
-    /// Returns whether the snapshot changed.
-    pub fn apply(&mut self, changes: ChangeSet) -> bool {
-        self.apply_from(Source::Manifests, changes, &mut Vec::new())
-    }
-
-    /// Also adds the origins that changed to `touched`. One may change and leave
-    /// the snapshot as it was, if another outranks it.
-    pub fn apply_from(
-        &mut self,
-        source: Source,
-        changes: ChangeSet,
-        touched: &mut Vec<Held>,
-    ) -> bool {
-        let mut changed = false;
-        for (origin, records) in changes {
-            changed |= self.replace(source, origin, records, touched);
-        }
-        self.snapshot.settle();
-        changed
-    }
-
-    /// Adds a withdrawal for each origin of `source` that `changes` leaves out.
-    pub fn withdraw_others(&self, source: Source, changes: &mut ChangeSet) {
-        let mut known = self
-            .origins
-            .iter()
-            .filter(|(_, held)| held.0 == source)
-            .peekable();
-        if known.peek().is_some() {
-            let kept: HashSet<&Origin> = changes.iter().map(|(origin, _)| origin).collect();
-            let gone = known.filter(|(origin, _)| !kept.contains(origin));
-            let gone: ChangeSet = gone
-                .map(|(origin, _)| (origin.clone(), Vec::new()))
-                .collect();
-            changes.extend(gone);
-        }
-    }
-
-    /// What each origin says of `name`, notes included.
-    pub fn claims_to(&self, name: NameRef<'_>) -> Vec<(Source, Origin, Records)> {
-        let all = self.origins.iter();
-        let claims = all.filter_map(|(origin, (source, names))| {
-            Some((*source, origin.clone(), find(names, name)?.clone()))
-        });
-        let mut claims: Vec<_> = claims.collect();
-        claims.sort_by(|a, b| a.1.cmp(&b.1));
-        claims
-    }
-
-    pub fn all(&self) -> impl Iterator<Item = Held> {
-        self.origins.iter().map(|(origin, (source, names))| Held {
-            source: *source,
-            origin: origin.clone(),
-            names: Arc::clone(names),
+    /// Every origin, in no particular order.
+    pub fn all(&self) -> impl Iterator<Item = StoredChange> {
+        self.origins.iter().map(|(origin, entry)| StoredChange {
+            source: entry.source,
+            origin: Arc::clone(origin),
+            records: Arc::clone(&entry.records),
+            faults: self.faults.sent_with(origin),
         })
     }
 
-    fn replace(
+    /// Every current fault, notes included, in no particular order.
+    pub fn faults(&self) -> impl Iterator<Item = OriginFault> {
+        self.faults.iter()
+    }
+
+    /// The origins behind `name`, the one of the highest precedence first.
+    pub fn claims_to(&self, name: NameRef<'_>) -> Vec<Claimant> {
+        let mut faults_of: BTreeMap<Arc<Origin>, Vec<Fault>> = BTreeMap::new();
+        for claim in self.claims.to(name) {
+            faults_of.insert(Arc::clone(claim.origin), Vec::new());
+        }
+        for found in self.faults.about(name) {
+            faults_of.entry(found.origin).or_default().push(found.fault);
+        }
+
+        let claimant = |(origin, faults)| {
+            let source = self.origins.get(&origin)?.source;
+            Some(Claimant {
+                source,
+                origin,
+                faults,
+            })
+        };
+        faults_of.into_iter().filter_map(claimant).collect()
+    }
+}
+
+/// Writing.
+impl Store {
+    pub(super) fn new(overrides_serials: bool) -> Self {
+        Self {
+            overrides_serials,
+            ..Self::default()
+        }
+    }
+
+    /// Like [`Self::apply_from`], where it does not matter which source speaks.
+    pub fn apply(&mut self, changes: ChangeSet) -> bool {
+        self.apply_from(Source::named("unnamed"), changes)
+    }
+
+    /// Stages and commits `changes`. Returns whether the snapshot changed.
+    pub fn apply_from(&mut self, source: Source, changes: ChangeSet) -> bool {
+        self.stage(source, changes);
+        self.commit().has_changed_snapshot
+    }
+
+    /// Adds a withdrawal for each origin of `source` that `changes` leaves out.
+    pub(super) fn withdraw_others(&self, source: Source, changes: &mut ChangeSet) {
+        let mut gone: HashSet<&Origin> = self
+            .origins
+            .iter()
+            .filter(|(_, entry)| entry.source == source)
+            .map(|(origin, _)| &**origin)
+            .collect();
+        for change in changes.iter() {
+            gone.remove(&change.origin);
+        }
+        changes.extend(gone.into_iter().cloned().map(Change::withdrawal));
+    }
+
+    /// Returns whether any of `changes` said something new.
+    pub(super) fn stage(&mut self, source: Source, changes: ChangeSet) -> bool {
+        let count_before = self.staged.changes.len();
+        for change in changes {
+            self.replace(source, change);
+        }
+        self.staged.changes.len() > count_before
+    }
+
+    /// Replaces the faults that `source` met in reading `origin`.
+    pub(super) fn stage_reading_faults(
         &mut self,
         source: Source,
         origin: Origin,
-        mut new: Vec<Records>,
-        touched: &mut Vec<Held>,
-    ) -> bool {
-        new.sort_unstable_by(|a, b| a.name().cmp(&b.name()));
-        let known = self.origins.get_key_value(&origin);
-        let (origin, old) = known.map_or((origin, Arc::default()), |(known, held)| {
-            (known.clone(), Arc::clone(&held.1))
-        });
-        if *old == *new {
-            return false;
-        }
-        let mut changed = false;
-        for records in &mut new {
-            match find(&old, records.name()) {
-                // Keep the copy that the snapshot shares.
-                Some(same) if same == records => *records = same.clone(),
-                _ => changed |= self.claim(&origin, records.name(), Some(records)),
-            }
-        }
-        for gone in old.iter().filter(|old| find(&new, old.name()).is_none()) {
-            changed |= self.claim(&origin, gone.name(), None);
-        }
-        let names: Arc<[Records]> = new.into();
-        match names.is_empty() {
-            true => self.origins.remove(&origin),
-            false => self
-                .origins
-                .insert(origin.clone(), (source, Arc::clone(&names))),
-        };
-        touched.push(Held {
-            source,
-            origin,
-            names,
-        });
-        changed
+        faults: Vec<Fault>,
+    ) {
+        self.faults.set_reading(source, Arc::new(origin), faults);
     }
 
-    /// Sets or withdraws what `origin` says of `name`.
-    fn claim(&mut self, origin: &Origin, name: NameRef<'_>, records: Option<&Records>) -> bool {
-        let records = records.filter(|records| records.note().is_none());
-        let did_exist = self.exists(name);
-        if !did_exist && records.is_none() {
-            return false;
+    /// Brings the snapshot in line with all that has been staged.
+    pub(super) fn commit(&mut self) -> Committed {
+        for name in std::mem::take(&mut self.unmerged) {
+            self.merge_into_snapshot(name.as_ref());
         }
-        self.claims.set(origin, name, records);
-        if !did_exist {
+        self.snapshot.settle();
+
+        self.staged.new_faults = self.faults.take_new();
+        std::mem::take(&mut self.staged)
+    }
+
+    fn replace(&mut self, source: Source, change: Change) {
+        let mut records = change.records;
+        records.sort_unstable_by(|a, b| a.name().cmp(&b.name()));
+
+        let known = self.origins.get_key_value(&change.origin);
+        let (origin, old_records) = match known {
+            Some((origin, entry)) => (Arc::clone(origin), Arc::clone(&entry.records)),
+            None => (Arc::new(change.origin), Arc::default()),
+        };
+        let mut faults = self.faults.sent_with(&origin);
+        if *old_records == *records && *faults == *change.faults {
+            return;
+        }
+        if *faults != *change.faults {
+            faults = change.faults.into();
+            self.faults.set_sent(source, &origin, Arc::clone(&faults));
+        }
+
+        for new in &mut records {
+            match find(&old_records, new.name()) {
+                // Keep the copy that the snapshot shares, and let the new one go.
+                Some(old) if old == new => *new = old.clone(),
+                _ => self.add_claim(&origin, new),
+            }
+        }
+        for old in old_records.iter() {
+            if find(&records, old.name()).is_none() {
+                self.remove_claim(&origin, old.name());
+            }
+        }
+
+        let records: Arc<[Records]> = records.into();
+        if records.is_empty() && faults.is_empty() {
+            self.origins.remove(&origin);
+        } else {
+            let records = Arc::clone(&records);
+            self.origins
+                .insert(Arc::clone(&origin), Entry { source, records });
+        }
+        self.staged.changes.push(StoredChange {
+            source,
+            origin,
+            records,
+            faults,
+        });
+    }
+
+    fn add_claim(&mut self, origin: &Arc<Origin>, records: &Records) {
+        let name = records.name();
+        if !self.exists(name) {
             self.link_ancestors(name);
         }
-        let changed = self.refresh(name);
+        self.claims.insert(Arc::clone(origin), records.clone());
+        self.refresh(name);
+    }
+
+    fn remove_claim(&mut self, origin: &Origin, name: NameRef<'_>) {
+        self.claims.remove(origin, name);
+        self.refresh(name);
         if !self.exists(name) {
             self.unlink_ancestors(name);
         }
-        changed
     }
 
     fn exists(&self, name: NameRef<'_>) -> bool {
-        !self.claims.to(name).is_empty() || self.child_counts.contains_key(name.bytes())
+        self.claims.count(name) > 0 || self.child_counts.contains_key(name.bytes())
     }
 
+    /// Makes the names above a new `name` exist.
     fn link_ancestors(&mut self, name: NameRef<'_>) {
         for ancestor in name.suffixes().skip(1) {
             let did_exist = self.exists(ancestor);
@@ -169,11 +264,14 @@ impl Store {
         }
     }
 
+    /// Removes the names that existed only because `name` lay below them.
     fn unlink_ancestors(&mut self, name: NameRef<'_>) {
         for ancestor in name.suffixes().skip(1) {
             match self.child_counts.get_mut(ancestor.bytes()) {
                 Some(count) if *count > 1 => *count -= 1,
-                _ => _ = self.child_counts.remove(ancestor.bytes()),
+                _ => {
+                    self.child_counts.remove(ancestor.bytes());
+                }
             }
             if self.exists(ancestor) {
                 return;
@@ -182,29 +280,47 @@ impl Store {
         }
     }
 
-    /// Brings the snapshot in line with the claims to `name`.
-    fn refresh(&mut self, name: NameRef<'_>) -> bool {
-        if !self.exists(name) {
-            return self.snapshot.set(name, None, Serial::AsWritten);
+    /// Has the snapshot follow the claims to `name`: at once if that is cheap, and
+    /// else at the commit, since merging takes time for each claim.
+    fn refresh(&mut self, name: NameRef<'_>) {
+        if self.unmerged.contains(name.bytes()) {
+            return;
         }
+        // A name that has just lost its last rival waits too. The rival may be back
+        // before the commit, and then its fault is not new.
+        if self.claims.count(name) > 1 || self.faults.has_losses(name) {
+            self.unmerged.insert(name.into());
+        } else {
+            self.merge_into_snapshot(name);
+        }
+    }
+
+    fn merge_into_snapshot(&mut self, name: NameRef<'_>) {
         let claims = self.claims.to(name);
-        let merged = merge(name, claims);
-        for loser in merged.losers {
-            tracing::warn!(
-                "{name} is claimed twice, and a CNAME must stand alone: the records from \
-                 {loser} are not served; remove one of the claims"
-            );
-        }
-        let serial = match claims.iter().find(|claim| claim.1.has(Type::SOA)) {
-            Some((origin, _)) if origin.kind == OriginKind::Zone => Serial::Live,
-            _ if self.overrides_serials => Serial::Live,
-            _ => Serial::AsWritten,
+        let merged = merge(name, &claims);
+
+        let losses = merged.losers.into_iter().filter_map(|loser| {
+            Some(OriginFault {
+                source: self.origins.get(&loser.origin)?.source,
+                origin: loser.origin,
+                fault: Fault::about(name.into(), loser.cause),
+            })
+        });
+        self.faults.set_losses(name, losses.collect());
+
+        let soa = claims.iter().find(|claim| claim.records.has(Type::SOA));
+        let has_written_serial = soa.is_some_and(|claim| claim.origin.has_written_serial());
+        let serial = if has_written_serial && !self.overrides_serials {
+            Serial::AsWritten
+        } else {
+            Serial::Live
         };
-        self.snapshot.set(name, Some(merged.records), serial)
+        let records = self.exists(name).then_some(merged.records);
+        self.staged.has_changed_snapshot |= self.snapshot.set(name, records, serial);
     }
 }
 
 fn find<'r>(sorted: &'r [Records], name: NameRef<'_>) -> Option<&'r Records> {
     let index = sorted.binary_search_by(|records| records.name().cmp(&name));
-    index.ok().map(|index| &sorted[index])
+    sorted.get(index.ok()?)
 }

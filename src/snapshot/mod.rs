@@ -1,5 +1,6 @@
 //! Everything that is served, at one moment. Readers never wait for a writer.
 
+mod journal;
 mod shards;
 mod zone;
 
@@ -11,6 +12,8 @@ use arc_swap::ArcSwap;
 
 use crate::record::{Derived, Name, Records, Service, address};
 use crate::wire::{NameRef, Type};
+pub use journal::Bookmark;
+use journal::Journal;
 use shards::Shards;
 pub use zone::{Serial, Zone};
 
@@ -38,6 +41,9 @@ pub struct Snapshot {
     /// These two let most snapshots skip the walk up from each name.
     wildcard_count: usize,
     cut_count: usize,
+    /// How many edits of names have led to this snapshot.
+    version: u64,
+    journal: Arc<Journal>,
 }
 
 impl Default for Snapshot {
@@ -52,6 +58,8 @@ impl Default for Snapshot {
             incomplete: Arc::default(),
             wildcard_count: 0,
             cut_count: 0,
+            version: 0,
+            journal: Arc::default(),
         }
     }
 }
@@ -165,6 +173,23 @@ impl Snapshot {
     }
 }
 
+/// Following changes, for readers that keep something made from a snapshot.
+impl Snapshot {
+    /// Marks this snapshot for [`Self::changed_since`]. Changes are remembered only
+    /// while a bookmark lives, so take it before any long work on the snapshot.
+    pub fn bookmark(&self) -> Bookmark {
+        self.journal.bookmark(self.version)
+    }
+
+    /// The stored names that have come, gone or changed since `bookmark`, sorted. A name
+    /// that changed and changed back is among them. A new live serial changes no name.
+    ///
+    /// Returns nothing if they are no longer known, and the reader must start afresh.
+    pub fn changed_since(&self, bookmark: &Bookmark) -> Option<Vec<Name>> {
+        self.journal.names_between(bookmark, self.version)
+    }
+}
+
 /// Editing, for the registry.
 impl Snapshot {
     /// Gives `name` these records, or removes it. `serial` applies if they
@@ -172,9 +197,14 @@ impl Snapshot {
     pub fn set(&mut self, name: NameRef<'_>, new: Option<Records>, serial: Serial) -> bool {
         let zone = new.as_ref().and_then(|new| Zone::of(new, serial));
         let zone_changed = self.set_zone(name, zone);
-        if self.get(name) == new.as_ref() {
+        let records_changed = self.get(name) != new.as_ref();
+        if zone_changed || records_changed {
+            self.version = self.journal.record(name);
+        }
+        if !records_changed {
             return zone_changed;
         }
+
         let hash = self.hash_name(name);
         let old = self.names.remove(hash, |records| records.name() == name);
         self.reindex_addresses(hash, old.as_ref(), new.as_ref());
@@ -192,15 +222,16 @@ impl Snapshot {
 
     /// Ends a run of calls to [`Self::set`]. Until then, reverse names may be missing.
     pub fn settle(&mut self) {
-        self.reverse
-            .extend(&mut std::mem::take(&mut self.unindexed));
+        self.index_addresses();
+        self.journal.trim();
     }
 
-    /// Sets the serial of the zones whose SOA rollcall made. It never falls.
-    pub fn raise_serial(&mut self, serial: u32) {
-        self.set_serial(serial.max(self.serial));
+    fn index_addresses(&mut self) {
+        let mut entries = std::mem::take(&mut self.unindexed);
+        self.reverse.extend(&mut entries);
     }
 
+    /// Sets the serial of the zones whose serial is live.
     pub fn set_serial(&mut self, serial: u32) {
         if serial != self.serial {
             self.serial = serial;
@@ -232,7 +263,7 @@ impl Snapshot {
     fn reindex_addresses(&mut self, name_hash: u32, old: Option<&Records>, new: Option<&Records>) {
         let (old, new) = (self.address_hashes(old), self.address_hashes(new));
         for &gone in old.iter().filter(|hash| new.binary_search(hash).is_err()) {
-            self.settle();
+            self.index_addresses();
             self.reverse.remove(gone, |&owner| owner == name_hash);
         }
         for &added in new.iter().filter(|hash| old.binary_search(hash).is_err()) {

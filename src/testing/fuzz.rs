@@ -11,8 +11,8 @@ use crate::answer::{Context, Outside, Relay, Unavailable, answer, listing};
 use crate::config::Config;
 use crate::discovery::gossip;
 use crate::encoding::{self, feed};
-use crate::record::{ChangeSet, Name};
-use crate::registry::{Held, Store};
+use crate::record::{Change, ChangeSet, Name};
+use crate::registry::{Store, StoredChange};
 use crate::snapshot::Snapshot;
 use crate::wire::{self, MAX_MESSAGE, NameRef, Query, Transport, Type};
 
@@ -219,7 +219,7 @@ fn upstream_replies() -> Vec<Vec<u8>> {
 fn check_changes(bytes: &[u8]) {
     _ = (feed::Header::read(bytes), encoding::state::read(bytes));
     if let Ok(changes) = encoding::decode(bytes) {
-        let again = encoding::encode(changes.iter().map(|(origin, names)| (origin, &names[..])));
+        let again = encoding::encode(changes.iter().map(Change::borrowed));
         assert_eq!(encoding::decode(&again).as_ref(), Ok(&changes));
         serve(changes);
     }
@@ -230,9 +230,9 @@ fn changes() -> Vec<u8> {
         world()
             .store
             .all()
-            .filter(|held| &*held.origin.id != "shop/big"),
+            .filter(|held| held.origin.to_string() != "Service shop/big"),
     );
-    encoding::encode(all.iter().map(Held::as_change))
+    encoding::encode(all.iter().map(StoredChange::borrowed))
 }
 
 /// Whatever has been let in can be served, listed and withdrawn.
@@ -243,7 +243,7 @@ fn serve(changes: ChangeSet) {
     store.apply(
         changes
             .into_iter()
-            .map(|(origin, _)| (origin, Vec::new()))
+            .map(|change| Change::withdrawal(change.origin))
             .collect(),
     );
     assert_eq!(store.snapshot.name_count(), 0);
@@ -280,7 +280,7 @@ fn check_names(file: &str, text: &[u8]) {
     }
     // A follower must take whatever a feeder can hold.
     let all = Vec::from_iter(fixture.store.all());
-    serve(encoding::decode(&encoding::encode(all.iter().map(Held::as_change))).unwrap());
+    serve(encoding::decode(&encoding::encode(all.iter().map(StoredChange::borrowed))).unwrap());
 }
 
 fn check_resolv_conf(text: &[u8]) {

@@ -83,7 +83,8 @@ impl Fixture {
             _ => &mut self.manifests,
         };
         let outcome = format.load(&path);
-        self.store.apply(format.take_changes());
+        let source = crate::record::Source::named("manifests");
+        self.store.apply_from(source, format.take_changes());
         let folder = format!("{}/", self.folder.path().display());
         let text = |error: &dyn ToString| error.to_string().replace(&folder, "");
         (outcome.map(|faults| faults.iter().map(|fault| text(fault)).collect()))

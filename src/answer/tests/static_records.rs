@@ -15,7 +15,7 @@ fn zone(records: &str) -> Fixture {
 #[test]
 fn a_zone_keeps_its_serial_and_negative_ttl() {
     let mut fixture = zone("@ MX 1 mail\n@ MX 2 mail\nmail A 10.0.0.1\na.b TXT x");
-    fixture.store.snapshot.raise_serial(99);
+    fixture.store.snapshot.set_serial(99);
     fixture.check(
         "? corp.test. SOA
          NOERROR aa

@@ -19,10 +19,19 @@ use crate::health::freshness::Freshness;
 use crate::health::lifecycle::Awaited;
 use crate::metrics::SourceMetrics;
 use crate::net::secure::{Channel, Keys};
-use crate::record::{ChangeSet, OriginKind};
-use crate::registry::Publisher;
+use crate::record::{Change, ChangeSet, Name, Rank, Source};
+use crate::registry::{Declaration, Publisher};
 use crate::snapshot::Current;
 pub use choice::try_feeder;
+
+/// The source of all that a feeder sends, which may have names in `zones`.
+pub fn declaration(zones: Vec<Name>) -> Declaration {
+    Declaration {
+        is_saved: true,
+        gives_serial: true,
+        ..Declaration::new(Source::named(SOURCE), &[], zones)
+    }
+}
 
 pub struct Follower {
     pub config: Arc<Config>,
@@ -159,21 +168,22 @@ impl Follower {
             ));
         }
         // Followers of each other add a hop at each turn. Their own names may drop out, but not the cluster's.
-        if changes
-            .iter()
-            .any(|(origin, _)| origin.hops >= MAX_HOPS && origin.kind == OriginKind::Service)
-        {
+        if changes.iter().any(|Change { origin, .. }| {
+            origin.via.hops >= MAX_HOPS && origin.rank() == Rank::Service
+        }) {
             return Err(io::Error::other(
                 "its names have come through too many feeders",
             ));
         }
         // What this server hears for itself must not outlive that in a dead feeder's copy.
         let (gossips, browses) = (self.config.gossip.listen().is_some(), self.config.mdns.mdns);
-        changes.retain(|(origin, _)| {
-            !(gossips && origin.is_gossiped || browses && origin.kind == OriginKind::Mdns)
-                && origin.hops < MAX_HOPS
+        changes.retain(|Change { origin, .. }| {
+            !(gossips && origin.via.member.is_some() || browses && origin.rank() == Rank::Mdns)
+                && origin.via.hops < MAX_HOPS
         });
-        changes.iter_mut().for_each(|(origin, _)| origin.hops += 1);
+        changes
+            .iter_mut()
+            .for_each(|change| change.origin.via.hops += 1);
         Ok((header, changes))
     }
 

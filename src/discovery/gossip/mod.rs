@@ -27,12 +27,15 @@ use crate::config::Config;
 use crate::metrics::{Metrics, Refusals, SourceMetrics};
 use crate::net::secure::Keys;
 use crate::record::{Name, Source};
-use crate::registry::{Publisher, Registry};
+use crate::registry::{Declaration, Publisher, RegistryBuilder};
 use crate::snapshot::Current;
 use membership::{Identity, Membership};
 use own::Own;
 use served::Served;
 use table::{Full, Parcel, ShareId, Table};
+
+/// The source of the names that other members share.
+pub const SOURCE: Source = Source::named("gossip");
 
 pub struct Gossip {
     config: Arc<Config>,
@@ -59,7 +62,7 @@ struct State {
 
 impl Gossip {
     pub fn new(
-        registry: &mut Registry,
+        registry: &mut RegistryBuilder,
         keys: Keys,
         config: &Arc<Config>,
         metrics: &Arc<Metrics>,
@@ -73,11 +76,11 @@ impl Gossip {
             .and_then(Name::host_text)
             .unwrap_or_else(crate::sys::host_name);
         let skipped = Refusals::new(source.rejected.clone());
-        let publisher = registry.add_source(Source::Gossip, zones);
-        let saved = registry
-            .held()
-            .filter(|held| held.source == Source::Gossip)
-            .collect();
+        let publisher = registry.add_source(Declaration {
+            is_saved: true,
+            ..Declaration::new(SOURCE, &[], zones)
+        });
+        let saved = registry.saved(SOURCE).unwrap_or_default().to_vec();
         Arc::new(Self {
             config: Arc::clone(config),
             current: registry.current(),

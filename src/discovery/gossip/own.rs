@@ -10,8 +10,8 @@ use crate::config::Config;
 use crate::encoding::encode;
 use crate::metrics::Refusals;
 use crate::record::address::{self, IN_ADDR_ARPA, IP6_ARPA};
-use crate::record::{Origin, OriginKind, Records, RecordsBuilder, Source};
-use crate::registry::{Delta, Registry};
+use crate::record::{ChangeRef, Origin, Rank, Records, RecordsBuilder};
+use crate::registry::{Delta, RegistryBuilder};
 use crate::wire::Type;
 
 /// Each part as an encoded change set, with how many names it has. A part is
@@ -19,30 +19,27 @@ use crate::wire::Type;
 pub type Own = BTreeMap<Part, (Vec<u8>, usize)>;
 
 pub fn observe(
-    registry: &mut Registry,
+    registry: &mut RegistryBuilder,
     config: Arc<Config>,
     refusals: Refusals,
 ) -> watch::Receiver<Own> {
     let (sender, receiver) = watch::channel(Own::new());
     let mut origins: BTreeMap<Origin, Vec<Records>> = BTreeMap::new();
-    let (mut listed, mut restored) = (Vec::new(), Vec::from_iter(registry.held()));
+    let mut listed = Vec::new();
     registry.observe(move |delta: &Delta<'_>| {
-        let is_listed = |entry: &&(Part, OriginKind, [Source; 2])| {
-            !entry.2.iter().any(|s| delta.listing.contains(s))
-        };
-        let now_listed: Vec<(Part, OriginKind)> =
-            PARTS.iter().filter(is_listed).map(|p| (p.0, p.1)).collect();
+        let now_listed: Vec<(Part, Rank)> = PARTS
+            .into_iter()
+            .filter(|(_, rank)| delta.has_listed(*rank))
+            .collect();
         let mut has_changed = std::mem::replace(&mut listed, now_listed) != listed;
-        for held in std::mem::take(&mut restored).iter().chain(delta.changes) {
-            if PARTS
-                .iter()
-                .any(|(_, kind, from)| *kind == held.origin.kind && from.contains(&held.source))
-            {
-                let names = held
-                    .names
+        for change in delta.changes {
+            let is_shared_rank = PARTS.iter().any(|(_, rank)| *rank == change.origin.rank());
+            if is_shared_rank && change.origin.via.is_direct() {
+                let names = change
+                    .records
                     .iter()
                     .filter_map(|records| shareable(&config, records));
-                origins.insert(held.origin.clone(), names.collect());
+                origins.insert(Origin::clone(&change.origin), names.collect());
                 has_changed = true;
             }
         }
@@ -55,16 +52,16 @@ pub fn observe(
 }
 
 fn encode_parts(
-    parts: &[(Part, OriginKind)],
+    parts: &[(Part, Rank)],
     origins: &BTreeMap<Origin, Vec<Records>>,
     refusals: &Refusals,
 ) -> Own {
     let (mut own, mut names_left) = (Own::new(), MAX_NAMES);
     for &(part, kind) in parts {
         let (mut changes, mut bytes_left, before) = (Vec::new(), MAX_SHARE_LEN, names_left);
-        for (origin, names) in origins.iter().filter(|(origin, _)| origin.kind == kind) {
+        for (origin, names) in origins.iter().filter(|(origin, _)| origin.rank() == kind) {
             let mut taken = &names[..names.len().min(names_left)];
-            match bytes_left.checked_sub(encode([(origin, taken)]).len()) {
+            match bytes_left.checked_sub(encode([as_change(origin, taken)]).len()) {
                 Some(left) => bytes_left = left,
                 None => taken = &[],
             }
@@ -75,11 +72,19 @@ fn encode_parts(
                 ));
             }
             names_left -= taken.len();
-            changes.extend((!taken.is_empty()).then_some((origin, taken)));
+            changes.extend((!taken.is_empty()).then_some(as_change(origin, taken)));
         }
         own.insert(part, (encode(changes), before - names_left));
     }
     own
+}
+
+fn as_change<'a>(origin: &'a Origin, records: &'a [Records]) -> ChangeRef<'a> {
+    ChangeRef {
+        origin,
+        records,
+        faults: &[],
+    }
 }
 
 /// Zones stay with their servers, and loopback means another machine to another member.
@@ -104,22 +109,10 @@ pub fn shareable(config: &Config, records: &Records) -> Option<Records> {
     Some(kept.build(name)).filter(|kept| !kept.is_empty())
 }
 
-const PARTS: [(Part, OriginKind, [Source; 2]); 3] = [
-    (
-        Part::Files,
-        OriginKind::File,
-        [Source::ZoneFiles, Source::HostsFiles],
-    ),
-    (
-        Part::Labels,
-        OriginKind::Label,
-        [Source::Cluster, Source::Manifests],
-    ),
-    (
-        Part::Annotations,
-        OriginKind::Annotation,
-        [Source::Annotations, Source::Manifests],
-    ),
+const PARTS: [(Part, Rank); 3] = [
+    (Part::Files, Rank::File),
+    (Part::Labels, Rank::Label),
+    (Part::Annotations, Rank::Annotation),
 ];
 pub const MAX_NAMES: usize = 1000;
 pub const MAX_SHARE_LEN: usize = 1 << 20;

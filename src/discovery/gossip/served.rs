@@ -7,37 +7,34 @@ use super::table::{Share, ShareId, Version};
 use crate::config::Config;
 use crate::encoding::decode;
 use crate::metrics::Refusals;
-use crate::record::{ChangeSet, Origin, OriginKind, Records};
-use crate::registry::Held;
+use crate::record::{Change, ChangeSet, MemberName, Origin, Rank, Via};
 
 pub struct Served {
     current: BTreeMap<ShareId, (Version, Vec<Origin>)>,
     /// From the state file. Each stands until its member is heard of, or the grace ends.
-    saved: Vec<Held>,
+    saved: ChangeSet,
 }
 
 impl Served {
-    pub fn new(saved: Vec<Held>) -> Self {
+    pub fn new(saved: ChangeSet) -> Self {
         let current = BTreeMap::new();
         Self { current, saved }
     }
 
     /// The saved names that still stand.
-    pub fn saved(&self) -> impl Iterator<Item = (Origin, Vec<Records>)> {
-        (self.saved.iter()).map(|held| (held.origin.clone(), held.names.to_vec()))
+    pub fn saved(&self) -> impl Iterator<Item = Change> {
+        self.saved.iter().cloned()
     }
 
     /// Withdraws those of each member that `is_settled` accepts.
     pub fn settle_saved(&mut self, is_settled: impl Fn(&str) -> bool) -> ChangeSet {
-        let is_due = |held: &mut Held| {
-            held.origin
-                .id
-                .rsplit_once(AT_MEMBER)
-                .is_none_or(|(_, member)| is_settled(member))
+        let is_due = |change: &mut Change| {
+            let member = change.origin.via.member.as_ref();
+            member.is_none_or(|member| is_settled(member.as_str()))
         };
         self.saved
             .extract_if(.., is_due)
-            .map(|held| (held.origin, Vec::new()))
+            .map(|change| Change::withdrawal(change.origin))
             .collect()
     }
 
@@ -58,14 +55,24 @@ impl Served {
                 continue;
             }
             let accepted = accept(id, share, config, refusals);
-            let origins = accepted.iter().map(|(origin, _)| origin.clone()).collect();
+            let origins = accepted
+                .iter()
+                .map(|change| change.origin.clone())
+                .collect();
             self.current.insert(id.clone(), (share.version, origins));
-            changes.extend(accepted);
+            changes.extend(
+                accepted
+                    .into_iter()
+                    .map(|change| (change.origin, change.records)),
+            );
         }
         for origin in old.into_values().flat_map(|(_, origins)| origins) {
             changes.entry(origin).or_default();
         }
-        changes.into_iter().collect()
+        changes
+            .into_iter()
+            .map(|(origin, records)| Change::new(origin, records))
+            .collect()
     }
 }
 
@@ -78,18 +85,25 @@ fn accept(id: &ShareId, share: &Share, config: &Config, refusals: &Refusals) -> 
         ));
         ChangeSet::new()
     });
-    changes.retain(|(origin, _)| {
+    changes.retain(|change| {
         matches!(
-            origin.kind,
-            OriginKind::File | OriginKind::Label | OriginKind::Annotation
+            change.origin.rank(),
+            Rank::File | Rank::Label | Rank::Annotation
         )
     });
     let mut names_left = MAX_NAMES;
-    for (origin, names) in &mut changes {
-        *origin = Origin {
-            is_gossiped: true,
-            ..Origin::new(origin.kind, format!("{}{AT_MEMBER}{member}", origin.id))
-        };
+    let via = Via {
+        member: Some(MemberName::from(&**member)),
+        hops: 0,
+    };
+    for Change {
+        origin,
+        records: names,
+        faults,
+    } in &mut changes
+    {
+        origin.via = via.clone();
+        faults.clear();
         names.retain(|records| {
             let (name, is_inside) = (records.name(), config.is_in_further_zone(records.name()));
             if !is_inside {
@@ -113,5 +127,3 @@ fn accept(id: &ShareId, share: &Share, config: &Config, refusals: &Refusals) -> 
     }
     changes
 }
-
-const AT_MEMBER: &str = " at the member ";

@@ -4,23 +4,8 @@ use std::sync::Arc;
 
 use crate::apiserver::{Collection, gateway, shapes};
 use crate::config::{Config, PodMode};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Kind {
-    Namespace,
-    Service,
-    EndpointSlice,
-    Endpoints,
-    Pod,
-    Node,
-    Ingress,
-    Gateway,
-    HTTPRoute,
-    GRPCRoute,
-    TLSRoute,
-    TCPRoute,
-    UDPRoute,
-}
+pub use crate::record::Kind;
+use crate::record::ObjectKey;
 
 /// Which names an object is read for. A Service may be read for all three.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -36,22 +21,6 @@ pub type Table = (Kind, Purpose);
 pub type Key = Arc<str>;
 
 impl Kind {
-    pub const ALL: [Self; 13] = [
-        Self::Namespace,
-        Self::Service,
-        Self::EndpointSlice,
-        Self::Endpoints,
-        Self::Pod,
-        Self::Node,
-        Self::Ingress,
-        Self::Gateway,
-        Self::HTTPRoute,
-        Self::GRPCRoute,
-        Self::TLSRoute,
-        Self::TCPRoute,
-        Self::UDPRoute,
-    ];
-
     /// The API group, which is empty for the core one, and the resource.
     pub fn resource(self) -> (&'static str, &'static str) {
         match self {
@@ -129,4 +98,13 @@ impl Kind {
 /// The namespace and the name. A Namespace's key is its own namespace.
 pub fn split(key: &str) -> (&str, &str) {
     key.split_once('/').unwrap_or((key, ""))
+}
+
+/// The key as an origin holds it.
+pub fn object_key(kind: Kind, key: &str) -> ObjectKey {
+    if matches!(kind, Kind::Namespace | Kind::Node) {
+        return ObjectKey::new(None, key);
+    }
+    let (namespace, name) = split(key);
+    ObjectKey::new(Some(namespace), name)
 }

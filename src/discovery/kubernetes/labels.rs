@@ -6,11 +6,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use super::cluster;
-use super::kinds::{Key, Kind, Purpose};
+use super::kinds::{Key, Kind, Purpose, object_key};
 use super::tables::{self, Tables};
 use crate::apiserver::{Encoded, shapes};
 use crate::config::Config;
-use crate::record::{ChangeSet, Name, Origin, OriginKind, Records, RecordsBuilder};
+use crate::record::{Change, ChangeSet, Name, Origin, Records, RecordsBuilder, Role};
 
 /// A Service, or one of its slices. Controllers copy the label down to those.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -75,7 +75,8 @@ impl Relations {
     pub fn take_changes(&mut self, config: &Config, tables: &Tables) -> ChangeSet {
         let change = |service: Key| {
             let records = records(config.ttl, tables, &service);
-            (Origin::new(OriginKind::Label, service), records)
+            let key = object_key(Kind::Service, &service);
+            Change::new(Origin::object(Role::Label, Kind::Service, key), records)
         };
         let changed = std::mem::take(&mut self.changed_services);
         changed.into_iter().map(change).collect()

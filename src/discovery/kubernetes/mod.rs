@@ -10,6 +10,7 @@ mod index;
 mod kinds;
 mod labels;
 mod manifests;
+pub mod sources;
 mod tables;
 #[cfg(test)]
 mod tests;

@@ -284,7 +284,7 @@ fn a_relist_changes_nothing_until_it_is_complete() {
     assert_eq!(index.commit(listing), 2);
     let changes = index.take_changes().into_iter();
     let counts: BTreeMap<_, _> = changes
-        .map(|(o, names)| (o.to_string(), names.len()))
+        .map(|change| (change.origin.to_string(), change.records.len()))
         .collect();
     let want = [("Service default/gone", 0), ("Service default/moved", 1)];
     assert_eq!(

@@ -16,8 +16,8 @@ use hickory_proto::op::{Message, MessageType, OpCode, Query, ResponseCode};
 
 use crate::config::Config;
 use crate::metrics::{Metrics, Refusals};
-use crate::record::{Name, Origin, OriginKind, RecordsBuilder, Source};
-use crate::registry::{Publisher, Registry};
+use crate::record::{Change, Name, Origin, Rank, RecordsBuilder, Source, Subject};
+use crate::registry::{Declaration, Publisher, RegistryBuilder};
 use crate::snapshot::{Current, Snapshot};
 use crate::wire::NameBuf;
 pub use announce::Announcer;
@@ -47,7 +47,7 @@ struct Schedule {
 
 impl Browser {
     pub fn new(
-        registry: &mut Registry,
+        registry: &mut RegistryBuilder,
         config: &Arc<Config>,
         metrics: &Metrics,
     ) -> Result<Self, String> {
@@ -62,7 +62,11 @@ impl Browser {
         Ok(Self {
             config: Arc::clone(config),
             current: registry.current(),
-            publisher: registry.add_source(Source::Mdns, Vec::from_iter(awaited)),
+            publisher: registry.add_source(Declaration::new(
+                Source::named("mdns"),
+                &[Rank::Mdns],
+                Vec::from_iter(awaited),
+            )),
             cache: Cache::new(flags.cluster_id.clone(), flags.mdns_grace),
             links: Links::default(),
             verifier: trust.transpose()?.map(Verifier::new),
@@ -185,8 +189,8 @@ impl Browser {
                     .for_each(|ip| _ = records.add_address(self.config.ttl, *ip));
                 records.build(name.as_ref())
             });
-            (
-                Origin::new(OriginKind::Mdns, name.to_string()),
+            Change::new(
+                Origin::new(Subject::Mdns(name.clone())),
                 Vec::from_iter(records),
             )
         };

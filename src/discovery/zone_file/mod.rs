@@ -12,7 +12,7 @@ use std::path::Path;
 use super::files::Format;
 use crate::config::ZoneFile;
 use crate::files::text::{self, FileError};
-use crate::record::{ChangeSet, Name, Origin, OriginKind, Records, RecordsBuilder};
+use crate::record::{Change, ChangeSet, Name, Origin, Records, RecordsBuilder, Subject};
 use crate::wire::Type;
 use entries::{Entry, Splitter};
 
@@ -39,11 +39,11 @@ impl Format for ZoneFiles {
         // One file may serve several zones, each under its own origin.
         let mut changes = ChangeSet::new();
         for file in self.files.iter().filter(|file| file.path == path) {
-            let id = match &file.origin {
-                Some(origin) => format!("{origin}={}", path.display()),
-                None => path.display().to_string(),
-            };
-            changes.push((Origin::new(OriginKind::File, id), read(file, self.ttl)?));
+            let origin = Origin::new(Subject::File {
+                path: path.into(),
+                zone: file.origin.clone().map(Into::into),
+            });
+            changes.push(Change::new(origin, read(file, self.ttl)?));
         }
         self.changes.append(&mut changes);
         Ok(Vec::new())

@@ -16,7 +16,7 @@ use crate::encoding::feed::{HEARTBEAT_INTERVAL, Header, Status};
 use crate::health::freshness::Freshness;
 use crate::metrics::{Metrics, Refusals};
 use crate::net::secure::{Channel, Keys};
-use crate::registry::{Delta, Held, Inspector, Registry};
+use crate::registry::{Delta, Inspector, RegistryBuilder, StoredChange};
 use crate::snapshot::Current;
 use log::{Log, TooSlow};
 
@@ -42,7 +42,7 @@ struct Encoded {
 
 impl Feeder {
     pub fn new(
-        registry: &mut Registry,
+        registry: &mut RegistryBuilder,
         keys: Keys,
         freshness: &Freshness,
         metrics: &Arc<Metrics>,
@@ -89,7 +89,7 @@ impl Feeder {
             serial: delta.serial,
             status: self.status(),
         };
-        let message = header.with(&encode(delta.changes.iter().map(Held::as_change)));
+        let message = header.with(&encode(delta.changes.iter().map(StoredChange::borrowed)));
         self.log
             .send_modify(|log| log.push(message.into(), Instant::now()));
     }
@@ -176,7 +176,9 @@ impl Feeder {
             (Vec::from_iter(store.all()), feeder.log.borrow().end())
         };
         let (all, position) = self.inspector.inspect(inspect).await?;
-        let part = |held: &[Held]| Header::Part.with(&encode(held.iter().map(Held::as_change)));
+        let part = |held: &[StoredChange]| {
+            Header::Part.with(&encode(held.iter().map(StoredChange::borrowed)))
+        };
         let parts =
             tokio::task::spawn_blocking(move || all.chunks(ORIGINS_IN_PART).map(part).collect());
         let (parts, made) = (parts.await.ok()?, Instant::now());

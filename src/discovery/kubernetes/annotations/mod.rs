@@ -16,11 +16,13 @@ use std::net::IpAddr;
 
 use foldhash::HashMap;
 
-use super::kinds::{Key, Kind, Purpose};
+use super::kinds::{Key, Kind, Purpose, object_key};
 use super::tables::{self, Tables};
 use crate::apiserver::{Encoded, shapes};
 use crate::config::Config;
-use crate::record::{ChangeSet, Name, Origin, OriginKind, Records, RecordsBuilder};
+use crate::record::{
+    Cause, Change, ChangeSet, Fault, Name, ObjectKey, Origin, Records, RecordsBuilder, Role,
+};
 use crate::wire::Type;
 pub use objects::Object;
 use objects::{Claim, Destination, Node, Offer, Side, Target};
@@ -60,8 +62,6 @@ type Id = (Kind, Key);
 pub struct Relations {
     dependents: HashMap<Dependency, BTreeSet<Id>>,
     changed: BTreeSet<Id>,
-    /// The faults that were last logged for each object.
-    reported: HashMap<Id, BTreeSet<String>>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -110,18 +110,15 @@ impl Relations {
     pub fn take_changes(&mut self, config: &Config, tables: &Tables) -> ChangeSet {
         let mut changes = ChangeSet::new();
         for id in std::mem::take(&mut self.changed) {
-            let origin = Origin::new(OriginKind::Annotation, format!("{:?} {}", id.0, id.1));
-            let mut faults = BTreeSet::new();
+            let origin = Origin::object(Role::Annotation, id.0, object_key(id.0, &id.1));
+            let mut faults = Vec::new();
             let records = get(tables, id.0, &id.1)
                 .map(|object| records(config, tables, &id, object, &mut faults));
-            let reported = self.reported.remove(&id).unwrap_or_default();
-            for fault in faults.difference(&reported) {
-                tracing::warn!("{origin}: {fault}");
-            }
-            if !faults.is_empty() {
-                self.reported.insert(id, faults);
-            }
-            changes.push((origin, records.unwrap_or_default()));
+            changes.push(Change {
+                origin,
+                records: records.unwrap_or_default(),
+                faults,
+            });
         }
         changes
     }
@@ -143,9 +140,10 @@ fn records(
     tables: &Tables,
     (kind, key): &Id,
     object: &Object,
-    faults: &mut BTreeSet<String>,
+    faults: &mut Vec<Fault>,
 ) -> Vec<Records> {
-    faults.extend(object.faults.iter().cloned());
+    let skipped = |text: &String| Fault::new(Cause::SkippedValue(text.as_str().into()));
+    faults.extend(object.faults.iter().map(skipped));
     let refused = object
         .refused
         .iter()
@@ -159,14 +157,11 @@ fn records(
         }
     }
     let ttl = object.ttl.unwrap_or(config.ttl);
+    let key = object_key(*kind, key);
     let build = |(name, destination): (Name, Destination)| {
-        if let Err(fault) = config
-            .check_in_zones(&name)
-            .and_then(|()| check_reserved(config, key, &name))
-        {
-            let note = Records::noting(name.as_ref(), &fault);
-            faults.insert(fault);
-            return note;
+        if let Some(cause) = refusal(config, &key, &name) {
+            faults.push(Fault::about(name, cause));
+            return None;
         }
         let mut records = RecordsBuilder::default();
         for &address in &destination.addresses {
@@ -175,26 +170,30 @@ fn records(
         // A CNAME must stand alone, so addresses win, and then the first host.
         if destination.addresses.is_empty() {
             let Some(host) = destination.hosts.iter().find(|host| **host != name) else {
-                return Records::noting(name.as_ref(), "it has no address yet; check its status");
+                faults.push(Fault::about(name, Cause::NoAddress));
+                return None;
             };
             records.add(Type::CNAME, ttl, host.bytes());
         }
-        records.build(name.as_ref())
+        Some(records.build(name.as_ref()))
     };
-    destinations.into_iter().map(build).collect()
+    destinations.into_iter().filter_map(build).collect()
 }
 
-/// Whoever holds `api.internal` receives the cluster's credentials.
-fn check_reserved(config: &Config, key: &str, name: &Name) -> Result<(), String> {
+/// Why the object at `key` may not give `name`, if it may not.
+fn refusal(config: &Config, key: &ObjectKey, name: &Name) -> Option<Cause> {
+    if config.is_in_cluster_domain(name.as_ref()) {
+        return Some(Cause::InClusterDomain);
+    }
+    if config.check_in_zones(name).is_err() {
+        return Some(Cause::OutsideZones);
+    }
+    // Whoever holds `api.internal` receives the cluster's credentials.
     let is_internal = config
         .internal_zone()
         .is_some_and(|zone| name.as_ref().is_within(zone.as_ref()));
-    match is_internal && !key.starts_with("kube-system/") {
-        true => Err(format!(
-            "{name} is in the zone that only kube-system may name; choose another"
-        )),
-        false => Ok(()),
-    }
+    let is_trusted = key.namespace() == Some("kube-system");
+    (is_internal && !is_trusted).then_some(Cause::ReservedZone)
 }
 
 /// Nothing if the object that the claim depends on is missing.

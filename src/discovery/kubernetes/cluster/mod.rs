@@ -13,11 +13,11 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::kinds::{Key, Kind, Purpose, split};
+use super::kinds::{Key, Kind, Purpose, object_key, split};
 use super::tables::{self, Tables};
 use crate::config::Config;
 use crate::discovery::apex;
-use crate::record::{ChangeSet, Endpoints, Origin, OriginKind, Records, Search};
+use crate::record::{Change, ChangeSet, Endpoints, Origin, Records, Role, Search, Subject};
 use objects::Service;
 pub use objects::{Object, reduce, slice};
 
@@ -53,8 +53,8 @@ struct Holders {
 impl Relations {
     pub fn new(config: Arc<Config>, server_addresses: &[IpAddr]) -> Self {
         let mut first_changes = apex::zones(config.cluster_zones(), server_addresses, config.ttl);
-        let origin = Origin::new(OriginKind::Zone, "of the cluster");
-        first_changes.push((origin, names::fixed(&config)));
+        let origin = Origin::new(Subject::ClusterDomain);
+        first_changes.push(Change::new(origin, names::fixed(&config)));
         Self {
             config,
             slices: HashMap::default(),
@@ -69,11 +69,10 @@ impl Relations {
         let mut changes = std::mem::take(&mut self.first_changes);
         for name in std::mem::take(&mut self.changed_namespaces) {
             let records = self.namespace_records(tables, &name);
-            changes.push((Origin::new(OriginKind::Namespace, name), records));
+            changes.push(Change::new(origin(Kind::Namespace, &name), records));
         }
         for key in std::mem::take(&mut self.changed_services) {
-            let records = self.service_records(tables, &key);
-            changes.push((Origin::new(OriginKind::Service, key), records));
+            changes.push(self.service_change(tables, &key));
         }
         changes
     }
@@ -200,16 +199,18 @@ impl Relations {
         }
     }
 
-    fn service_records(&self, tables: &Tables, key: &str) -> Vec<Records> {
+    fn service_change(&self, tables: &Tables, key: &str) -> Change {
+        let origin = origin(Kind::Service, key);
         let (namespace, name) = split(key);
         match get(tables, Kind::Service, key) {
             Some(Object::Service(service)) if self.is_served(tables, namespace) => names::service(
                 &self.config,
+                origin,
                 [name, namespace],
                 service,
                 &self.endpoints(tables, key),
             ),
-            _ => Vec::new(),
+            _ => Change::withdrawal(origin),
         }
     }
 
@@ -230,6 +231,10 @@ impl Relations {
             )),
         }
     }
+}
+
+fn origin(kind: Kind, key: &str) -> Origin {
+    Origin::object(Role::ClusterDomain, kind, object_key(kind, key))
 }
 
 pub fn is_headless(tables: &Tables, service: &str) -> Option<bool> {

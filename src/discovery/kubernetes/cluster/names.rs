@@ -8,7 +8,8 @@ use std::sync::Arc;
 use super::objects::Service;
 use crate::config::{Config, PodMode};
 use crate::record::{
-    self, Derived, Endpoints, Name, Pods, Records, RecordsBuilder, Search, srv_data,
+    self, Cause, Change, Derived, Endpoints, Fault, Name, Origin, Pods, Records, RecordsBuilder,
+    Search, srv_data,
 };
 use crate::wire::Type;
 
@@ -56,10 +57,11 @@ pub fn namespace(
 
 pub fn service(
     config: &Config,
+    origin: Origin,
     [name, namespace]: [&str; 2],
     service: &Service,
     endpoints: &Arc<Endpoints>,
-) -> Vec<Records> {
+) -> Change {
     let ttl = config.ttl;
     let mut records = RecordsBuilder::default();
     match service {
@@ -70,10 +72,12 @@ pub fn service(
             if endpoints.is_empty() && (is_headless || config.ignore_empty_services) {
                 let names = (config.cluster_domain.iter())
                     .flat_map(|domain| domain.prefixed(&[name, namespace, "svc"]));
-                let why = "it has no ready endpoints; check its selector, and its pods' readiness";
-                return names
-                    .map(|name| Records::noting(name.as_ref(), why))
-                    .collect();
+                let faults = names.map(|name| Fault::about(name, Cause::NoReadyEndpoints));
+                return Change {
+                    origin,
+                    records: Vec::new(),
+                    faults: faults.collect(),
+                };
             }
             let own = cluster_ips.iter().copied();
             for address in own.chain(endpoints.addresses().take_while(|_| is_headless)) {
@@ -98,7 +102,7 @@ pub fn service(
         names.extend(full_name.map(|name| records.build(name.as_ref())));
     }
     names.extend(flat);
-    names
+    Change::new(origin, names)
 }
 
 /// `<service>.<namespace>.<flat domain>`, unless the specification claims that name.

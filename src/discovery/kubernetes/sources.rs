@@ -1,0 +1,33 @@
+//! Declares the three sources that read Kubernetes objects.
+
+use crate::record::{Name, Rank, Source};
+use crate::registry::Declaration;
+
+/// The watches that give the cluster domain, and the names of labelled Services.
+pub fn cluster(zones: Vec<Name>) -> Declaration {
+    let ranks = &[Rank::Service, Rank::Namespace, Rank::Zone, Rank::Label];
+    Declaration {
+        is_saved: true,
+        ..Declaration::new(Source::named("cluster"), ranks, zones)
+    }
+}
+
+/// The watches that give the names which objects ask for.
+pub fn annotations(zones: Vec<Name>) -> Declaration {
+    Declaration {
+        is_saved: true,
+        ..Declaration::new(Source::named("annotations"), &[Rank::Annotation], zones)
+    }
+}
+
+/// Files that stand in for all the watches.
+pub fn manifests(zones: Vec<Name>) -> Declaration {
+    let ranks = &[
+        Rank::Service,
+        Rank::Namespace,
+        Rank::Zone,
+        Rank::Label,
+        Rank::Annotation,
+    ];
+    Declaration::new(Source::named("manifests"), ranks, zones)
+}

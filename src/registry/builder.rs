@@ -1,0 +1,177 @@
+//! Gathers the sources and observers, and then makes the registry.
+
+use std::sync::Arc;
+
+use tokio::sync::{mpsc, watch};
+
+use super::declaration::{Declaration, Listing, SourceState};
+use super::delta::{Delta, Observer};
+use super::handles::{FaultReporter, Inspection, Inspector, Message, Publisher};
+use super::store::Store;
+use super::writer::{FirstListing, Inbox, Outputs, Registry, Sources};
+use crate::health::lifecycle::Lifecycle;
+use crate::metrics::Metrics;
+use crate::record::{Change, ChangeSet, Source};
+use crate::snapshot::Current;
+
+/// A registry that is being put together.
+///
+/// Its methods may be called in any order. They only take notes and give out
+/// handles, and [`RegistryBuilder::build`] acts on all the notes at once.
+pub struct RegistryBuilder {
+    setup: Setup,
+    declarations: Vec<Declaration>,
+    observers: Vec<Observer>,
+    current: Current,
+    serials: watch::Sender<u32>,
+    message_sender: mpsc::UnboundedSender<Message>,
+    inspection_sender: mpsc::UnboundedSender<Inspection>,
+    inbox: Inbox,
+}
+
+/// What must be known before any source is declared.
+pub struct Setup {
+    pub lifecycle: Lifecycle,
+    pub metrics: Arc<Metrics>,
+    pub saved: SavedNames,
+    /// Whether every zone gets this server's own serial. Secondaries need one that
+    /// rises with each change, which neither a zone file's nor a feeder's does.
+    pub overrides_serials: bool,
+}
+
+/// What an earlier process left. Each source's part is served until that source has listed.
+#[derive(Default)]
+pub struct SavedNames {
+    pub serial: u32,
+    /// A section of a source that is never declared is dropped.
+    pub sections: Vec<(Source, ChangeSet)>,
+}
+
+impl Setup {
+    /// A registry with nothing saved, which keeps the serials of zone files.
+    pub fn new(lifecycle: Lifecycle, metrics: Arc<Metrics>) -> Self {
+        Self {
+            lifecycle,
+            metrics,
+            saved: SavedNames::default(),
+            overrides_serials: false,
+        }
+    }
+}
+
+impl RegistryBuilder {
+    /// Begins a registry that has no sources yet.
+    pub fn new(setup: Setup) -> Self {
+        let (message_sender, messages) = mpsc::unbounded_channel();
+        let (inspection_sender, inspections) = mpsc::unbounded_channel();
+        Self {
+            setup,
+            declarations: Vec::new(),
+            observers: Vec::new(),
+            current: Current::default(),
+            serials: watch::Sender::new(0),
+            message_sender,
+            inspection_sender,
+            inbox: Inbox {
+                messages,
+                inspections,
+            },
+        }
+    }
+
+    /// Declares a source, and returns the handle for its changes.
+    pub fn add_source(&mut self, declaration: Declaration) -> Publisher {
+        let publisher = Publisher {
+            source: declaration.source,
+            ranks: declaration.ranks,
+            is_restored: self.saved(declaration.source).is_some(),
+            sender: self.message_sender.clone(),
+        };
+        self.declarations.push(declaration);
+        publisher
+    }
+
+    /// Has `observer` called after each publish. It holds up the next, so it must be quick.
+    pub fn observe(&mut self, observer: impl FnMut(&Delta<'_>) + Send + 'static) {
+        self.observers.push(Box::new(observer));
+    }
+
+    /// The origins that will stand in for the first listing of `source`.
+    pub fn saved(&self, source: Source) -> Option<&[Change]> {
+        let sections = &self.setup.saved.sections;
+        let (_, changes) = sections.iter().rfind(|(owner, _)| *owner == source)?;
+        Some(changes)
+    }
+
+    /// Where the snapshots will be published.
+    pub fn current(&self) -> Current {
+        Arc::clone(&self.current)
+    }
+
+    /// Where each new serial will be announced.
+    pub fn serials(&self) -> watch::Receiver<u32> {
+        self.serials.subscribe()
+    }
+
+    /// A handle for reading origins and faults.
+    pub fn inspector(&self) -> Inspector {
+        Inspector(self.inspection_sender.clone())
+    }
+
+    /// A handle for the faults of files.
+    pub fn fault_reporter(&self) -> FaultReporter {
+        FaultReporter(self.message_sender.clone())
+    }
+
+    /// Publishes the first snapshot, which holds the saved names.
+    pub fn build(mut self) -> Registry {
+        let mut store = Store::new(self.setup.overrides_serials);
+        store.snapshot.set_serial(self.setup.saved.serial);
+
+        let has_given_serial = self.declarations.iter().any(|source| source.gives_serial);
+        let mut sources = Sources {
+            states: Vec::new(),
+            awaited: Vec::new(),
+            gives_serial: has_given_serial && !self.setup.overrides_serials,
+        };
+        self.declarations.sort_by_key(|declared| declared.source);
+        for declaration in self.declarations {
+            let source = declaration.source;
+            let sections = &mut self.setup.saved.sections;
+            let saved = sections
+                .extract_if(.., |(owner, _)| *owner == source)
+                .last();
+
+            let listing = if let Some((_, changes)) = saved {
+                store.stage(source, changes);
+                Listing::Restored
+            } else {
+                let wait = || {
+                    self.setup
+                        .lifecycle
+                        .wait_for(format!("the source `{source}`"))
+                };
+                sources.awaited.push(FirstListing {
+                    source,
+                    zones: declaration.zones,
+                    _readiness: declaration.is_awaited.then(wait),
+                });
+                Listing::Missing
+            };
+            sources.states.push(SourceState {
+                source,
+                ranks: declaration.ranks,
+                is_saved: declaration.is_saved,
+                listing,
+            });
+        }
+
+        let outputs = Outputs {
+            current: self.current,
+            serials: self.serials,
+            observers: self.observers,
+            metrics: self.setup.metrics,
+        };
+        Registry::start(store, sources, self.inbox, outputs)
+    }
+}

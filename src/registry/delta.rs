@@ -1,0 +1,32 @@
+//! What the registry tells its observers after each publish.
+
+use super::declaration::{Listing, SourceState};
+use super::store::StoredChange;
+use crate::record::Rank;
+
+/// The origins that one publish changed. For the names that it changed, see
+/// `Snapshot::changed_since`.
+///
+/// The first delta holds the origins that were restored from the state file.
+pub struct Delta<'d> {
+    /// An origin may change and leave the snapshot as it was, if another outranks it.
+    pub changes: &'d [StoredChange],
+    pub serial: u32,
+    /// Every declared source, sorted by name.
+    pub sources: &'d [SourceState],
+    /// Whether the snapshot before this one had every source's names.
+    pub was_complete: bool,
+}
+
+/// Called on the registry's thread after each publish.
+pub(super) type Observer = Box<dyn FnMut(&Delta<'_>) + Send>;
+
+impl Delta<'_> {
+    /// Whether every source that reads origins of `rank` for itself has listed them.
+    pub fn has_listed(&self, rank: Rank) -> bool {
+        self.sources
+            .iter()
+            .filter(|state| state.ranks.contains(&rank))
+            .all(|state| state.listing == Listing::Done)
+    }
+}

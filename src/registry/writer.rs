@@ -1,0 +1,258 @@
+//! The registry's loop: it applies what the sources have queued, and publishes once.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{mpsc, watch};
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::declaration::{Listing, SourceState};
+use super::delta::{Delta, Observer};
+use super::faults;
+use super::handles::{Inspection, Message, Update};
+use super::serial::SerialClock;
+use super::store::{Store, StoredChange};
+use crate::health::lifecycle::Awaited;
+use crate::metrics::Metrics;
+use crate::record::{Name, Source};
+use crate::snapshot::{Current, Snapshot};
+use crate::sys;
+
+/// The only writer of the snapshot. A `RegistryBuilder` makes it.
+pub struct Registry {
+    store: Store,
+    sources: Sources,
+    inbox: Inbox,
+    outputs: Outputs,
+    serial_clock: SerialClock,
+    /// Old snapshots are held until their readers let go, since freeing one on
+    /// a query thread would stall answers.
+    retired: Vec<Arc<Snapshot>>,
+    /// Whether the last published snapshot had every source's names.
+    was_complete: bool,
+}
+
+/// What the registry keeps of the declarations.
+pub(super) struct Sources {
+    pub states: Vec<SourceState>,
+    /// One entry for each source whose listing is [`Listing::Missing`].
+    pub awaited: Vec<FirstListing>,
+    /// Whether the serial comes from a source, and not from the clock.
+    pub gives_serial: bool,
+}
+
+/// What is held back until a source has listed.
+pub(super) struct FirstListing {
+    pub source: Source,
+    /// No name in these is denied.
+    pub zones: Vec<Name>,
+    /// The server is not ready until this is dropped.
+    pub _readiness: Option<Awaited>,
+}
+
+/// The receiving ends of the handles.
+pub(super) struct Inbox {
+    pub messages: mpsc::UnboundedReceiver<Message>,
+    pub inspections: mpsc::UnboundedReceiver<Inspection>,
+}
+
+/// Everyone who is told of a publish.
+pub(super) struct Outputs {
+    pub current: Current,
+    pub serials: watch::Sender<u32>,
+    pub observers: Vec<Observer>,
+    pub metrics: Arc<Metrics>,
+}
+
+/// What the updates that are published together have in them.
+#[derive(Default)]
+struct Batch {
+    has_first_listing: bool,
+    has_whole_listing: bool,
+    /// When the sources learned of each change, first listings aside.
+    observed: Vec<std::time::Instant>,
+    /// Dropped after the publish, so that "ready" never runs ahead of the answers.
+    arrived: Vec<FirstListing>,
+}
+
+impl Registry {
+    /// Publishes what has been staged in `store` as the first snapshot.
+    pub(super) fn start(store: Store, sources: Sources, inbox: Inbox, outputs: Outputs) -> Self {
+        let mut registry = Self {
+            store,
+            sources,
+            inbox,
+            outputs,
+            serial_clock: SerialClock::default(),
+            retired: Vec::new(),
+            was_complete: false,
+        };
+        let restored = registry.store.commit();
+        registry.mark_incomplete_zones();
+        registry.publish(&restored.changes);
+        faults::log(&restored.new_faults);
+        registry
+    }
+
+    /// Serves the handles for as long as the process runs.
+    pub async fn run(mut self) {
+        let mut messages = Vec::new();
+        let mut retire_pause = MIN_RETIRE_PAUSE;
+        loop {
+            let serial_due = self.serial_clock.due();
+            tokio::select! {
+                () = sleep_until(serial_due.unwrap_or_else(Instant::now)), if serial_due.is_some() => {
+                    self.catch_up_serial();
+                }
+                // This gives 0 once every sender is gone, and then there is nothing to wait for.
+                1.. = self.inbox.messages.recv_many(&mut messages, usize::MAX) => {
+                    self.handle_messages(messages.drain(..));
+                    retire_pause = MIN_RETIRE_PAUSE;
+                }
+                Some(inspect) = self.inbox.inspections.recv() => inspect(&self.store),
+                () = sleep(retire_pause), if !self.retired.is_empty() => {
+                    retire_pause = MAX_RETIRE_PAUSE.min(retire_pause * 2);
+                }
+                // The other tasks of this thread run only while the registry does.
+                else => std::future::pending().await,
+            }
+            self.free_retired();
+        }
+    }
+
+    /// Applies all that has been queued, for a caller that does not [`Self::run`] the registry.
+    pub fn drain(&mut self) -> &Store {
+        let queued = std::iter::from_fn(|| self.inbox.messages.try_recv().ok());
+        let messages: Vec<Message> = queued.collect();
+        self.handle_messages(messages);
+        &self.store
+    }
+
+    pub(super) fn free_retired(&mut self) {
+        self.retired.retain(|old| Arc::strong_count(old) > 1);
+    }
+
+    fn handle_messages(&mut self, messages: impl IntoIterator<Item = Message>) {
+        let old_serial = self.store.snapshot.serial();
+        let mut batch = Batch::default();
+        for message in messages {
+            match message {
+                Message::Update(update) => self.stage(update, &mut batch),
+                Message::ReadingFaults {
+                    source,
+                    origin,
+                    faults,
+                } => self.store.stage_reading_faults(source, origin, faults),
+            }
+        }
+        let committed = self.store.commit();
+
+        let needs_new_serial = committed.has_changed_snapshot || batch.has_first_listing;
+        if needs_new_serial && !self.sources.gives_serial {
+            let now = sys::unix_time();
+            let serial = self
+                .serial_clock
+                .advance(old_serial, now, batch.has_first_listing);
+            self.store.snapshot.set_serial(serial);
+        }
+        if batch.has_first_listing {
+            self.mark_incomplete_zones();
+        }
+
+        let has_news = !committed.changes.is_empty()
+            || batch.has_first_listing
+            || self.store.snapshot.serial() != old_serial;
+        if has_news {
+            self.publish(&committed.changes);
+        }
+        if committed.has_changed_snapshot {
+            for start in &batch.observed {
+                let delay = start.elapsed().as_secs_f64();
+                self.outputs.metrics.publish_delay.observe(delay);
+            }
+        }
+        faults::log(&committed.new_faults);
+
+        drop(committed);
+        if batch.has_whole_listing {
+            sys::release_free_memory();
+        }
+    }
+
+    fn stage(&mut self, mut update: Update, batch: &mut Batch) {
+        let source = update.source;
+        let is_first_listing = self.sources.mark_listed(source);
+        if is_first_listing {
+            let awaited = &mut self.sources.awaited;
+            batch
+                .arrived
+                .extend(awaited.extract_if(.., |first| first.source == source));
+            batch.has_first_listing = true;
+        }
+        if is_first_listing || update.is_whole {
+            self.store.withdraw_others(source, &mut update.changes);
+            batch.has_whole_listing = true;
+        }
+
+        let has_changed_origins = self.store.stage(source, update.changes);
+        if has_changed_origins && !is_first_listing {
+            batch.observed.push(update.observed);
+        }
+        if self.sources.gives_serial
+            && let Some(serial) = update.serial
+        {
+            self.store.snapshot.set_serial(serial);
+        }
+    }
+
+    fn catch_up_serial(&mut self) {
+        let last = self.store.snapshot.serial();
+        let serial = self.serial_clock.catch_up(last, sys::unix_time());
+        self.store.snapshot.set_serial(serial);
+        self.publish(&[]);
+    }
+
+    fn mark_incomplete_zones(&mut self) {
+        let zones = self.sources.awaited.iter().flat_map(|first| &first.zones);
+        self.store.snapshot.set_incomplete(zones.cloned().collect());
+    }
+
+    fn publish(&mut self, changes: &[StoredChange]) {
+        let snapshot = Arc::new(self.store.snapshot.clone());
+        let delta = Delta {
+            changes,
+            serial: snapshot.serial(),
+            sources: &self.sources.states,
+            was_complete: self.was_complete,
+        };
+        self.was_complete = snapshot.is_complete();
+
+        let outputs = &mut self.outputs;
+        outputs.metrics.names.set(snapshot.name_count() as i64);
+        outputs.metrics.publishes.inc();
+        self.retired.push(outputs.current.swap(snapshot));
+
+        if *outputs.serials.borrow() != delta.serial {
+            outputs.serials.send_replace(delta.serial);
+        }
+        for observer in &mut outputs.observers {
+            observer(&delta);
+        }
+    }
+}
+
+impl Sources {
+    /// Returns whether this is the source's first listing.
+    fn mark_listed(&mut self, source: Source) -> bool {
+        let Some(state) = self.states.iter_mut().find(|state| state.source == source) else {
+            return false;
+        };
+        let before = std::mem::replace(&mut state.listing, Listing::Done);
+        before != Listing::Done
+    }
+}
+
+/// How soon to look again at an old snapshot that a reader still held. A query
+/// lets go at once, but a zone transfer may not for minutes, so the pause doubles.
+const MIN_RETIRE_PAUSE: Duration = Duration::from_millis(100);
+const MAX_RETIRE_PAUSE: Duration = Duration::from_secs(30);
