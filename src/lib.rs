@@ -51,6 +51,6 @@ pub mod unstable {
     pub use crate::discovery::kubernetes::{Index, Manifests};
     pub use crate::registry::Store;
     pub use crate::snapshot::Snapshot;
-    pub use crate::sys::{Inbox, Outbox, Route, bind_udp};
+    pub use crate::sys::{Flow, Inbox, Outbox, bind_udp};
     pub use crate::wire::{Query, Transport};
 }

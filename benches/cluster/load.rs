@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
-use rollcall::unstable::{Inbox, Outbox, Route, bind_udp};
+use rollcall::unstable::{Flow, Inbox, Outbox, bind_udp};
 
 use crate::reference::{self, NAMESPACES, SERVICES, Service};
 use crate::support::dns;
@@ -190,8 +190,8 @@ impl Load {
 }
 
 /// From the address of one of the clients.
-pub fn route(server: SocketAddr, client: usize) -> Route {
-    Route {
+pub fn route(server: SocketAddr, client: usize) -> Flow {
+    Flow {
         remote: server,
         local: Some(Ipv4Addr::new(127, 1, 0, 1 + (client % CLIENTS) as u8).into()),
         interface: 0,

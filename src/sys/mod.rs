@@ -1,22 +1,27 @@
-//! System calls. Everything that is unsafe, or particular to Linux, is here.
+//! System calls, behind safe interfaces. Everything that is unsafe, or particular
+//! to Linux, is here.
 
 #![allow(unsafe_code)]
 
+mod acceptor;
+mod activation;
 mod batch;
 pub mod children;
 mod file;
-mod inherit;
 pub mod netlink;
 mod process;
 mod socket;
+mod thread;
+mod unix_socket;
 
-pub use batch::{Inbox, Outbox, Route};
+pub use acceptor::Acceptor;
+pub use activation::activated_sockets;
+pub use batch::{Flow, Inbox, Outbox};
 pub use file::{FileVersion, copy_attributes};
-pub use inherit::{activated_sockets, bind_unix, connect_unix, receive_socket, send_socket};
-pub use process::{
-    host_name, interrupt, prefer_quick_turns, raise_open_file_limit, release_free_memory, unix_time,
-};
+pub use process::{host_name, raise_open_file_limit, release_free_memory, unix_time};
 pub use socket::{
-    Acceptor, bind_lone_udp, bind_tcp, bind_udp, give_up_port, has_waiting, interface_index,
-    join_group, open_udp, source_address_for, tune_tcp, tune_udp,
+    bind_lone_udp, bind_tcp, bind_udp, give_up_port, has_waiting, interface_index, join_group,
+    open_udp, source_address_for, tune_tcp, tune_udp,
 };
+pub use thread::{interrupt, prefer_quick_turns};
+pub use unix_socket::{bind_unix, connect_unix, receive_socket, send_socket};

@@ -1,15 +1,16 @@
 //! Receives datagrams in batches.
 
 use std::net::UdpSocket;
-use std::os::fd::AsRawFd;
-use std::{io, mem, ptr};
+use std::{io, mem};
 
-use super::Slots;
-use super::route::{Control, RawAddress, Route};
+use super::flow::{Flow, FlowLengths};
+use super::slots::Slots;
 
 /// The datagrams of one `recvmmsg`.
 pub struct Inbox {
     slots: Slots,
+    datagram_size: usize,
+    /// How many slots the last receive filled.
     filled: usize,
 }
 
@@ -18,49 +19,42 @@ impl Inbox {
     pub fn new(capacity: usize, datagram_size: usize) -> Self {
         let mut inbox = Self {
             slots: Slots::new(capacity, datagram_size),
-            filled: capacity,
+            datagram_size,
+            filled: 0,
         };
-        inbox.reset();
+        inbox.prepare_slots(capacity);
         inbox
     }
 
-    /// Waits for one datagram, and takes all others that are already queued.
+    /// Waits for one datagram, takes all others that are already queued, and returns
+    /// their number. They replace those of the call before.
     pub fn receive(&mut self, socket: &UdpSocket) -> io::Result<usize> {
-        self.reset();
-        let headers = &mut self.slots.headers;
-        // SAFETY: each header points into buffers that `slots` owns, with their
-        // true lengths, and nothing else borrows them during the call.
-        let received = unsafe {
-            libc::recvmmsg(
-                socket.as_raw_fd(),
-                headers.as_mut_ptr(),
-                headers.len() as _,
-                libc::MSG_WAITFORONE as _,
-                ptr::null_mut(),
-            )
-        };
-        self.filled = usize::try_from(received).map_err(|_| io::Error::last_os_error())?;
+        // The kernel has overwritten the lengths in the headers that it filled.
+        let used = mem::take(&mut self.filled);
+        self.prepare_slots(used);
+
+        self.filled = self.slots.receive(socket)?;
         Ok(self.filled)
     }
 
-    pub fn datagrams(&self) -> impl Iterator<Item = (&[u8], Route)> {
-        let slots = &self.slots;
-        let headers = slots.headers[..self.filled].iter();
-        (headers
-            .zip(&slots.routes)
-            .zip(slots.data.chunks(slots.size)))
-        .map(|((header, route), data)| {
-            let control_len: usize = header.msg_hdr.msg_controllen as _;
-            (&data[..header.msg_len as usize], route.read(control_len))
+    /// Each datagram that was received, and the flow to reply on.
+    #[inline]
+    pub fn datagrams(&self) -> impl Iterator<Item = (&[u8], Flow)> {
+        (0..self.filled).map(|index| {
+            let start = index * self.datagram_size;
+            let end = start + self.slots.received_len(index);
+            let has_control = self.slots.received_control(index);
+            let flow = self.slots.flow(index).read(has_control);
+            (&self.slots.data()[start..end], flow)
         })
     }
 
-    /// The kernel overwrites the lengths in the headers that it fills.
-    fn reset(&mut self) {
-        let size = self.slots.size;
-        for index in 0..mem::take(&mut self.filled) {
-            let lengths = (size_of::<RawAddress>(), size_of::<Control>());
-            self.slots.describe(index, index * size, size, lengths);
+    /// Offers the kernel all the room of the first `count` slots.
+    fn prepare_slots(&mut self, count: usize) {
+        for index in 0..count {
+            let start = index * self.datagram_size;
+            let bytes = start..start + self.datagram_size;
+            self.slots.describe(index, bytes, FlowLengths::MAX);
         }
     }
 }
