@@ -1,58 +1,115 @@
-//! Where the names lie in the data of each type.
+//! Where the names lie in the data of each record type.
 
-use super::{NameRef, Type};
+use super::codes::Type;
+use super::cursor::Cursor;
+use super::name::NameRef;
 
-/// Fixed bytes, then strings, then names, then a tail of this or any length.
+/// The parts of a record's data, in their order.
 pub(super) struct Layout {
-    pub skip: usize,
-    pub texts: usize,
+    /// The number of fixed bytes at the start.
+    pub head_len: usize,
+    /// The number of strings, each behind a length byte.
+    pub strings: usize,
+    /// The number of names.
     pub names: usize,
-    pub tail: Option<usize>,
+    /// The number of bytes at the end, or nothing if there may be any number.
+    pub tail_len: Option<usize>,
 }
 
-/// The types whose names a sender may have compressed (RFC 3597, section 4).
-pub(super) fn layout(rtype: Type) -> Layout {
-    let (skip, texts, names, tail) = match rtype.0 {
-        1 => (0, 0, 0, Some(4)),
-        28 => (0, 0, 0, Some(16)),
-        // NS, MD, MF, CNAME, MB, MG, MR, PTR, DNAME
-        2..=5 | 7..=9 | 12 | 39 => (0, 0, 1, Some(0)),
-        6 => (0, 0, 2, Some(20)),
-        // MINFO, RP
-        14 | 17 => (0, 0, 2, Some(0)),
-        // MX, AFSDB, RT, KX
-        15 | 18 | 21 | 36 => (2, 0, 1, Some(0)),
-        // SIG, PX, NXT, SRV, NAPTR
-        24 => (18, 0, 1, None),
-        26 => (2, 0, 2, Some(0)),
-        30 => (0, 0, 1, None),
-        33 => (6, 0, 1, Some(0)),
-        35 => (4, 3, 1, Some(0)),
-        _ => (0, 0, 0, None),
-    };
-    Layout {
-        skip,
-        texts,
-        names,
-        tail,
+impl Layout {
+    /// Knows the addresses, and each type whose names a sender may have compressed
+    /// (RFC 3597, section 4). The data of any other is opaque.
+    pub fn of(rtype: Type) -> Self {
+        match rtype {
+            Type::A => Self::fixed(4),
+            Type::AAAA => Self::fixed(16),
+            Type::NS | Type::CNAME | Type::PTR | Type::DNAME => Self::names(1),
+            MD | MF | MB | MG | MR => Self::names(1),
+            MINFO | RP => Self::names(2),
+            Type::SOA => Self {
+                tail_len: Some(20),
+                ..Self::names(2)
+            },
+            Type::MX | AFSDB | RT | KX => Self::names(1).after(2),
+            PX => Self::names(2).after(2),
+            Type::SRV => Self::names(1).after(6),
+            NAPTR => Self {
+                strings: 3,
+                ..Self::names(1).after(4)
+            },
+            SIG => Self::names(1).after(18).with_any_tail(),
+            NXT => Self::names(1).with_any_tail(),
+            _ => Self::names(0).with_any_tail(),
+        }
+    }
+
+    /// Whether the data may end in `len` bytes after its names.
+    pub fn allows_tail(&self, len: usize) -> bool {
+        self.tail_len.is_none_or(|wanted| wanted == len)
+    }
+
+    fn names(names: usize) -> Self {
+        Self {
+            head_len: 0,
+            strings: 0,
+            names,
+            tail_len: Some(0),
+        }
+    }
+
+    fn fixed(len: usize) -> Self {
+        Self::names(0).after(len)
+    }
+
+    fn after(self, head_len: usize) -> Self {
+        Self { head_len, ..self }
+    }
+
+    fn with_any_tail(self) -> Self {
+        Self {
+            tail_len: None,
+            ..self
+        }
+    }
+
+    /// What follows the names in `data`, if they are whole and uncompressed.
+    fn tail<'d>(&self, data: &'d [u8]) -> Option<&'d [u8]> {
+        let mut cursor = Cursor::new(data);
+        cursor.take(self.head_len)?;
+        for _ in 0..self.strings {
+            let len = cursor.u8()?;
+            cursor.take(len.into())?;
+        }
+        for _ in 0..self.names {
+            let name = NameRef::read(cursor.rest())?;
+            cursor.take(name.bytes().len())?;
+        }
+        Some(cursor.rest())
     }
 }
 
 impl Type {
-    /// Whether `data` has this type's layout, with its names whole. A client that
-    /// meets data that has not rejects the entire reply.
+    /// Whether `data` has this type's layout, with its names uncompressed. A client
+    /// rejects a whole reply for one record that has not.
     pub fn is_layout_of(self, data: &[u8]) -> bool {
-        let layout = layout(self);
-        let tail = || {
-            let mut rest = data.get(layout.skip..)?;
-            for _ in 0..layout.texts {
-                rest = rest.get(1 + usize::from(*rest.first()?)..)?;
-            }
-            for _ in 0..layout.names {
-                rest = &rest[NameRef::read(rest)?.bytes().len()..];
-            }
-            Some(rest.len())
-        };
-        tail().is_some_and(|len| layout.tail.is_none_or(|wanted| wanted == len))
+        let layout = Layout::of(self);
+        let tail = layout.tail(data);
+        tail.is_some_and(|tail| layout.allows_tail(tail.len()))
     }
 }
+
+// Rare types, which matter here only for the names in them.
+const MD: Type = Type(3);
+const MF: Type = Type(4);
+const MB: Type = Type(7);
+const MG: Type = Type(8);
+const MR: Type = Type(9);
+const MINFO: Type = Type(14);
+const RP: Type = Type(17);
+const AFSDB: Type = Type(18);
+const RT: Type = Type(21);
+const SIG: Type = Type(24);
+const PX: Type = Type(26);
+const NXT: Type = Type(30);
+const NAPTR: Type = Type(35);
+const KX: Type = Type(36);

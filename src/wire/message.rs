@@ -1,8 +1,15 @@
 //! Reads a whole message, such as an upstream's reply, without interpreting
 //! its records. Unlike the rest of this module, it allocates.
 
-use super::layout::{Layout, layout};
-use super::{CLASS_IN, HEADER_LEN, MAX_LABEL, MAX_NAME, NameRef, Rcode, Section, Type, flag};
+use super::codes::{CLASS_IN, Rcode, Type};
+use super::compress::{Pointer, starts_pointer, target_of};
+use super::cursor::Cursor;
+use super::edns::{EXTENDED_ERROR, Edns, find_option};
+use super::header::{HEADER_LEN, Header, Section, flag};
+use super::layout::Layout;
+use super::name::{MAX_LABEL, MAX_NAME, NameRef};
+use super::query::TYPE_AND_CLASS_LEN;
+use super::rotation::pick;
 
 /// A message with its names uncompressed, so that any record can be written
 /// into another. Owners are lowercase, and data is otherwise as it came.
@@ -13,10 +20,12 @@ pub struct Message {
     /// The code of its first extended error.
     pub extended_error: Option<u16>,
     entries: Box<[Entry]>,
+    /// The owner and the data of each entry, end to end.
     bytes: Box<[u8]>,
     pub signature: Option<Box<Signature>>,
 }
 
+/// A record of a [`Message`], in class IN.
 #[derive(Clone, Copy, Debug)]
 pub struct Record<'m> {
     pub section: Section,
@@ -26,15 +35,16 @@ pub struct Record<'m> {
     pub data: &'m [u8],
 }
 
-/// A TSIG record, which is always the last.
+/// A TSIG record, which is always the last of its message.
 #[derive(Debug)]
 pub struct Signature {
-    /// Where it begins in the packet.
+    /// Where the record begins in the packet.
     pub offset: usize,
     pub key_name: Box<[u8]>,
     pub data: Box<[u8]>,
 }
 
+/// A [`Record`] as it is stored, in few bytes, because the cache holds many.
 #[derive(Clone, Copy, Debug)]
 struct Entry {
     section: Section,
@@ -42,76 +52,43 @@ struct Entry {
     rtype: Type,
     data_len: u16,
     ttl: u32,
-    /// Of the owner in `bytes`. The data follows it.
+    /// Where the owner begins in [`Message::bytes`]. The data follows it.
     start: u32,
 }
 
 impl Message {
-    /// Returns nothing unless the packet is sound. Records of other classes
+    /// Returns nothing unless the packet is well formed. Records of other classes
     /// than IN are left out.
     pub fn parse(packet: &[u8]) -> Option<Self> {
-        let mut reader = Reader { packet, at: 2 };
-        let flags = reader.u16()?;
-        let counts = [reader.u16()?, reader.u16()?, reader.u16()?, reader.u16()?];
-        let mut message = Self {
-            flags,
-            rcode: flags & 0xF,
-            ..Self::default()
+        let (header, body) = Header::split(packet)?;
+        let mut parser = Parser {
+            packet,
+            unread: Cursor::new(body),
+            entries: Vec::new(),
+            bytes: Vec::with_capacity(2 * packet.len()),
+            message: Self {
+                flags: header.flags,
+                rcode: header.flags & flag::RCODE,
+                ..Self::default()
+            },
         };
-        let (mut entries, mut bytes) = (Vec::new(), Vec::with_capacity(2 * packet.len()));
-        for _ in 0..counts[0] {
-            reader.name(&mut bytes)?;
-            reader.take(4)?;
-            bytes.clear();
+
+        for _ in 0..header.questions {
+            parser.skip_question()?;
         }
-        let sections = [Section::Answer, Section::Authority, Section::Additional];
-        let repeat =
-            |(section, count): (Section, &u16)| std::iter::repeat_n(section, (*count).into());
-        for section in sections.into_iter().zip(&counts[1..]).flat_map(repeat) {
-            if message.signature.is_some() || bytes.len() > MAX_UNCOMPRESSED {
-                return None;
-            }
-            let (offset, start) = (reader.at, bytes.len());
-            reader.name(&mut bytes)?;
-            bytes[start..].make_ascii_lowercase();
-            let data_start = bytes.len();
-            let (rtype, class) = (Type(reader.u16()?), reader.u16()?);
-            let ttl = u32::from(reader.u16()?) << 16 | u32::from(reader.u16()?);
-            reader.data(rtype, &mut bytes)?;
-            let (owner, data) = bytes[start..].split_at(data_start - start);
-            match rtype {
-                Type::OPT => {
-                    message.rcode |= (ttl >> 24 << 4) as u16;
-                    message.extended_error = first_extended_error(data);
-                }
-                Type::TSIG if section == Section::Additional => {
-                    message.signature = Some(Box::new(Signature {
-                        offset,
-                        key_name: owner.into(),
-                        data: data.into(),
-                    }));
-                }
-                Type::TSIG => return None,
-                _ if class == CLASS_IN => {
-                    entries.push(Entry {
-                        section,
-                        owner_len: owner.len() as u8,
-                        rtype,
-                        data_len: data.len().try_into().ok()?,
-                        // A TTL with its top bit set counts as 0 (RFC 2181, section 8).
-                        ttl: i32::try_from(ttl).map_or(0, |_| ttl),
-                        start: start as u32,
-                    });
-                    continue;
-                }
-                _ => {}
-            }
-            bytes.truncate(start);
-        }
-        (message.entries, message.bytes) = (entries.as_slice().into(), bytes.as_slice().into());
-        Some(message)
+        parser.read_section(Section::Answer, header.answers)?;
+        parser.read_section(Section::Authority, header.authorities)?;
+        parser.read_section(Section::Additional, header.additionals)?;
+
+        // Copies, because a vector that shrinks in place may keep its larger allocation.
+        Some(Self {
+            entries: parser.entries.as_slice().into(),
+            bytes: parser.bytes.as_slice().into(),
+            ..parser.message
+        })
     }
 
+    /// The response code, with the bits that its OPT record adds.
     pub fn rcode(&self) -> Rcode {
         Rcode(self.rcode)
     }
@@ -121,6 +98,7 @@ impl Message {
         matches!(self.rcode(), Rcode::NOERROR | Rcode::NXDOMAIN)
     }
 
+    /// The TC flag.
     pub fn is_truncated(&self) -> bool {
         self.flags & flag::TC != 0
     }
@@ -130,25 +108,33 @@ impl Message {
         self.flags & flag::AD != 0
     }
 
+    /// The records of all sections, in their order, without OPT and TSIG.
     pub fn records(&self) -> impl Iterator<Item = Record<'_>> + Clone {
         self.entries.iter().map(|entry| self.record(entry))
     }
 
-    /// Like [`Self::records`], but each run of addresses starts at a place that
+    /// Like [`Self::records`], but each set of addresses starts at a place that
     /// `seed` picks.
     pub fn rotated(&self, seed: u32) -> impl Iterator<Item = Record<'_>> {
-        let share_set = |a: &Entry, b: &Entry| {
-            let is_alike = (a.section, a.rtype) == (b.section, b.rtype) && a.rtype.is_address();
-            is_alike && self.record(a).owner == self.record(b).owner
-        };
-        let rotate = move |run: &'_ [Entry]| super::pick(seed, run.len());
-        (self.entries.chunk_by(share_set))
-            .flat_map(move |run| run[rotate(run)..].iter().chain(&run[..rotate(run)]))
+        self.entries
+            .chunk_by(|a, b| self.are_in_one_address_set(a, b))
+            .flat_map(move |set| {
+                let (skipped, first) = set.split_at(pick(seed, set.len()));
+                first.iter().chain(skipped)
+            })
             .map(|entry| self.record(entry))
     }
 
+    /// The bytes that its records take on the heap.
     pub fn heap_size(&self) -> usize {
         size_of_val(&*self.entries) + self.bytes.len()
+    }
+
+    fn are_in_one_address_set(&self, a: &Entry, b: &Entry) -> bool {
+        a.rtype.is_address()
+            && a.rtype == b.rtype
+            && a.section == b.section
+            && self.record(a).owner == self.record(b).owner
     }
 
     fn record(&self, entry: &Entry) -> Record<'_> {
@@ -163,84 +149,157 @@ impl Message {
     }
 }
 
-struct Reader<'p> {
+/// A message that is being read. Each method returns nothing at a fault in the packet.
+struct Parser<'p> {
     packet: &'p [u8],
-    at: usize,
+    unread: Cursor<'p>,
+    entries: Vec<Entry>,
+    bytes: Vec<u8>,
+    /// All but the entries and their bytes.
+    message: Message,
 }
 
-impl<'p> Reader<'p> {
-    fn take(&mut self, len: usize) -> Option<&'p [u8]> {
-        let bytes = self.packet.get(self.at..self.at + len)?;
-        self.at += len;
-        Some(bytes)
+impl Parser<'_> {
+    fn skip_question(&mut self) -> Option<()> {
+        self.copy_name()?;
+        self.bytes.clear();
+        self.unread.take(TYPE_AND_CLASS_LEN)?;
+        Some(())
     }
 
-    fn u16(&mut self) -> Option<u16> {
-        self.take(2)?.try_into().ok().map(u16::from_be_bytes)
+    fn read_section(&mut self, section: Section, count: u16) -> Option<()> {
+        for _ in 0..count {
+            let follows_signature = self.message.signature.is_some();
+            if follows_signature || self.bytes.len() > MAX_UNCOMPRESSED {
+                return None;
+            }
+            self.read_record(section)?;
+        }
+        Some(())
     }
 
-    fn name(&mut self, out: &mut Vec<u8>) -> Option<()> {
-        let (start, mut at, mut has_jumped) = (out.len(), self.at, false);
+    fn read_record(&mut self, section: Section) -> Option<()> {
+        let offset = self.position();
+        let start = self.bytes.len();
+        self.copy_name()?;
+        self.bytes[start..].make_ascii_lowercase();
+        let owner_len = self.bytes.len() - start;
+
+        let rtype = Type(self.unread.u16()?);
+        let class = self.unread.u16()?;
+        let ttl = self.unread.u32()?;
+        self.copy_data(rtype)?;
+
+        let (owner, data) = self.bytes[start..].split_at(owner_len);
+        match rtype {
+            Type::OPT => {
+                self.message.rcode |= Edns::from_record(class, ttl).rcode_bits();
+                let error = find_option(data, EXTENDED_ERROR);
+                self.message.extended_error = error.and_then(|value| Cursor::new(value).u16());
+            }
+            Type::TSIG if section == Section::Additional => {
+                self.message.signature = Some(Box::new(Signature {
+                    offset,
+                    key_name: owner.into(),
+                    data: data.into(),
+                }));
+            }
+            Type::TSIG => return None,
+            _ if class == CLASS_IN => {
+                self.entries.push(Entry {
+                    section,
+                    owner_len: owner_len as u8,
+                    rtype,
+                    data_len: data.len().try_into().ok()?,
+                    ttl: if ttl > MAX_TTL { 0 } else { ttl },
+                    start: start as u32,
+                });
+                return Some(());
+            }
+            _ => {}
+        }
+
+        // The record got no entry, so its bytes are not needed.
+        self.bytes.truncate(start);
+        Some(())
+    }
+
+    /// Reads a record's length and data, and appends the data with its names uncompressed.
+    fn copy_data(&mut self, rtype: Type) -> Option<()> {
+        let len = self.unread.u16()?;
+        let end = self.position() + usize::from(len);
+        let layout = Layout::of(rtype);
+
+        self.copy(layout.head_len)?;
+        for _ in 0..layout.strings {
+            let len = *self.unread.rest().first()?;
+            self.copy(1 + usize::from(len))?;
+        }
+        for _ in 0..layout.names {
+            self.copy_name()?;
+        }
+
+        let tail_len = end.checked_sub(self.position())?;
+        if !layout.allows_tail(tail_len) {
+            return None;
+        }
+        self.copy(tail_len)
+    }
+
+    /// Reads a name, and appends it uncompressed.
+    fn copy_name(&mut self) -> Option<()> {
+        let start = self.bytes.len();
+        let mut offset = self.position();
+        // The name's own bytes end with its first pointer. The rest belong to others.
+        let mut has_jumped = false;
+
         // A name has no use for more pointers than it has labels.
         for _ in 0..MAX_NAME {
-            let len = usize::from(*self.packet.get(at)?);
-            let next = at + if len >= 0xC0 { 2 } else { 1 + len };
-            let bytes = self.packet.get(at..next)?;
-            if !has_jumped {
-                self.at = next;
-            }
-            if len >= 0xC0 {
-                let target = (len & 0x3F) << 8 | usize::from(bytes[1]);
-                (at, has_jumped) = ((HEADER_LEN..at).contains(&target).then_some(target)?, true);
+            let first = *self.packet.get(offset)?;
+            if starts_pointer(first) {
+                let pointer: Pointer = [first, *self.packet.get(offset + 1)?];
+                if !has_jumped {
+                    self.unread.take(pointer.len())?;
+                }
+                let target = target_of(pointer);
+                let leads_to_earlier_name = (HEADER_LEN..offset).contains(&target);
+                if !leads_to_earlier_name {
+                    return None;
+                }
+                offset = target;
+                has_jumped = true;
                 continue;
             }
-            out.extend(bytes);
-            if len > MAX_LABEL || out.len() - start > MAX_NAME {
+
+            let len = usize::from(first);
+            let label = self.packet.get(offset..=offset + len)?;
+            if !has_jumped {
+                self.unread.take(label.len())?;
+            }
+            self.bytes.extend(label);
+            if len > MAX_LABEL || self.bytes.len() - start > MAX_NAME {
                 return None;
             }
             if len == 0 {
                 return Some(());
             }
-            at = next;
+            offset += label.len();
         }
         None
     }
 
-    fn data(&mut self, rtype: Type, out: &mut Vec<u8>) -> Option<()> {
-        let end = usize::from(self.u16()?) + self.at;
-        let Layout {
-            skip,
-            texts,
-            names,
-            tail,
-        } = layout(rtype);
-        out.extend(self.take(skip)?);
-        for _ in 0..texts {
-            let len = *self.packet.get(self.at)?;
-            out.extend(self.take(1 + usize::from(len))?);
-        }
-        for _ in 0..names {
-            self.name(out)?;
-        }
-        let rest = self.take(end.checked_sub(self.at)?)?;
-        out.extend(rest);
-        tail.is_none_or(|len| len == rest.len()).then_some(())
+    fn copy(&mut self, len: usize) -> Option<()> {
+        self.bytes.extend(self.unread.take(len)?);
+        Some(())
     }
-}
 
-fn first_extended_error(options: &[u8]) -> Option<u16> {
-    let mut reader = Reader {
-        packet: options,
-        at: 0,
-    };
-    loop {
-        let (code, len) = (reader.u16()?, reader.u16()?);
-        let option = reader.take(len.into())?;
-        if code == super::EXTENDED_ERROR {
-            return option.first_chunk().copied().map(u16::from_be_bytes);
-        }
+    /// The offset of the first unread byte.
+    fn position(&self) -> usize {
+        self.packet.len() - self.unread.rest().len()
     }
 }
 
 /// Eight times the largest message. Only a contrived one expands further.
 const MAX_UNCOMPRESSED: usize = 512 << 10;
+/// A TTL with its top bit set counts as 0 (RFC 2181, section 8).
+const MAX_TTL: u32 = i32::MAX as u32;

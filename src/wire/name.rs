@@ -8,9 +8,11 @@ use std::fmt::{self, Write};
 pub struct NameRef<'a>(&'a [u8]);
 
 impl<'a> NameRef<'a> {
+    /// The name with no label, written `.`.
     pub const ROOT: NameRef<'static> = NameRef(&[0]);
 
-    /// Reads the uncompressed name that `bytes` begins with.
+    /// Reads the uncompressed name that `bytes` begins with. Returns nothing if it is
+    /// cut short, too long, or has a compression pointer.
     pub fn read(bytes: &'a [u8]) -> Option<Self> {
         let mut end = 0;
         loop {
@@ -30,6 +32,7 @@ impl<'a> NameRef<'a> {
         Self(bytes)
     }
 
+    /// The wire form, with its final zero byte.
     pub fn bytes(self) -> &'a [u8] {
         self.0
     }
@@ -41,6 +44,7 @@ impl<'a> NameRef<'a> {
         (len > 0).then_some((label, Self(parent)))
     }
 
+    /// This name without its first label, or nothing at the root.
     pub fn parent(self) -> Option<Self> {
         self.split_first().map(|(_, parent)| parent)
     }
@@ -50,6 +54,7 @@ impl<'a> NameRef<'a> {
         std::iter::successors(Some(self), |name| name.parent())
     }
 
+    /// The labels from left to right, without their length bytes.
     pub fn labels(self) -> impl Iterator<Item = &'a [u8]> {
         self.suffixes()
             .filter_map(|name| name.split_first().map(|(label, _)| label))
@@ -61,12 +66,14 @@ impl<'a> NameRef<'a> {
         self.0.ends_with(apex.0) && self.suffixes().any(|name| name.0.len() == apex.0.len())
     }
 
+    /// Whether the first label is `*`.
     pub fn is_wildcard(self) -> bool {
         self.0.starts_with(b"\x01*")
     }
 }
 
-/// Zone-file text, in which no byte of a name can pass for anything else.
+/// Zone-file text. Unusual bytes are escaped as `\DDD`, so that a name cannot forge a
+/// dot, a space or a new line in a log or a file.
 impl fmt::Display for NameRef<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if *self == NameRef::ROOT {
@@ -92,7 +99,7 @@ impl fmt::Debug for NameRef<'_> {
     }
 }
 
-/// A name on the stack.
+/// An owned name that needs no allocation.
 #[derive(Clone)]
 pub struct NameBuf {
     bytes: [u8; MAX_NAME],
@@ -100,6 +107,7 @@ pub struct NameBuf {
 }
 
 impl NameBuf {
+    /// A copy of `name` in lowercase, which is how names are looked up.
     #[inline]
     pub fn lowercase(name: NameRef<'_>) -> Self {
         let mut bytes = [0; MAX_NAME];
@@ -113,35 +121,40 @@ impl NameBuf {
 
     /// `label` in front of `parent`, if that is a legal name.
     pub fn child(label: &[u8], parent: NameRef<'_>) -> Option<Self> {
-        let split = 1 + label.len();
-        let len = u8::try_from(split + parent.0.len()).ok()?;
+        let parent_start = 1 + label.len();
+        let len = u8::try_from(parent_start + parent.0.len()).ok()?;
         if !(1..=MAX_LABEL).contains(&label.len()) {
             return None;
         }
+
         let mut bytes = [0; MAX_NAME];
         bytes[0] = label.len() as u8;
-        bytes[1..split].copy_from_slice(label);
-        bytes[split..usize::from(len)].copy_from_slice(parent.0);
+        bytes[1..parent_start].copy_from_slice(label);
+        bytes[parent_start..usize::from(len)].copy_from_slice(parent.0);
         Some(Self { bytes, len })
     }
 
     /// `name` with the suffix `from` replaced by `to`, if that is a legal name.
     pub fn moved(name: NameRef<'_>, from: NameRef<'_>, to: NameRef<'_>) -> Option<Self> {
-        let head = name
-            .0
-            .strip_suffix(from.0)
-            .filter(|_| name.is_within(from))?;
+        if !name.is_within(from) {
+            return None;
+        }
+        let head = &name.0[..name.0.len() - from.0.len()];
         let len = u8::try_from(head.len() + to.0.len()).ok()?;
+
         let mut bytes = [0; MAX_NAME];
         bytes[..head.len()].copy_from_slice(head);
         bytes[head.len()..usize::from(len)].copy_from_slice(to.0);
         Some(Self { bytes, len })
     }
 
+    /// Borrows the name.
     pub fn as_ref(&self) -> NameRef<'_> {
         NameRef(&self.bytes[..usize::from(self.len)])
     }
 }
 
+/// The most bytes in a label (RFC 1035, section 2.3.4).
 pub const MAX_LABEL: usize = 63;
+/// The most bytes in the wire form of a name.
 pub const MAX_NAME: usize = 255;

@@ -1,18 +1,26 @@
 //! Reads a query. Any bytes are safe to pass.
 
-use super::{HEADER_LEN, MAX_LABEL, MIN_UDP_SIZE, NameRef, Rcode, Type, flag};
+use super::codes::{Rcode, Type};
+use super::compress::starts_pointer;
+use super::cursor::Cursor;
+use super::edns::{Edns, MIN_UDP_SIZE, are_options_whole};
+use super::header::{Header, flag};
+use super::name::{MAX_LABEL, NameRef};
 
 /// As much of a query as could be read: enough to reply, if only with an error.
 #[derive(Clone, Copy, Debug)]
 pub struct Query<'a> {
     pub(super) id: u16,
     pub(super) flags: u16,
+    /// Absent unless the query has exactly one question, and that is whole.
     pub question: Option<Question<'a>>,
     pub(super) edns: Option<Edns>,
+    /// Whether it has a TSIG record.
     is_signed: bool,
-    well_formed: bool,
+    is_well_formed: bool,
 }
 
+/// What a query asks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Question<'a> {
     /// In the client's letter case.
@@ -21,33 +29,25 @@ pub struct Question<'a> {
     pub class: u16,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Edns {
-    pub udp_size: u16,
-    pub version: u8,
-    pub dnssec_ok: bool,
-}
-
 impl<'a> Query<'a> {
     /// Returns nothing for a packet that must get no reply: one shorter than
     /// a header, or itself a reply.
     #[inline]
     pub fn parse(packet: &'a [u8]) -> Option<Self> {
-        let (header, body) = packet.split_first_chunk::<HEADER_LEN>()?;
-        let [id, flags, counts @ ..]: [u16; 6] =
-            std::array::from_fn(|i| u16::from_be_bytes([header[2 * i], header[2 * i + 1]]));
-        if flags & flag::QR != 0 {
+        let (header, body) = Header::split(packet)?;
+        if header.flags & flag::QR != 0 {
             return None;
         }
+
         let mut query = Self {
-            id,
-            flags,
+            id: header.id,
+            flags: header.flags,
             question: None,
             edns: None,
             is_signed: false,
-            well_formed: false,
+            is_well_formed: false,
         };
-        query.well_formed = query.read_sections(Cursor(body), counts).is_some();
+        query.is_well_formed = query.read_body(&header, Cursor::new(body)).is_some();
         Some(query)
     }
 
@@ -55,7 +55,7 @@ impl<'a> Query<'a> {
     pub fn checked_question(&self) -> Result<Question<'a>, Rcode> {
         if self.flags & flag::OPCODE != 0 {
             Err(Rcode::NOTIMP)
-        } else if !self.well_formed {
+        } else if !self.is_well_formed {
             Err(Rcode::FORMERR)
         } else if self.edns.is_some_and(|edns| edns.version > 0) {
             Err(Rcode::BADVERS)
@@ -64,22 +64,26 @@ impl<'a> Query<'a> {
         }
     }
 
-    /// Whether it asks for a transfer, or is signed.
+    /// Whether it is a valid query that asks for a transfer, or is signed. Those are
+    /// what a secondary sends to its primary.
     #[inline]
     pub fn is_for_primary(&self) -> bool {
-        let is_transfer = |q: Question<'_>| matches!(q.qtype, Type::AXFR | Type::IXFR);
-        (self.is_signed || self.question.is_some_and(is_transfer))
-            && self.checked_question().is_ok()
+        let qtype = self.question.map(|question| question.qtype);
+        let is_transfer = matches!(qtype, Some(Type::AXFR | Type::IXFR));
+        (is_transfer || self.is_signed) && self.checked_question().is_ok()
     }
 
+    /// The RD flag.
     pub fn wants_recursion(&self) -> bool {
         self.flags & flag::RD != 0
     }
 
+    /// The DO flag, by which a client asks for DNSSEC records.
     pub fn dnssec_ok(&self) -> bool {
         self.edns.is_some_and(|edns| edns.dnssec_ok)
     }
 
+    /// The CD flag, by which a client asks that DNSSEC not be validated for it.
     pub fn checking_disabled(&self) -> bool {
         self.flags & flag::CD != 0
     }
@@ -89,85 +93,73 @@ impl<'a> Query<'a> {
         self.edns.map_or(0, |edns| edns.udp_size).max(MIN_UDP_SIZE)
     }
 
+    /// Returns nothing at the first fault, and keeps what it has read until then.
     #[inline]
-    fn read_sections(&mut self, mut cursor: Cursor<'a>, counts: [u16; 4]) -> Option<()> {
-        let [questions, answers, authorities, additionals] = counts.map(u32::from);
-        if questions == 1 {
-            // Nothing precedes the question, so a pointer in it is a fault.
-            let name = NameRef::read(cursor.0)?;
-            cursor.take(name.bytes().len())?;
-            let (qtype, class) = (Type(cursor.u16()?), cursor.u16()?);
-            self.question = Some(Question { name, qtype, class });
+    fn read_body(&mut self, header: &Header, mut body: Cursor<'a>) -> Option<()> {
+        if header.questions == 1 {
+            self.question = Some(read_question(&mut body)?);
         } else {
-            // Read on: the FORMERR must carry an OPT if the query did.
-            for _ in 0..questions {
-                cursor.skip_name()?;
-                cursor.take(4)?;
+            // The reply will be FORMERR, but it must carry an OPT if the query did.
+            for _ in 0..header.questions {
+                skip_name(&mut body)?;
+                body.take(TYPE_AND_CLASS_LEN)?;
             }
         }
-        let first_additional = answers + authorities;
-        for index in 0..first_additional + additionals {
-            let at_root = cursor.0.first() == Some(&0);
-            cursor.skip_name()?;
-            let (rtype, class) = (Type(cursor.u16()?), cursor.u16()?);
-            let (rcode_and_version, flags) = (cursor.u16()?, cursor.u16()?);
-            let data = cursor.counted()?;
-            self.is_signed |= rtype == Type::TSIG;
-            if rtype != Type::OPT {
-                continue;
-            }
-            let edns = Edns {
-                udp_size: class,
-                version: rcode_and_version as u8,
-                dnssec_ok: flags & flag::DO != 0,
-            };
-            if self.edns.replace(edns).is_some() || !at_root || index < first_additional {
-                return None;
-            }
-            // A later version may lay its options out differently.
-            if edns.version == 0 {
-                Cursor(data).skip_options()?;
-            }
+
+        let first_additional = u32::from(header.answers) + u32::from(header.authorities);
+        for index in 0..first_additional + u32::from(header.additionals) {
+            self.read_record(&mut body, index >= first_additional)?;
         }
         Some(())
     }
+
+    /// Takes note of an OPT or TSIG record, and skips any other.
+    #[inline]
+    fn read_record(&mut self, body: &mut Cursor<'a>, is_additional: bool) -> Option<()> {
+        let is_at_root = body.rest().first() == Some(&0);
+        skip_name(body)?;
+        let rtype = Type(body.u16()?);
+        let class = body.u16()?;
+        let ttl = body.u32()?;
+        let data = body.counted()?;
+
+        self.is_signed |= rtype == Type::TSIG;
+        if rtype != Type::OPT {
+            return Some(());
+        }
+
+        let edns = Edns::from_record(class, ttl);
+        let is_only_opt = self.edns.replace(edns).is_none();
+        // A later version may lay its options out differently.
+        let has_valid_options = edns.version > 0 || are_options_whole(data);
+        let is_valid = is_only_opt && is_at_root && is_additional && has_valid_options;
+        is_valid.then_some(())
+    }
 }
 
-struct Cursor<'a>(&'a [u8]);
+#[inline]
+fn read_question<'a>(body: &mut Cursor<'a>) -> Option<Question<'a>> {
+    // No name precedes the question, so a compression pointer in it is a fault.
+    let name = NameRef::read(body.rest())?;
+    body.take(name.bytes().len())?;
+    let qtype = Type(body.u16()?);
+    let class = body.u16()?;
+    Some(Question { name, qtype, class })
+}
 
-impl<'a> Cursor<'a> {
-    fn take(&mut self, len: usize) -> Option<&'a [u8]> {
-        self.0.split_off(..len)
-    }
-
-    fn u16(&mut self) -> Option<u16> {
-        let (bytes, rest) = self.0.split_first_chunk()?;
-        self.0 = rest;
-        Some(u16::from_be_bytes(*bytes))
-    }
-
-    /// Bytes behind a two-byte length.
-    fn counted(&mut self) -> Option<&'a [u8]> {
-        let len = self.u16()?;
-        self.take(len.into())
-    }
-
-    fn skip_name(&mut self) -> Option<()> {
-        loop {
-            match usize::from(*self.0.split_off_first()?) {
-                0 => return Some(()),
-                len @ ..=MAX_LABEL => self.take(len)?,
-                0xC0.. => return self.take(1).map(drop),
-                _ => return None,
-            };
-        }
-    }
-
-    fn skip_options(mut self) -> Option<()> {
-        while !self.0.is_empty() {
-            self.u16()?;
-            self.counted()?;
-        }
-        Some(())
+/// Steps over a name, without following the pointer that it may end in.
+#[inline]
+fn skip_name(body: &mut Cursor<'_>) -> Option<()> {
+    loop {
+        let first = body.u8()?;
+        match usize::from(first) {
+            0 => return Some(()),
+            len @ ..=MAX_LABEL => body.take(len)?,
+            _ if starts_pointer(first) => return body.u8().map(drop),
+            _ => return None,
+        };
     }
 }
+
+/// The length of what follows the name in a question.
+pub(super) const TYPE_AND_CLASS_LEN: usize = 4;

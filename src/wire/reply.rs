@@ -1,33 +1,31 @@
 //! Writes a reply that never outgrows its buffer and never holds half a record.
 
-use super::compress::Suffixes;
-use super::query::Edns;
-use super::{CLASS_IN, EXTENDED_ERROR, HEADER_LEN, NameRef, Query, Rcode, Type, flag};
+use super::codes::{CLASS_IN, Rcode, Type};
+use super::compress::{Compressed, Pointer, Suffixes, pointer_to};
+use super::edns::{EXTENDED_ERROR, Edns, OPT_LEN, Reason};
+use super::header::{HEADER_LEN, Header, Section, flag};
+use super::name::NameRef;
+use super::query::{Query, TYPE_AND_CLASS_LEN};
 
 /// A reply being written. Sections must be filled in order.
 pub struct Reply<'a> {
     buffer: &'a mut [u8],
+    /// How much of the buffer is written.
     len: usize,
     /// Where records must end. Room for the OPT record lies beyond it.
     limit: usize,
-    flags: u16,
-    counts: [u16; 3],
-    edns: Option<Edns>,
-    understands_ad: bool,
+    /// Goes into the buffer last, when the counts are known.
+    header: Header,
+    query_edns: Option<Edns>,
+    client_understands_ad: bool,
     question_end: usize,
     additional_start: usize,
-    /// The question's name, until it is first needed for compression.
-    unindexed: Option<NameRef<'a>>,
+    /// The question's name, until `suffixes` first needs it. Most replies never do.
+    unindexed_question: Option<NameRef<'a>>,
     suffixes: Suffixes,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Section {
-    Answer,
-    Authority,
-    Additional,
-}
-
+/// The name that a record belongs to.
 #[derive(Clone, Copy)]
 pub enum Owner<'n> {
     /// The name that was asked for, in the client's letter case.
@@ -39,17 +37,11 @@ pub enum Owner<'n> {
 #[derive(Debug, PartialEq, Eq)]
 pub struct Full;
 
-/// An extended error (RFC 8914).
-#[derive(Clone, Copy, Debug)]
-pub struct Reason {
-    pub code: u16,
-    pub text: &'static str,
-}
-
-impl Reason {
-    pub const fn new(code: u16, text: &'static str) -> Self {
-        Self { code, text }
-    }
+/// The apex of a zone, found at the end of the question's name.
+#[derive(Clone, Copy)]
+struct ApexInQuestion<'n> {
+    name: NameRef<'n>,
+    pointer: Pointer,
 }
 
 impl<'a> Reply<'a> {
@@ -59,61 +51,75 @@ impl<'a> Reply<'a> {
     /// If `buffer` is shorter than 512 bytes.
     #[inline]
     pub fn new(buffer: &'a mut [u8], query: &Query<'a>) -> Self {
-        buffer[..2].copy_from_slice(&query.id.to_be_bytes());
         let mut len = HEADER_LEN;
         if let Some(question) = query.question {
             let name = question.name.bytes();
             buffer[len..len + name.len()].copy_from_slice(name);
             len += name.len();
-            let tail = u32::from(question.qtype.0) << 16 | u32::from(question.class);
-            buffer[len..len + 4].copy_from_slice(&tail.to_be_bytes());
-            len += 4;
+
+            let type_and_class = [question.qtype.0, question.class].map(u16::to_be_bytes);
+            buffer[len..len + TYPE_AND_CLASS_LEN].copy_from_slice(type_and_class.as_flattened());
+            len += TYPE_AND_CLASS_LEN;
         }
+
+        let echoed_flags = query.flags & (flag::OPCODE | flag::RD | flag::CD);
+        let header = Header {
+            id: query.id,
+            flags: flag::QR | echoed_flags,
+            questions: query.question.is_some().into(),
+            ..Header::default()
+        };
+        let room_for_opt = if query.edns.is_some() { OPT_LEN } else { 0 };
         Self {
-            limit: buffer.len() - query.edns.map_or(0, |_| OPT_LEN),
+            limit: buffer.len() - room_for_opt,
             buffer,
             len,
-            flags: flag::QR | query.flags & (flag::OPCODE | flag::RD | flag::CD),
-            counts: [0; 3],
-            edns: query.edns,
-            understands_ad: query.flags & flag::AD != 0 || query.dnssec_ok(),
+            header,
+            query_edns: query.edns,
+            client_understands_ad: query.flags & flag::AD != 0 || query.dnssec_ok(),
             question_end: len,
             additional_start: len,
-            unindexed: query.question.map(|question| question.name),
+            unindexed_question: query.question.map(|question| question.name),
             suffixes: Suffixes::new(),
         }
     }
 
+    /// Sets AA.
     pub fn set_authoritative(&mut self) {
-        self.flags |= flag::AA;
+        self.header.flags |= flag::AA;
     }
 
+    /// Sets RA.
     pub fn set_recursion_available(&mut self) {
-        self.flags |= flag::RA;
+        self.header.flags |= flag::RA;
     }
 
     /// Sets AD, if the client asked to be told (RFC 6840, section 5.8).
     pub fn set_authentic(&mut self) {
-        if self.understands_ad {
-            self.flags |= flag::AD;
+        if self.client_understands_ad {
+            self.header.flags |= flag::AD;
         }
     }
 
+    /// Sets TC, which sends the client to TCP.
+    pub fn set_truncated(&mut self) {
+        self.header.flags |= flag::TC;
+    }
+
+    /// Whether TC is set.
+    pub fn is_truncated(&self) -> bool {
+        self.header.flags & flag::TC != 0
+    }
+
+    /// Whether the question is about `name`, in any letter case.
     pub fn asks_for(&self, name: NameRef<'_>) -> bool {
         let question = NameRef::read(&self.buffer[HEADER_LEN..self.question_end]);
         question.is_some_and(|question| question.bytes().eq_ignore_ascii_case(name.bytes()))
     }
 
+    /// The number of bytes so far.
     pub fn len(&self) -> usize {
         self.len
-    }
-
-    pub fn set_truncated(&mut self) {
-        self.flags |= flag::TC;
-    }
-
-    pub fn is_truncated(&self) -> bool {
-        self.flags & flag::TC != 0
     }
 
     /// Adds a record. Names in `data` are uncompressed.
@@ -131,45 +137,51 @@ impl<'a> Reply<'a> {
             self.rewind(start);
             return Err(Full);
         }
-        self.counts[section as usize] += 1;
+
+        *self.header.count_mut(section) += 1;
         if section != Section::Additional {
             self.additional_start = self.len;
         }
         Ok(())
     }
 
+    /// Removes the additional records.
     pub fn drop_additional(&mut self) {
         self.rewind(self.additional_start);
-        self.counts[Section::Additional as usize] = 0;
+        self.header.additionals = 0;
     }
 
     /// Goes back to the bare question.
     pub fn clear(&mut self) {
         self.rewind(self.question_end);
         self.additional_start = self.question_end;
-        self.counts = [0; 3];
-        self.flags &= !(flag::AA | flag::TC | flag::AD);
+        self.header.answers = 0;
+        self.header.authorities = 0;
+        self.header.additionals = 0;
+        self.header.flags &= !(flag::AA | flag::TC | flag::AD);
     }
 
     /// Completes the reply and returns its length. `udp_size` is the largest
-    /// datagram that this server accepts.
+    /// datagram that this server accepts. `reason` is left out if it does not fit.
     #[inline]
     pub fn finish(&mut self, rcode: Rcode, reason: Option<Reason>, udp_size: u16) -> usize {
-        if let Some(edns) = self.edns {
-            self.limit = self.buffer.len();
+        if let Some(query_edns) = self.query_edns {
+            let edns = query_edns.for_reply(rcode, udp_size);
             let start = self.len;
-            if self.write_opt(edns, rcode, reason, udp_size).is_err() {
+            self.limit = self.buffer.len();
+            if self.write_opt(edns, reason).is_err() {
                 self.len = start;
                 // Room for an OPT with no options was kept from the start.
-                let _ = self.write_opt(edns, rcode, None, udp_size);
+                let _ = self.write_opt(edns, None);
             }
-            self.counts[Section::Additional as usize] += 1;
+            self.header.additionals += 1;
         }
-        let [answers, authorities, additionals] = self.counts;
-        let questions = u16::from(self.question_end > HEADER_LEN);
-        let flags = self.flags | rcode.0 & 0xF;
-        let header = [flags, questions, answers, authorities, additionals].map(u16::to_be_bytes);
-        self.buffer[2..HEADER_LEN].copy_from_slice(header.as_flattened());
+
+        let header = Header {
+            flags: self.header.flags | (rcode.0 & flag::RCODE),
+            ..self.header
+        };
+        header.write(self.buffer);
         self.len
     }
 
@@ -181,46 +193,81 @@ impl<'a> Reply<'a> {
         ttl: u32,
         data: &[u8],
     ) -> Result<(), Full> {
-        // Three replies in four are denials. Their SOA's names all end in the apex,
-        // which ends the question, so nothing need be searched for.
-        let apex = match (owner, self.unindexed) {
-            (Owner::Name(apex), Some(question))
-                if rtype == Type::SOA && question.is_within(apex) =>
-            {
-                let offset = HEADER_LEN + question.bytes().len() - apex.bytes().len();
-                Some((apex, (flag::POINTER | offset as u16).to_be_bytes()))
-                    .filter(|_| apex != NameRef::ROOT)
-            }
-            _ => None,
-        };
-        match owner {
-            _ if let Some((_, pointer)) = apex => self.write(&pointer)?,
-            Owner::Question => self.write(&(flag::POINTER | HEADER_LEN as u16).to_be_bytes())?,
-            Owner::Name(name) => self.write_name(name)?,
+        let soa_apex = self.find_soa_apex(owner, rtype);
+        match (soa_apex, owner) {
+            (Some(apex), _) => self.write(&apex.pointer)?,
+            (None, Owner::Question) => self.write(&pointer_to(HEADER_LEN))?,
+            (None, Owner::Name(name)) => self.write_name(name)?,
         }
+
+        // The type, the class and the TTL go out as one word.
         let fixed = u64::from(rtype.0) << 48 | u64::from(CLASS_IN) << 32 | u64::from(ttl);
         self.write(&fixed.to_be_bytes())?;
-        self.write(&[0; 2])?;
-        let start = self.len;
-        // Only the types of RFC 1035 may hold compressed names (RFC 3597).
-        match rtype {
-            _ if let Some((apex, pointer)) = apex => self.write_soa(data, apex, pointer)?,
-            Type::NS | Type::CNAME | Type::PTR => self.write_names(data, 0, 1)?,
-            Type::MX => self.write_names(data, 2, 1)?,
-            Type::SOA => self.write_names(data, 0, 2)?,
-            Type::SRV => self.write_srv(data)?,
-            _ => self.write(data)?,
+
+        // The length of the data is known only once its names are compressed.
+        let length_start = self.len;
+        self.write(&0_u16.to_be_bytes())?;
+        let data_start = self.len;
+        match soa_apex {
+            Some(apex) => self.write_soa_data(data, apex)?,
+            None => self.write_data(rtype, data)?,
         }
-        let data_len = (self.len - start) as u16;
-        self.buffer[start - 2..start].copy_from_slice(&data_len.to_be_bytes());
+        let data_len = (self.len - data_start) as u16;
+        self.buffer[length_start..data_start].copy_from_slice(&data_len.to_be_bytes());
         Ok(())
     }
 
-    /// Writes data that holds `count` names after `skip` bytes.
-    fn write_names(&mut self, data: &[u8], skip: usize, count: usize) -> Result<(), Full> {
-        let (head, mut rest) = data.split_at(skip.min(data.len()));
+    /// The short cut for denials, which are three replies in four. The names in their
+    /// SOA end in the apex, which also ends the question, so no suffix need be searched for.
+    #[inline]
+    fn find_soa_apex<'n>(&self, owner: Owner<'n>, rtype: Type) -> Option<ApexInQuestion<'n>> {
+        let Owner::Name(apex) = owner else {
+            return None;
+        };
+        let question = self.unindexed_question?;
+        // A pointer is longer than the root's one byte.
+        if rtype != Type::SOA || apex == NameRef::ROOT || !question.is_within(apex) {
+            return None;
+        }
+
+        let offset = HEADER_LEN + question.bytes().len() - apex.bytes().len();
+        Some(ApexInQuestion {
+            name: apex,
+            pointer: pointer_to(offset),
+        })
+    }
+
+    #[inline]
+    fn write_soa_data(&mut self, mut data: &[u8], apex: ApexInQuestion<'_>) -> Result<(), Full> {
+        for _ in 0..NAMES_IN_SOA {
+            let Some(name) = NameRef::read(data).filter(|name| name.is_within(apex.name)) else {
+                break;
+            };
+            let name_len = name.bytes().len();
+            self.write(&data[..name_len - apex.name.bytes().len()])?;
+            self.write(&apex.pointer)?;
+            data = &data[name_len..];
+        }
+        self.write(data)
+    }
+
+    /// Only the types of RFC 1035 may hold compressed names (RFC 3597, section 4).
+    #[inline]
+    fn write_data(&mut self, rtype: Type, data: &[u8]) -> Result<(), Full> {
+        match rtype {
+            Type::NS | Type::CNAME | Type::PTR => self.write_compressed(data, 0, 1),
+            Type::MX => self.write_compressed(data, MX_HEAD_LEN, 1),
+            Type::SOA => self.write_compressed(data, 0, NAMES_IN_SOA),
+            Type::SRV => self.write_srv_data(data),
+            _ => self.write(data),
+        }
+    }
+
+    /// Writes data that holds this many `names` after its first `head_len` bytes.
+    fn write_compressed(&mut self, data: &[u8], head_len: usize, names: usize) -> Result<(), Full> {
+        let (head, mut rest) = data.split_at(head_len.min(data.len()));
         self.write(head)?;
-        for _ in 0..count {
+        for _ in 0..names {
             let Some(name) = NameRef::read(rest) else {
                 break;
             };
@@ -230,74 +277,55 @@ impl<'a> Reply<'a> {
         self.write(rest)
     }
 
-    #[inline]
-    fn write_soa(
-        &mut self,
-        mut data: &[u8],
-        apex: NameRef<'_>,
-        pointer: [u8; 2],
-    ) -> Result<(), Full> {
-        for _ in 0..2 {
-            let Some(name) = NameRef::read(data).filter(|name| name.is_within(apex)) else {
-                break;
-            };
-            self.write(&data[..name.bytes().len() - apex.bytes().len()])?;
-            self.write(&pointer)?;
-            data = &data[name.bytes().len()..];
-        }
-        self.write(data)
-    }
-
-    /// An SRV target stays whole (RFC 2782), but its glue may point at it.
-    fn write_srv(&mut self, data: &[u8]) -> Result<(), Full> {
-        let target_at = self.len + SRV_FIXED_LEN;
+    /// An SRV target stays uncompressed (RFC 2782), but the owners of its addresses,
+    /// which follow as additional records, may point at it.
+    fn write_srv_data(&mut self, data: &[u8]) -> Result<(), Full> {
+        let target_start = self.len + SRV_HEAD_LEN;
         self.write(data)?;
-        if let Some(target) = data.get(SRV_FIXED_LEN..).and_then(NameRef::read) {
-            let (new_labels, _) = self.split(target);
-            self.suffixes.remember(target, target_at, new_labels.len());
+        if let Some(target) = data.get(SRV_HEAD_LEN..).and_then(NameRef::read) {
+            let new_len = self.compress(target).literal.len();
+            self.suffixes.remember(target, target_start, new_len);
         }
         Ok(())
     }
 
     fn write_name(&mut self, name: NameRef<'_>) -> Result<(), Full> {
-        let (literal, pointer) = self.split(name);
+        let Compressed { literal, pointer } = self.compress(name);
         let start = self.len;
         self.write(literal)?;
         if let Some(pointer) = pointer {
-            self.write(&pointer.to_be_bytes())?;
+            self.write(&pointer)?;
         }
         self.suffixes.remember(name, start, literal.len());
         Ok(())
     }
 
-    fn split<'n>(&mut self, name: NameRef<'n>) -> (&'n [u8], Option<u16>) {
-        if let Some(question) = self.unindexed.take() {
-            self.suffixes
-                .remember(question, HEADER_LEN, question.bytes().len());
+    fn compress<'n>(&mut self, name: NameRef<'n>) -> Compressed<'n> {
+        if let Some(question) = self.unindexed_question.take() {
+            let len = question.bytes().len();
+            self.suffixes.remember(question, HEADER_LEN, len);
         }
-        self.suffixes.split(&self.buffer[..self.len], name)
+        self.suffixes.compress(&self.buffer[..self.len], name)
     }
 
-    fn write_opt(
-        &mut self,
-        edns: Edns,
-        rcode: Rcode,
-        reason: Option<Reason>,
-        udp_size: u16,
-    ) -> Result<(), Full> {
-        let rcode_and_version = rcode.0 >> 4 << 8;
-        let flags = if edns.dnssec_ok { flag::DO } else { 0 };
-        let option_len = reason.map_or(0, |reason| 2 + reason.text.len() as u16);
-        let data_len = reason.map_or(0, |_| 4 + option_len);
-        let fields = [Type::OPT.0, udp_size, rcode_and_version, flags, data_len];
+    fn write_opt(&mut self, edns: Edns, reason: Option<Reason>) -> Result<(), Full> {
         self.write(NameRef::ROOT.bytes())?;
-        self.write(fields.map(u16::to_be_bytes).as_flattened())?;
-        if let Some(reason) = reason {
-            let option = [EXTENDED_ERROR, option_len, reason.code];
-            self.write(option.map(u16::to_be_bytes).as_flattened())?;
-            self.write(reason.text.as_bytes())?;
-        }
-        Ok(())
+        self.write_words([Type::OPT.0, edns.udp_size])?;
+        self.write(&edns.ttl())?;
+
+        let Some(reason) = reason else {
+            let data_len = 0;
+            return self.write_words([data_len]);
+        };
+        let value_len = (size_of_val(&reason.code) + reason.text.len()) as u16;
+        let data_len = OPTION_HEAD_LEN + value_len;
+        self.write_words([data_len, EXTENDED_ERROR, value_len, reason.code])?;
+        self.write(reason.text.as_bytes())
+    }
+
+    #[inline]
+    fn write_words<const N: usize>(&mut self, words: [u16; N]) -> Result<(), Full> {
+        self.write(words.map(u16::to_be_bytes).as_flattened())
     }
 
     #[inline]
@@ -311,11 +339,18 @@ impl<'a> Reply<'a> {
         Ok(())
     }
 
+    /// Takes back everything after the first `len` bytes.
     fn rewind(&mut self, len: usize) {
         self.len = len;
         self.suffixes.forget_from(len);
     }
 }
 
-const OPT_LEN: usize = 11;
-const SRV_FIXED_LEN: usize = 6;
+/// The primary server and the mailbox.
+const NAMES_IN_SOA: usize = 2;
+/// The preference.
+const MX_HEAD_LEN: usize = 2;
+/// The priority, the weight and the port.
+const SRV_HEAD_LEN: usize = 6;
+/// The code and the length of an EDNS option.
+const OPTION_HEAD_LEN: u16 = 4;

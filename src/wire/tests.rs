@@ -6,7 +6,7 @@ use hickory_proto::rr::{Name, RData, Record, rdata};
 use hickory_proto::serialize::binary::{BinEncodable, BinEncoder, NameEncoding};
 use proptest::prelude::*;
 
-use super::*;
+use super::{HEADER_LEN, NameRef, Owner, Query, Rcode, Reply, Section, Type};
 use crate::testing::seeded;
 
 /// Few distinct labels, so that names share suffixes, in more than one case.
@@ -47,7 +47,8 @@ fn message() -> impl Strategy<Value = Message> {
             message.metadata.id = id;
             message.add_query(op::Query::query(name, qtype.into()));
             message.queries[0].query_class = class.into();
-            (message.edns, message.additionals) = (edns, additionals);
+            message.edns = edns;
+            message.additionals = additionals;
             message
         },
     )
@@ -62,14 +63,13 @@ fn uncompressed(item: &impl BinEncodable) -> Vec<u8> {
 }
 
 fn assert_agree(ours: &Query<'_>, theirs: &Message) {
-    let (question, expected) = (ours.checked_question().unwrap(), &theirs.queries[0]);
+    let question = ours.checked_question().unwrap();
+    let expected = &theirs.queries[0];
     assert_eq!(question.name.bytes(), uncompressed(&expected.name));
     assert_eq!(question.qtype.0, u16::from(expected.query_type));
     assert_eq!(question.class, u16::from(expected.query_class));
-    assert_eq!(
-        (ours.id, ours.udp_size()),
-        (theirs.metadata.id, theirs.max_payload())
-    );
+    assert_eq!(ours.id, theirs.metadata.id);
+    assert_eq!(ours.udp_size(), theirs.max_payload());
     let dnssec_ok = theirs.edns.as_ref().map(|edns| edns.flags().dnssec_ok);
     assert_eq!(ours.edns.map(|edns| edns.dnssec_ok), dnssec_ok);
 }
@@ -108,11 +108,13 @@ proptest! {
         records in prop::collection::vec(record(), 0..60),
         limit in 512..3000usize,
     ) {
-        let (packet, mut buffer) = (message.to_vec().unwrap(), vec![0xEE; limit]);
+        let packet = message.to_vec().unwrap();
+        let mut buffer = vec![0xEE; limit];
         let mut reply = Reply::new(&mut buffer, &Query::parse(&packet).unwrap());
         let mut fitted = Vec::new();
         for record in &records {
-            let (owner, data) = (uncompressed(&record.name), uncompressed(&record.data));
+            let owner = uncompressed(&record.name);
+            let data = uncompressed(&record.data);
             let owner = Owner::Name(NameRef::read(&owner).unwrap());
             let rtype = Type(record.record_type().into());
             if reply.push(Section::Answer, owner, rtype, record.ttl, &data).is_ok() {
