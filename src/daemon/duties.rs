@@ -11,8 +11,7 @@ use tokio_util::task::TaskTracker;
 use super::Server;
 use crate::mirror::configmap::ConfigMap;
 use crate::mirror::hosts_file::HostsFile;
-use crate::server::quic;
-use crate::server::transfer::notify;
+use crate::server::{notify, quic};
 
 pub(super) struct Duties<'s> {
     server: &'s Server,

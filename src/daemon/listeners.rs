@@ -5,13 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Server;
-use crate::server::tcp::Protocol;
-use crate::server::{Responder, tcp, udp};
+use crate::server::{Responder, StreamProtocol, TcpServer, UdpWorker};
 use crate::sys;
 
 pub struct Listeners {
-    udp: Vec<udp::Worker>,
-    tcp: tcp::Server,
+    udp: Vec<UdpWorker>,
+    tcp: TcpServer,
 }
 
 impl Listeners {
@@ -22,12 +21,12 @@ impl Listeners {
             lifecycle,
             ..
         } = server;
-        let tcp = tcp::Server::new(Arc::clone(responder), max_connections(responder));
+        let tcp = TcpServer::new(Arc::clone(responder), max_connections(responder));
         let mut udp = Vec::new();
         for bound in &sockets.plain {
-            tcp.listen(bound.tcp.try_clone()?, Protocol::Plain, lifecycle)?;
+            tcp.listen(bound.tcp.try_clone()?, StreamProtocol::Plain, lifecycle)?;
             for socket in &bound.udp {
-                udp.push(udp::Worker::spawn(
+                udp.push(UdpWorker::spawn(
                     socket.try_clone()?,
                     Arc::clone(responder),
                     lifecycle,
@@ -38,7 +37,7 @@ impl Listeners {
         if let Some(identity) = &server.identity {
             for listener in &sockets.tls {
                 tracing::info!("serving DNS over TLS on {}", listener.local_addr()?);
-                let protocol = Protocol::Tls(identity.server_config("dot")?.into());
+                let protocol = StreamProtocol::Tls(identity.server_config("dot")?.into());
                 tcp.listen(listener.try_clone()?, protocol, lifecycle)?;
             }
             for listener in &sockets.https {
@@ -46,7 +45,7 @@ impl Listeners {
                     "serving DNS on https://{}/dns-query",
                     listener.local_addr()?
                 );
-                let protocol = Protocol::Https(identity.server_config("h2")?.into());
+                let protocol = StreamProtocol::Https(identity.server_config("h2")?.into());
                 tcp.listen(listener.try_clone()?, protocol, lifecycle)?;
             }
         }
@@ -56,7 +55,7 @@ impl Listeners {
     /// Returns once each query that was read has its reply.
     pub async fn stop(self, responder: &Responder) {
         self.tcp.stop();
-        self.udp.into_iter().for_each(udp::Worker::stop);
+        self.udp.into_iter().for_each(UdpWorker::stop);
         responder.tasks.close();
         // A client that reads no replies must not hold up the exit.
         let _ = tokio::time::timeout(DRAIN_TIME, responder.tasks.wait()).await;

@@ -6,32 +6,43 @@ use std::io;
 use std::time::Duration;
 
 use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
 
-/// Each connection gets a task that lasts for `patience` at most.
-pub async fn bounded<
-    C,
-    A: Future<Output = io::Result<C>>,
-    T: Future<Output = ()> + Send + 'static,
->(
-    (limit, patience): (usize, Duration),
-    accept: impl Fn() -> A,
-    serve: impl Fn(C) -> T,
-) {
-    let (mut tasks, mut open) = (JoinSet::new(), VecDeque::new());
+/// Calls `accept` for ever, and runs `serve` for each connection in a task of its own.
+/// At most `max_connections` are open at once, each for at most `lifetime`. Dropping
+/// this future closes them all.
+pub async fn bounded<Connection, Accepting, Serving>(
+    (max_connections, lifetime): (usize, Duration),
+    accept: impl Fn() -> Accepting,
+    serve: impl Fn(Connection) -> Serving,
+) where
+    Accepting: Future<Output = io::Result<Connection>>,
+    Serving: Future<Output = ()> + Send + 'static,
+{
+    let mut tasks = JoinSet::new();
+    let mut oldest_first = VecDeque::new();
     loop {
         let Ok(connection) = accept().await else {
-            tokio::time::sleep(Duration::from_millis(10)).await;
+            sleep(PAUSE_AFTER_FAILURE).await;
             continue;
         };
+        let task = tasks.spawn(timeout(lifetime, serve(connection)));
+        oldest_first.push_back(task);
+
+        // Forget the tasks that have ended.
         while tasks.try_join_next().is_some() {}
-        open.push_back(tasks.spawn(tokio::time::timeout(patience, serve(connection))));
-        open.retain(|task| !task.is_finished());
-        if open.len() > limit
-            && let Some(oldest) = open.pop_front()
+        oldest_first.retain(|task| !task.is_finished());
+
+        if oldest_first.len() > max_connections
+            && let Some(oldest) = oldest_first.pop_front()
         {
             oldest.abort();
         }
-        // Lets a flood's earlier connections finish before later ones displace them.
+
+        // In a flood, let the earlier connections finish before later ones displace them.
         tokio::task::yield_now().await;
     }
 }
+
+/// Accepting fails when descriptors or memory have run out, and would fail again at once.
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(10);

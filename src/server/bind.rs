@@ -1,23 +1,26 @@
-//! Binds the listening addresses, and explains a failure.
+//! Gets a socket for each listening address, and explains a failure. A socket is taken
+//! from another process where that has passed one, and is bound anew otherwise.
 
 use std::io::{self, ErrorKind};
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, UdpSocket};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, UdpSocket};
 use std::os::fd::{AsFd, OwnedFd};
 
 use socket2::{Socket, Type};
 
+use super::bound::Bound;
 use crate::config::Listen;
 use crate::sys;
 
-/// The sockets of one DNS address.
-pub struct Bound {
-    pub address: SocketAddr,
-    pub tcp: TcpListener,
-    /// One for each worker.
-    pub udp: Vec<UdpSocket>,
-    v6_only: bool,
+/// Hands out the listening sockets. Where a method takes a `flag`, that is the one
+/// that gave the addresses, for an error to name.
+pub struct Binder {
+    /// Sockets from systemd or an earlier process, which nothing has asked for yet.
+    inherited: Vec<Socket>,
+    /// A second handle on each socket that was handed out.
+    in_use: Vec<OwnedFd>,
 }
 
+/// An address cannot be listened on.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot listen on {address}: {cause}; {}", fix(.cause, .flag))]
 pub struct BindError {
@@ -26,13 +29,18 @@ pub struct BindError {
     cause: io::Error,
 }
 
-/// Uses a socket from another process wherever there is one for the address.
-pub struct Binder {
-    inherited: Vec<Socket>,
-    in_use: Vec<OwnedFd>,
+/// One address to listen on.
+#[derive(Clone, Copy)]
+struct Target {
+    address: SocketAddr,
+    /// If false, an IPv6 wildcard address takes IPv4 too.
+    v6_only: bool,
+    /// Whether the server may start without it, as on a machine with no IPv6.
+    is_optional: bool,
 }
 
 impl Binder {
+    /// `inherited` are the sockets that systemd or an earlier process has passed.
     pub fn new(inherited: Vec<OwnedFd>) -> Self {
         Self {
             inherited: inherited.into_iter().map(Socket::from).collect(),
@@ -40,69 +48,60 @@ impl Binder {
         }
     }
 
+    /// The sockets for plain DNS, with at least `workers` UDP sockets on each address.
     pub fn dns(&mut self, listens: &[Listen], workers: usize) -> Result<Vec<Bound>, BindError> {
-        bind_each(listens, "--listen", |wanted, v6_only| {
-            let mut attempt = || -> io::Result<Bound> {
-                let before = self.in_use.len();
-                // TCP first: it does not share its port, so it notices a second server.
-                let tcp = self.listener(wanted, v6_only)?;
-                let address = tcp.local_addr()?;
-                let udp = self
-                    .workers(address, v6_only, workers)
-                    .inspect_err(|_| self.in_use.truncate(before))?;
-                Ok(Bound {
-                    address,
-                    tcp,
-                    udp,
-                    v6_only,
-                })
-            };
+        self.bind_each(listens, "--listen", |binder, target| {
             // A port that the kernel picks for TCP may be taken for UDP.
-            let retries = if wanted.port() == 0 { 10 } else { 0 };
-            (0..retries).fold(attempt(), |outcome, _| outcome.or_else(|_| attempt()))
+            let is_any_port = target.address.port() == 0;
+            let mut retries = if is_any_port { ANY_PORT_RETRIES } else { 0 };
+            loop {
+                match binder.tcp_and_udp(target, workers) {
+                    Err(_) if retries > 0 => retries -= 1,
+                    outcome => return outcome,
+                }
+            }
         })
     }
 
+    /// A TCP listener for each address.
     pub fn streams(
         &mut self,
         listens: &[Listen],
         flag: &'static str,
     ) -> Result<Vec<TcpListener>, BindError> {
-        bind_each(listens, flag, |address, v6_only| {
-            self.listener(address, v6_only)
+        self.bind_each(listens, flag, |binder, target| {
+            binder.listener(target.address, target.v6_only)
         })
     }
 
-    /// Non-blocking sockets that share their port with no other.
+    /// A non-blocking UDP socket for each address, which shares its port with no other.
     pub fn datagrams(
         &mut self,
         listens: &[Listen],
         flag: &'static str,
     ) -> Result<Vec<UdpSocket>, BindError> {
-        bind_each(listens, flag, |address, v6_only| {
-            self.lone_udp(address, v6_only)
+        self.bind_each(listens, flag, |binder, target| {
+            binder.lone_udp(target.address, target.v6_only)
         })
     }
 
-    /// One socket of each kind, for as many families as `listen` covers.
+    /// One UDP socket and one TCP listener, for all the families that `listen` covers.
     pub fn pair(
         &mut self,
         listen: Listen,
         flag: &'static str,
     ) -> Result<(UdpSocket, TcpListener), BindError> {
-        let mut attempt = |address: SocketAddr| {
-            let pair = (self.listener(address, false))
-                .and_then(|tcp| Ok((self.lone_udp(tcp.local_addr()?, false)?, tcp)));
-            pair.map_err(|cause| BindError {
+        let mut bind = |address: SocketAddr| {
+            self.dual_stack_pair(address).map_err(|cause| BindError {
                 address,
                 flag,
                 cause,
             })
         };
         match listen {
-            Listen::Address(address) => attempt(address),
-            Listen::Everywhere(port) => attempt((Ipv6Addr::UNSPECIFIED, port).into())
-                .or_else(|_| attempt((Ipv4Addr::UNSPECIFIED, port).into())),
+            Listen::Address(address) => bind(address),
+            Listen::Everywhere(port) => bind((Ipv6Addr::UNSPECIFIED, port).into())
+                .or_else(|_| bind((Ipv4Addr::UNSPECIFIED, port).into())),
         }
     }
 
@@ -111,116 +110,23 @@ impl Binder {
         self.inherited.iter().filter_map(address_of).collect()
     }
 
-    /// A second handle on each socket that was given out.
+    /// A second handle on each socket that was handed out, for the process that takes over.
     pub fn into_sockets(self) -> Vec<OwnedFd> {
         self.in_use
     }
 
-    fn listener(&mut self, address: SocketAddr, v6_only: bool) -> io::Result<TcpListener> {
-        let listener = match self.inherit(address, Type::STREAM).pop() {
-            Some(socket) => sys::tune_tcp(&socket).map(|()| socket.into()),
-            None => sys::bind_tcp(address, v6_only),
-        };
-        self.keep(listener?)
-    }
-
-    fn lone_udp(&mut self, address: SocketAddr, v6_only: bool) -> io::Result<UdpSocket> {
-        let socket = match self.inherit(address, Type::DGRAM).pop() {
-            Some(socket) => socket.set_nonblocking(true).map(|()| socket.into()),
-            None => sys::bind_lone_udp(address, v6_only),
-        };
-        self.keep(socket?)
-    }
-
-    /// Each inherited socket gets a worker, or its share of the queries would go
-    /// unread. None is added, as that would draw queries before this server is ready.
-    fn workers(
+    fn bind_each<T>(
         &mut self,
-        address: SocketAddr,
-        v6_only: bool,
-        count: usize,
-    ) -> io::Result<Vec<UdpSocket>> {
-        let inherited = self.inherit(address, Type::DGRAM);
-        let mut sockets = Vec::new();
-        for socket in inherited {
-            sys::tune_udp(&socket, address)?;
-            sockets.push(self.keep(UdpSocket::from(socket))?);
-        }
-        let inherited = sockets.len();
-        for index in inherited..count {
-            sockets.push(match index.checked_rem(inherited) {
-                Some(shared) => sockets[shared].try_clone()?,
-                None => self.keep(sys::bind_udp(address, v6_only)?)?,
-            });
-        }
-        Ok(sockets)
-    }
-
-    fn inherit(&mut self, address: SocketAddr, kind: Type) -> Vec<Socket> {
-        let is_match = |socket: &mut Socket| {
-            address_of(socket) == Some(address) && socket.r#type().ok() == Some(kind)
-        };
-        self.inherited.extract_if(.., is_match).collect()
-    }
-
-    fn keep<S: AsFd>(&mut self, socket: S) -> io::Result<S> {
-        self.in_use.push(socket.as_fd().try_clone_to_owned()?);
-        Ok(socket)
-    }
-}
-
-fn address_of(socket: &Socket) -> Option<SocketAddr> {
-    socket.local_addr().ok()?.as_socket()
-}
-
-impl Bound {
-    /// Where a client on this machine can reach these sockets.
-    pub fn loopback_address(&self) -> SocketAddr {
-        let ip = match self.address.ip() {
-            IpAddr::V4(ip) if ip.is_unspecified() => Ipv4Addr::LOCALHOST.into(),
-            IpAddr::V6(ip) if ip.is_unspecified() => Ipv6Addr::LOCALHOST.into(),
-            ip => ip,
-        };
-        SocketAddr::new(ip, self.address.port())
-    }
-
-    /// The addresses at which others can reach these sockets.
-    pub fn reachable_at(all: &[Self]) -> Vec<IpAddr> {
-        let interfaces = if_addrs::get_if_addrs().unwrap_or_default();
-        let mut addresses = Vec::new();
-        for bound in all {
-            let ip = bound.address.ip();
-            if !ip.is_unspecified() {
-                addresses.push(ip);
-                continue;
-            }
-            let is_covered =
-                |other: &IpAddr| other.is_ipv6() == ip.is_ipv6() || ip.is_ipv6() && !bound.v6_only;
-            let unscoped = (interfaces.iter()).filter(|i| !(i.ip().is_ipv6() && i.is_link_local()));
-            addresses.extend(unscoped.map(if_addrs::Interface::ip).filter(is_covered));
-        }
-        if !addresses.iter().all(IpAddr::is_loopback) {
-            addresses.retain(|address| !address.is_loopback());
-        }
-        addresses
-    }
-}
-
-fn bind_each<T>(
-    listens: &[Listen],
-    flag: &'static str,
-    mut bind_one: impl FnMut(SocketAddr, bool) -> io::Result<T>,
-) -> Result<Vec<T>, BindError> {
-    let mut bound = Vec::new();
-    for listen in listens {
-        for address in listen.addresses() {
-            // `[::]` takes IPv4 too, unless that has a listener of its own.
-            let mut others = listens.iter().flat_map(|other| other.addresses());
-            let v6_only = others.any(|other| other.is_ipv4() && other.port() == address.port());
-            let is_optional = matches!(listen, Listen::Everywhere(_)) && address.is_ipv6();
-            match bind_one(address, v6_only) {
+        listens: &[Listen],
+        flag: &'static str,
+        bind_one: impl Fn(&mut Self, Target) -> io::Result<T>,
+    ) -> Result<Vec<T>, BindError> {
+        let mut bound = Vec::new();
+        for target in targets(listens) {
+            let address = target.address;
+            match bind_one(self, target) {
                 Ok(sockets) => bound.push(sockets),
-                Err(cause) if is_optional && cause.kind() != ErrorKind::AddrInUse => {
+                Err(cause) if target.is_optional && cause.kind() != ErrorKind::AddrInUse => {
                     tracing::info!("not listening on {address}: {cause}");
                 }
                 Err(cause) => {
@@ -232,10 +138,128 @@ fn bind_each<T>(
                 }
             }
         }
+        Ok(bound)
     }
-    Ok(bound)
+
+    fn tcp_and_udp(&mut self, target: Target, workers: usize) -> io::Result<Bound> {
+        let in_use_before = self.in_use.len();
+        let v6_only = target.v6_only;
+
+        // TCP comes first: it does not share its port, so it notices a second server.
+        let tcp = self.listener(target.address, v6_only)?;
+        let address = tcp.local_addr()?;
+        match self.worker_sockets(address, v6_only, workers) {
+            Ok(udp) => Ok(Bound {
+                address,
+                tcp,
+                udp,
+                v6_only,
+            }),
+            Err(error) => {
+                // The second handles would keep the port bound.
+                self.in_use.truncate(in_use_before);
+                Err(error)
+            }
+        }
+    }
+
+    fn dual_stack_pair(&mut self, address: SocketAddr) -> io::Result<(UdpSocket, TcpListener)> {
+        let v6_only = false;
+        let tcp = self.listener(address, v6_only)?;
+        let udp = self.lone_udp(tcp.local_addr()?, v6_only)?;
+        Ok((udp, tcp))
+    }
+
+    fn listener(&mut self, address: SocketAddr, v6_only: bool) -> io::Result<TcpListener> {
+        let listener = match self.take_inherited(address, Type::STREAM).pop() {
+            Some(socket) => {
+                sys::tune_tcp(&socket)?;
+                socket.into()
+            }
+            None => sys::bind_tcp(address, v6_only)?,
+        };
+        self.hand_out(listener)
+    }
+
+    fn lone_udp(&mut self, address: SocketAddr, v6_only: bool) -> io::Result<UdpSocket> {
+        let socket = match self.take_inherited(address, Type::DGRAM).pop() {
+            Some(socket) => {
+                socket.set_nonblocking(true)?;
+                socket.into()
+            }
+            None => sys::bind_lone_udp(address, v6_only)?,
+        };
+        self.hand_out(socket)
+    }
+
+    /// A blocking socket for each of `count` or more workers.
+    fn worker_sockets(
+        &mut self,
+        address: SocketAddr,
+        v6_only: bool,
+        count: usize,
+    ) -> io::Result<Vec<UdpSocket>> {
+        // Every inherited socket gets a worker, or its share of the queries would go unread.
+        let mut sockets = Vec::new();
+        for socket in self.take_inherited(address, Type::DGRAM) {
+            sys::tune_udp(&socket, address)?;
+            sockets.push(self.hand_out(UdpSocket::from(socket))?);
+        }
+
+        let inherited = sockets.len();
+        for index in inherited..count {
+            // Further workers share the inherited sockets. A new one beside those would
+            // draw queries away from the old process before this one is ready.
+            let socket = if inherited > 0 {
+                sockets[index % inherited].try_clone()?
+            } else {
+                self.hand_out(sys::bind_udp(address, v6_only)?)?
+            };
+            sockets.push(socket);
+        }
+        Ok(sockets)
+    }
+
+    fn take_inherited(&mut self, address: SocketAddr, kind: Type) -> Vec<Socket> {
+        let is_match = |socket: &mut Socket| {
+            address_of(socket) == Some(address) && socket.r#type().ok() == Some(kind)
+        };
+        self.inherited.extract_if(.., is_match).collect()
+    }
+
+    /// Keeps a second handle on `socket`.
+    fn hand_out<S: AsFd>(&mut self, socket: S) -> io::Result<S> {
+        self.in_use.push(socket.as_fd().try_clone_to_owned()?);
+        Ok(socket)
+    }
 }
 
+/// The addresses that `listens` stand for.
+fn targets(listens: &[Listen]) -> Vec<Target> {
+    let has_ipv4_on = |port: u16| {
+        let mut all = listens.iter().flat_map(|listen| listen.addresses());
+        all.any(|address| address.is_ipv4() && address.port() == port)
+    };
+
+    let mut targets = Vec::new();
+    for listen in listens {
+        for address in listen.addresses() {
+            targets.push(Target {
+                address,
+                // `[::]` takes IPv4 too, unless that has a listener of its own.
+                v6_only: has_ipv4_on(address.port()),
+                is_optional: matches!(listen, Listen::Everywhere(_)) && address.is_ipv6(),
+            });
+        }
+    }
+    targets
+}
+
+fn address_of(socket: &Socket) -> Option<SocketAddr> {
+    socket.local_addr().ok()?.as_socket()
+}
+
+/// What the operator can do about `cause`.
 fn fix(cause: &io::Error, flag: &str) -> String {
     match cause.kind() {
         ErrorKind::PermissionDenied => {
@@ -248,3 +272,5 @@ fn fix(cause: &io::Error, flag: &str) -> String {
         _ => format!("set {flag} to an address of this machine"),
     }
 }
+
+const ANY_PORT_RETRIES: u32 = 10;

@@ -10,23 +10,28 @@ use tokio::sync::Notify;
 
 use crate::metrics::Metrics;
 
-pub struct Connections {
-    open: Mutex<HashMap<u64, Arc<Activity>>>,
+/// The table of open connections.
+pub(super) struct Connections {
+    open: Mutex<ActivityById>,
     next_id: AtomicU64,
     limit: usize,
+    /// The time from which activity is counted.
     epoch: Instant,
     metrics: Arc<Metrics>,
 }
 
+type ActivityById = HashMap<u64, Arc<Activity>>;
+
+/// What the table shares with a connection's task, which updates it without the lock.
 #[derive(Default)]
 struct Activity {
-    /// Microseconds from the epoch to the last query.
+    /// Microseconds from the epoch to the last query or reply.
     last: AtomicU64,
     evicted: Notify,
 }
 
-/// A connection's place among the open ones.
-pub struct Ticket {
+/// A connection's place in the table, which it gives up when this is dropped.
+pub(super) struct ConnectionSlot {
     id: u64,
     activity: Arc<Activity>,
     connections: Arc<Connections>,
@@ -43,53 +48,62 @@ impl Connections {
         })
     }
 
-    pub fn admit(self: &Arc<Self>) -> Ticket {
-        let ticket = Ticket {
+    /// Enters a new connection. If the table is full, the idlest one is evicted.
+    pub fn admit(self: &Arc<Self>) -> ConnectionSlot {
+        let slot = ConnectionSlot {
             id: self.next_id.fetch_add(1, Relaxed),
             activity: Arc::default(),
             connections: Arc::clone(self),
         };
-        ticket.mark_active();
-        let mut open = self.open();
+        slot.mark_active();
+
+        let mut open = self.lock();
         if open.len() >= self.limit {
             self.evict_from(&mut open);
         }
-        open.insert(ticket.id, Arc::clone(&ticket.activity));
+        open.insert(slot.id, Arc::clone(&slot.activity));
         self.metrics.tcp_connections.inc();
-        ticket
+        slot
     }
 
+    /// Tells the connection that has been idle longest to close.
     pub fn evict_idlest(&self) {
-        self.evict_from(&mut self.open());
+        self.evict_from(&mut self.lock());
     }
 
-    fn evict_from(&self, open: &mut HashMap<u64, Arc<Activity>>) {
-        let ages = (open.iter()).map(|(id, activity)| (activity.last.load(Relaxed), *id));
-        if let Some(activity) = ages.min().and_then(|(_, id)| open.remove(&id)) {
+    fn evict_from(&self, open: &mut ActivityById) {
+        // Of two that are equally idle, the older goes.
+        let idlest = open
+            .iter()
+            .min_by_key(|(id, activity)| (activity.last.load(Relaxed), **id))
+            .map(|(id, _)| *id);
+        if let Some(activity) = idlest.and_then(|id| open.remove(&id)) {
             activity.evicted.notify_one();
             self.metrics.tcp_evictions.inc();
         }
     }
 
-    fn open(&self) -> MutexGuard<'_, HashMap<u64, Arc<Activity>>> {
+    fn lock(&self) -> MutexGuard<'_, ActivityById> {
         self.open.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Ticket {
+impl ConnectionSlot {
+    /// Moves the connection to the back of the queue for eviction.
     pub fn mark_active(&self) {
         let now = self.connections.epoch.elapsed().as_micros() as u64;
         self.activity.last.store(now, Relaxed);
     }
 
+    /// Returns when the connection must close to make room for another.
     pub async fn evicted(&self) {
         self.activity.evicted.notified().await;
     }
 }
 
-impl Drop for Ticket {
+impl Drop for ConnectionSlot {
     fn drop(&mut self) {
-        self.connections.open().remove(&self.id);
+        self.connections.lock().remove(&self.id);
         self.connections.metrics.tcp_connections.dec();
     }
 }

@@ -1,5 +1,6 @@
-//! DNS over HTTPS (RFC 8484), on a connection whose TLS handshake is done.
+//! DNS over HTTPS (RFC 8484), on an HTTP/2 connection whose TLS handshake is done.
 
+use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
@@ -8,108 +9,142 @@ use bytes::Bytes;
 use h2::RecvStream;
 use h2::server::SendResponse;
 use http::header::{CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE};
-use http::{Method, Request, Response, StatusCode};
+use http::{HeaderValue, Method, Request, Response, StatusCode, Uri};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::timeout;
-use tokio_util::sync::CancellationToken;
 
-use super::Responder;
-use super::connections::Ticket;
-use crate::wire::{MAX_MESSAGE, Transport};
+use super::accepted::Accepted;
+use super::respond::{Listener, Responder};
+use crate::wire::MAX_MESSAGE;
 
+/// Answers each request on `stream` in a task of its own, until the client is done or
+/// idle, or the server stops.
 pub(super) async fn serve(
     stream: impl AsyncRead + AsyncWrite + Unpin,
-    client: SocketAddr,
-    responder: &Arc<Responder>,
-    ticket: &Ticket,
-    stopping: &CancellationToken,
-) -> Option<()> {
-    let patience = responder.config.tcp_idle_timeout;
-    let mut builder = h2::server::Builder::new();
-    builder
+    accepted: &Accepted,
+) -> io::Result<()> {
+    let responder = &accepted.responder;
+    let handshake = h2::server::Builder::new()
         .max_concurrent_streams(MAX_STREAMS)
-        .max_header_list_size(MAX_HEADER_LEN);
-    let mut connection = responder
-        .wait_for_client(builder.handshake(stream))
-        .await
-        .ok()?
-        .ok()?;
+        .max_header_list_size(MAX_HEADER_LEN)
+        .handshake(stream);
+    let connection = responder.wait_for_client(handshake).await?;
+    let mut connection = connection.map_err(io::Error::other)?;
+
     let mut is_stopping = false;
     loop {
-        // Accepting also writes the replies of earlier requests.
-        let (request, respond) = tokio::select! {
-            accepted = responder.wait_for_client(connection.accept()) => accepted.ok()??.ok()?,
-            () = stopping.cancelled(), if !is_stopping => {
+        // While it waits for a request, `accept` also writes the replies to earlier ones.
+        let next = tokio::select! {
+            next = responder.wait_for_client(connection.accept()) => next?,
+            () = accepted.stopping.cancelled(), if !is_stopping => {
                 connection.graceful_shutdown();
                 is_stopping = true;
                 continue;
             }
         };
-        ticket.mark_active();
-        let own = Arc::clone(responder);
-        responder.spawn(async move {
-            let query = timeout(patience, read_query(request)).await;
-            let reply = match query.unwrap_or(Err(StatusCode::REQUEST_TIMEOUT)) {
-                Ok(query) => own
-                    .reply_to(Transport::Https, client, &query)
-                    .await
-                    .ok_or(StatusCode::BAD_REQUEST),
-                Err(status) => Err(status),
-            };
-            send(respond, reply);
-        });
+        let Some(next) = next else {
+            return Ok(());
+        };
+        let (request, sender) = next.map_err(io::Error::other)?;
+
+        accepted.slot.mark_active();
+        let exchange = Exchange {
+            responder: Arc::clone(responder),
+            listener: accepted.listener,
+            client: accepted.client,
+        };
+        responder.spawn(exchange.run(request, sender));
+    }
+}
+
+/// What the task of one request needs.
+struct Exchange {
+    responder: Arc<Responder>,
+    listener: Listener,
+    client: SocketAddr,
+}
+
+impl Exchange {
+    async fn run(self, request: Request<RecvStream>, sender: SendResponse<Bytes>) {
+        // Sending fails only if the client has given up on the request.
+        let _ = match self.reply_to(request).await {
+            Ok(reply) => send_reply(sender, reply),
+            Err(status) => send_status(sender, status),
+        };
+    }
+
+    async fn reply_to(&self, request: Request<RecvStream>) -> Result<Vec<u8>, StatusCode> {
+        let responder = &self.responder;
+        let query = timeout(responder.config.tcp_idle_timeout, read_query(request))
+            .await
+            .map_err(|_| StatusCode::REQUEST_TIMEOUT)??;
+        let reply = responder.reply_to(self.listener, self.client, &query).await;
+        reply.ok_or(StatusCode::BAD_REQUEST)
     }
 }
 
 async fn read_query(request: Request<RecvStream>) -> Result<Vec<u8>, StatusCode> {
-    let (head, mut body) = request.into_parts();
+    let (head, body) = request.into_parts();
+    if head.uri.path() != PATH {
+        return Err(StatusCode::NOT_FOUND);
+    }
+
+    let content_type = head.headers.get(CONTENT_TYPE);
+    let has_dns_body = content_type.is_some_and(|kind| kind == MEDIA_TYPE);
     match head.method {
-        _ if head.uri.path() != "/dns-query" => Err(StatusCode::NOT_FOUND),
-        Method::GET => {
-            let mut parameters = head.uri.query().unwrap_or_default().split('&');
-            let encoded = parameters.find_map(|parameter| parameter.strip_prefix("dns="));
-            let query = encoded.and_then(|text| BASE64_URL_SAFE_NO_PAD.decode(text).ok());
-            query.ok_or(StatusCode::BAD_REQUEST)
-        }
-        Method::POST
-            if head
-                .headers
-                .get(CONTENT_TYPE)
-                .is_none_or(|kind| kind != MEDIA_TYPE) =>
-        {
-            Err(StatusCode::UNSUPPORTED_MEDIA_TYPE)
-        }
-        Method::POST => {
-            let mut query = Vec::new();
-            while let Some(chunk) = body.data().await {
-                let chunk = chunk.map_err(|_| StatusCode::BAD_REQUEST)?;
-                query.extend(&chunk);
-                if query.len() > MAX_MESSAGE {
-                    return Err(StatusCode::PAYLOAD_TOO_LARGE);
-                }
-                let _ = body.flow_control().release_capacity(chunk.len());
-            }
-            Ok(query)
-        }
+        Method::GET => query_in_uri(&head.uri).ok_or(StatusCode::BAD_REQUEST),
+        Method::POST if has_dns_body => read_body(body).await,
+        Method::POST => Err(StatusCode::UNSUPPORTED_MEDIA_TYPE),
         _ => Err(StatusCode::METHOD_NOT_ALLOWED),
     }
 }
 
-fn send(mut respond: SendResponse<Bytes>, reply: Result<Vec<u8>, StatusCode>) -> Option<()> {
-    // A reply may be for this client alone, so no HTTP cache may keep it.
-    let head = Response::builder().header(CACHE_CONTROL, "no-store");
-    let head = match &reply {
-        Ok(reply) => head
-            .header(CONTENT_TYPE, MEDIA_TYPE)
-            .header(CONTENT_LENGTH, reply.len()),
-        Err(status) => head.status(status),
-    };
-    let mut body = respond
-        .send_response(head.body(()).ok()?, reply.is_err())
-        .ok()?;
-    body.send_data(reply.ok()?.into(), true).ok()
+fn query_in_uri(uri: &Uri) -> Option<Vec<u8>> {
+    let mut parameters = uri.query()?.split('&');
+    let encoded = parameters.find_map(|parameter| parameter.strip_prefix("dns="))?;
+    BASE64_URL_SAFE_NO_PAD.decode(encoded).ok()
 }
 
+async fn read_body(mut body: RecvStream) -> Result<Vec<u8>, StatusCode> {
+    let mut query = Vec::new();
+    while let Some(chunk) = body.data().await {
+        let chunk = chunk.map_err(|_| StatusCode::BAD_REQUEST)?;
+        query.extend(&chunk);
+        if query.len() > MAX_MESSAGE {
+            return Err(StatusCode::PAYLOAD_TOO_LARGE);
+        }
+        // Let the client send as much again.
+        let _ = body.flow_control().release_capacity(chunk.len());
+    }
+    Ok(query)
+}
+
+fn send_reply(mut sender: SendResponse<Bytes>, reply: Vec<u8>) -> Result<(), h2::Error> {
+    let mut head = response_head(StatusCode::OK);
+    let headers = head.headers_mut();
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static(MEDIA_TYPE));
+    headers.insert(CONTENT_LENGTH, reply.len().into());
+
+    let mut body = sender.send_response(head, false)?;
+    body.send_data(reply.into(), true)
+}
+
+/// Sends a response that has no body.
+fn send_status(mut sender: SendResponse<Bytes>, status: StatusCode) -> Result<(), h2::Error> {
+    sender.send_response(response_head(status), true)?;
+    Ok(())
+}
+
+fn response_head(status: StatusCode) -> Response<()> {
+    let mut head = Response::new(());
+    *head.status_mut() = status;
+    // A reply may be for this client alone, so no HTTP cache may keep it.
+    let no_store = HeaderValue::from_static("no-store");
+    head.headers_mut().insert(CACHE_CONTROL, no_store);
+    head
+}
+
+const PATH: &str = "/dns-query";
 const MEDIA_TYPE: &str = "application/dns-message";
 const MAX_STREAMS: u32 = 100;
 const MAX_HEADER_LEN: u32 = 16 << 10;

@@ -1,16 +1,28 @@
-//! The DNS transports. Each hands its packets to one [`Responder`].
+//! Everything that serves the names: the DNS transports, zone transfers, the feed for
+//! followers, and the handover of the sockets to a new process. Each DNS transport
+//! passes its packets to one [`Responder`].
 
+mod accepted;
 mod bind;
+mod bound;
+mod buffer;
 mod connections;
 pub mod feed;
 pub mod handover;
 mod https;
+pub mod notify;
+mod pipeline;
+mod query_log;
 pub mod quic;
 mod respond;
 mod stream;
-pub mod tcp;
+mod tcp;
 pub mod transfer;
-pub mod udp;
+mod udp;
 
-pub use bind::{Binder, Bound};
-pub use respond::{QUERY_LOG_TARGET, Responder};
+pub use bind::Binder;
+pub use bound::Bound;
+pub use query_log::QUERY_LOG_TARGET;
+pub use respond::Responder;
+pub use tcp::{StreamProtocol, TcpServer};
+pub use udp::UdpWorker;

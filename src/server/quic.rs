@@ -3,99 +3,166 @@
 use std::io;
 use std::net::{SocketAddr, UdpSocket};
 use std::sync::Arc;
+use std::time::Duration;
 
 use quinn::crypto::rustls::QuicServerConfig;
-use quinn::{Endpoint, Incoming, RecvStream, SendStream, TransportConfig};
-use tokio_rustls::rustls::ServerConfig;
+use quinn::{
+    Endpoint, EndpointConfig, Incoming, RecvStream, SendStream, TokioRuntime, TransportConfig,
+    VarInt,
+};
+use tokio::time::timeout;
+use tokio_rustls::rustls;
 
-use super::Responder;
-use super::connections::{Connections, Ticket};
-use super::tcp::split_message;
-use crate::wire::{MAX_MESSAGE, Transport, counted};
+use super::connections::{ConnectionSlot, Connections};
+use super::respond::{Listener, Responder};
+use crate::wire::{MAX_MESSAGE, Transport, counted, split_counted};
 
+/// A QUIC endpoint, which closes its connections when it is dropped.
+struct QuicServer {
+    endpoint: Endpoint,
+    listener: Listener,
+    responder: Arc<Responder>,
+    /// Apart from TCP's table, since one forged packet is enough to begin a connection.
+    connections: Arc<Connections>,
+}
+
+/// Sets up QUIC on a non-blocking socket. The returned future serves it until dropped.
 pub fn listen(
     socket: UdpSocket,
-    tls: Arc<ServerConfig>,
+    tls: Arc<rustls::ServerConfig>,
     responder: Arc<Responder>,
 ) -> io::Result<impl Future<Output = ()>> {
+    let listener = Listener {
+        transport: Transport::Quic,
+        address: socket.local_addr()?,
+    };
+    let config = server_config(tls, responder.config.tcp_idle_timeout)?;
+    let runtime = Arc::new(TokioRuntime);
+    let server = QuicServer {
+        endpoint: Endpoint::new(EndpointConfig::default(), Some(config), socket, runtime)?,
+        listener,
+        connections: Connections::new(MAX_CONNECTIONS, Arc::clone(&responder.metrics)),
+        responder,
+    };
+    Ok(server.accept())
+}
+
+fn server_config(
+    tls: Arc<rustls::ServerConfig>,
+    idle_timeout: Duration,
+) -> io::Result<quinn::ServerConfig> {
     let mut limits = TransportConfig::default();
     limits
-        .max_idle_timeout(responder.config.tcp_idle_timeout.try_into().ok())
-        .max_concurrent_uni_streams(0u8.into())
-        .receive_window(RECEIVE_WINDOW.into())
+        .max_idle_timeout(idle_timeout.try_into().ok())
+        .max_concurrent_uni_streams(VarInt::from_u32(0))
+        .receive_window(RECEIVE_WINDOW)
         .datagram_receive_buffer_size(None);
+
     let tls = QuicServerConfig::try_from(tls).map_err(io::Error::other)?;
     let mut config = quinn::ServerConfig::with_crypto(Arc::new(tls));
     config.transport_config(Arc::new(limits));
-    let runtime = Arc::new(quinn::TokioRuntime);
-    let endpoint = Endpoint::new(
-        quinn::EndpointConfig::default(),
-        Some(config),
-        socket,
-        runtime,
-    )?;
-    // A table of their own, since a forged packet is enough to begin one.
-    let connections = Connections::new(MAX_CONNECTIONS, Arc::clone(&responder.metrics));
-    Ok(async move {
-        let _closing = Closing(&endpoint);
-        while let Some(incoming) = endpoint.accept().await {
-            if endpoint.open_connections() > MAX_CONNECTIONS / 2
-                && !incoming.remote_address_validated()
-            {
+    Ok(config)
+}
+
+impl QuicServer {
+    async fn accept(self) {
+        while let Some(incoming) = self.endpoint.accept().await {
+            // Once the table is half full, a client must first show that its address is
+            // its own, so that forged packets cannot evict real connections.
+            let is_crowded = self.endpoint.open_connections() > MAX_CONNECTIONS / 2;
+            if is_crowded && !incoming.remote_address_validated() {
                 let _ = incoming.retry();
                 continue;
             }
-            let (responder, ticket) = (Arc::clone(&responder), connections.admit());
-            tokio::spawn(async move { converse(incoming, &responder, &ticket).await });
+
+            let slot = self.connections.admit();
+            let responder = Arc::clone(&self.responder);
+            tokio::spawn(serve_connection(incoming, slot, self.listener, responder));
         }
-    })
-}
-
-/// Two processes cannot share QUIC's socket, so clients are told to connect again.
-struct Closing<'e>(&'e Endpoint);
-
-impl Drop for Closing<'_> {
-    fn drop(&mut self) {
-        self.0.close(0u8.into(), b"");
     }
 }
 
-async fn converse(incoming: Incoming, responder: &Arc<Responder>, ticket: &Ticket) -> Option<()> {
-    let connection = tokio::select! {
-        connected = incoming => connected.ok()?,
-        () = ticket.evicted() => return None,
+impl Drop for QuicServer {
+    /// The process that takes over cannot continue these connections, so their clients
+    /// are told to connect again.
+    fn drop(&mut self) {
+        self.endpoint.close(DOQ_NO_ERROR, b"");
+    }
+}
+
+async fn serve_connection(
+    incoming: Incoming,
+    slot: ConnectionSlot,
+    listener: Listener,
+    responder: Arc<Responder>,
+) {
+    let handshake = tokio::select! {
+        handshake = incoming => handshake,
+        () = slot.evicted() => return,
     };
-    // The handshake has proved this address. One that it moves to is not yet proved.
+    let Ok(connection) = handshake else {
+        return;
+    };
+    // The handshake has proved this address. One that the client moves to is not proved.
     let client = connection.remote_address();
+
     loop {
-        let (send, receive) = tokio::select! {
-            streams = connection.accept_bi() => streams.ok()?,
-            () = ticket.evicted() => break,
+        let streams = tokio::select! {
+            streams = connection.accept_bi() => streams,
+            () = slot.evicted() => return connection.close(DOQ_EXCESSIVE_LOAD, b""),
         };
-        ticket.mark_active();
-        let (own, patience) = (Arc::clone(responder), responder.config.tcp_idle_timeout);
+        let Ok((send, receive)) = streams else {
+            return;
+        };
+
+        slot.mark_active();
+        let exchange = Exchange {
+            send,
+            receive,
+            client,
+            listener,
+            responder: Arc::clone(&responder),
+        };
+        let time_limit = responder.config.tcp_idle_timeout;
         responder.spawn(async move {
-            let _ = tokio::time::timeout(patience, exchange(send, receive, client, &own)).await;
+            let _ = timeout(time_limit, exchange.run()).await;
         });
     }
-    connection.close(EXCESSIVE_LOAD.into(), b"");
-    None
 }
 
-async fn exchange(
-    mut send: SendStream,
-    mut receive: RecvStream,
+/// One stream, which carries a query and its reply.
+struct Exchange {
+    send: SendStream,
+    receive: RecvStream,
     client: SocketAddr,
-    responder: &Responder,
-) -> Option<()> {
-    let bytes = receive.read_to_end(2 + MAX_MESSAGE).await.ok()?;
-    let (query, _) = split_message(&bytes)?;
-    let reply = responder.reply_to(Transport::Quic, client, query).await?;
-    send.write_all(&counted(&reply)).await.ok()?;
-    send.finish().ok()
+    listener: Listener,
+    responder: Arc<Responder>,
+}
+
+impl Exchange {
+    async fn run(mut self) {
+        let Ok(bytes) = self.receive.read_to_end(MAX_STREAM_LEN).await else {
+            return;
+        };
+        let Some((query, _)) = split_counted(&bytes) else {
+            return;
+        };
+
+        let reply = self.responder.reply_to(self.listener, self.client, query);
+        if let Some(reply) = reply.await {
+            // These fail only if the client has given up on the query.
+            let _ = self.send.write_all(&counted(&reply)).await;
+            let _ = self.send.finish();
+        }
+    }
 }
 
 const MAX_CONNECTIONS: usize = 1000;
+/// The largest message, behind its length.
+const MAX_STREAM_LEN: usize = size_of::<u16>() + MAX_MESSAGE;
 /// Two of the largest messages.
-const RECEIVE_WINDOW: u32 = 128 << 10;
-const EXCESSIVE_LOAD: u8 = 4;
+const RECEIVE_WINDOW: VarInt = VarInt::from_u32(128 << 10);
+
+// The error codes of RFC 9250, section 4.3.
+const DOQ_NO_ERROR: VarInt = VarInt::from_u32(0);
+const DOQ_EXCESSIVE_LOAD: VarInt = VarInt::from_u32(4);

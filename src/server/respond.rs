@@ -1,4 +1,5 @@
-//! From a packet to what its transport must do, with the counting and logging.
+//! Turns a packet into what its transport must do: send a reply, wait for upstreams,
+//! or run a transfer. It also counts and logs each query.
 
 use std::io;
 use std::net::SocketAddr;
@@ -7,21 +8,26 @@ use std::time::Instant;
 
 use arc_swap::Guard;
 use tokio::runtime::Handle;
+use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
-use super::transfer::{Transfer, Transfers};
+use super::buffer::with_buffer;
+use super::query_log::log_query;
+use super::transfer::{Transfer, TransferOutcome, Transfers};
 use crate::answer::{Answered, Context, answer};
 use crate::config::Config;
 use crate::forward::{Live, Session, Settings, View};
 use crate::metrics::{Dropped, Metrics, QueryCell};
 use crate::snapshot::{Current, Snapshot};
-use crate::wire::{MAX_MESSAGE, Query, Transport};
+use crate::wire::{Query, Rcode, Transport};
 
+/// Everything that the transports need to answer queries. They all share one.
 pub struct Responder {
     pub current: Current,
     pub metrics: Arc<Metrics>,
     /// As it was at the start.
     pub config: Arc<Config>,
+    /// What a reload swaps.
     pub live: Live,
     pub transfers: Transfers,
     pub runtime: Handle,
@@ -29,21 +35,71 @@ pub struct Responder {
     pub tasks: TaskTracker,
 }
 
+/// The socket that a query came in through.
+#[derive(Clone, Copy)]
+pub(super) struct Listener {
+    pub transport: Transport,
+    /// The address that the socket is bound to, which may be a wildcard.
+    pub address: SocketAddr,
+}
+
+/// What a transport must do about a packet.
 pub(super) enum Response {
+    /// Send nothing.
     None,
-    /// The reply is in the buffer, and this long.
+    /// Send the reply that is in the buffer, and has this length.
     Now(usize),
+    /// Wait for upstreams, and then send the reply.
     Later(Box<Deferred>),
+    /// Send each message of a zone transfer. Only TCP and TLS get this.
     Transfer(Box<Transfer>),
 }
 
 impl Responder {
-    /// Pins the current snapshot for a run of queries. Do not block while holding it.
-    pub(super) fn batch(&self, transport: Transport) -> Batch<'_> {
-        self.batch_under(self.live.load(), transport)
+    /// Starts a run of queries, which all see the current snapshot and settings. Do not
+    /// block while holding it, since the old snapshot cannot be freed meanwhile.
+    pub(super) fn batch(&self, listener: Listener) -> Batch<'_> {
+        self.batch_under(self.live.load(), listener)
     }
 
-    fn batch_under(&self, settings: Guard<Arc<Settings>>, transport: Transport) -> Batch<'_> {
+    /// The reply to one packet, for transports that give each query a task of its own.
+    pub(super) async fn reply_to(
+        &self,
+        listener: Listener,
+        client: SocketAddr,
+        packet: &[u8],
+    ) -> Option<Vec<u8>> {
+        let mut reply = Vec::new();
+        let response = with_buffer(|buffer| {
+            let response = self.batch(listener).respond(client, packet, buffer);
+            if let Response::Now(len) = response {
+                reply = buffer[..len].to_vec();
+            }
+            response
+        });
+
+        match response {
+            Response::Now(_) => Some(reply),
+            Response::Later(deferred) => deferred.finish(self).await,
+            Response::None | Response::Transfer(_) => None,
+        }
+    }
+
+    /// Waits for a step that depends on the client, for the idle timeout at most.
+    pub(super) async fn wait_for_client<T>(&self, step: impl Future<Output = T>) -> io::Result<T> {
+        let outcome = timeout(self.config.tcp_idle_timeout, step).await;
+        if outcome.is_err() {
+            self.metrics.tcp_timeouts.inc();
+        }
+        Ok(outcome?)
+    }
+
+    /// Starts a task that a shutdown waits for.
+    pub(super) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.tasks.spawn_on(task, &self.runtime);
+    }
+
+    fn batch_under(&self, settings: Guard<Arc<Settings>>, listener: Listener) -> Batch<'_> {
         Batch {
             responder: self,
             settings,
@@ -51,181 +107,197 @@ impl Responder {
             counters: self.metrics.queries.local(),
             random: fastrand::Rng::new(),
             started: Instant::now(),
-            transport,
+            listener,
         }
-    }
-
-    /// For transports that give each query a task of its own.
-    pub(super) async fn reply_to(
-        &self,
-        transport: Transport,
-        client: SocketAddr,
-        packet: &[u8],
-    ) -> Option<Vec<u8>> {
-        let mut reply = None;
-        let deferred =
-            with_buffer(
-                |buffer| match self.batch(transport).respond(client, packet, buffer) {
-                    Response::Now(len) => {
-                        reply = Some(buffer[..len].to_vec());
-                        None
-                    }
-                    Response::Later(deferred) => Some(deferred),
-                    Response::None | Response::Transfer(_) => None,
-                },
-            );
-        match deferred {
-            Some(deferred) => deferred.finish(self).await,
-            None => reply,
-        }
-    }
-
-    /// Gives a client the idle timeout to do its part, and counts it if it does not.
-    pub(super) async fn wait_for_client<T>(&self, part: impl Future<Output = T>) -> io::Result<T> {
-        let outcome = tokio::time::timeout(self.config.tcp_idle_timeout, part).await;
-        Ok(outcome.inspect_err(|_| _ = self.metrics.tcp_timeouts.inc())?)
-    }
-
-    pub(super) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
-        self.tasks.spawn_on(task, &self.runtime);
     }
 }
 
+/// What a run of queries has in common, loaded once for all of them.
 pub(super) struct Batch<'a> {
     responder: &'a Responder,
     settings: Guard<Arc<Settings>>,
     snapshot: Guard<Arc<Snapshot>>,
+    /// This thread's own counters.
     pub counters: &'a QueryCell,
-    /// A counter would not do: with A and AAAA in turn, a pair of addresses
-    /// would always come in one order.
+    /// Picks the address that comes first. A counter would not do: with A and AAAA
+    /// asked in turn, a pair of addresses would always come in one order.
     random: fastrand::Rng,
     started: Instant,
-    transport: Transport,
+    listener: Listener,
+}
+
+/// Who sent a query, how long it was, and when it came.
+#[derive(Clone, Copy)]
+struct Arrival {
+    client: SocketAddr,
+    len: usize,
+    time: Instant,
 }
 
 impl Batch<'_> {
+    /// Handles one packet. `buffer` must have room for the transport's largest reply.
     #[inline]
     pub fn respond(&mut self, client: SocketAddr, packet: &[u8], buffer: &mut [u8]) -> Response {
         let Some(query) = Query::parse(packet) else {
             self.counters.count_dropped(Dropped::NotAQuery, 1);
             return Response::None;
         };
-        let asked = Asked {
-            client: SocketAddr::new(client.ip().to_canonical(), client.port()),
+
+        // A dual-stack socket shows IPv4 clients as `::ffff:a.b.c.d`.
+        let client_ip = client.ip().to_canonical();
+        let arrival = Arrival {
+            client: SocketAddr::new(client_ip, client.port()),
             len: packet.len(),
-            at: self.started,
+            time: self.started,
         };
+        let transport = self.listener.transport;
         let qtype = query.question.map(|question| question.qtype);
-        (self.counters).count_request(self.transport, asked.client.ip(), qtype);
+        self.counters.count_request(transport, client_ip, qtype);
+
         if query.is_for_primary() {
-            let (context, transfers) = (self.context(asked), &self.responder.transfers);
-            let (answered, transfer) =
-                transfers.respond(&self.snapshot, packet, &query, context, buffer);
-            self.count(&query, asked, answered);
-            return transfer.map_or(Response::Now(answered.len), Response::Transfer);
+            return self.respond_as_primary(packet, &query, arrival, buffer);
         }
-        let forwarder = self.settings.forwarder.as_ref();
-        let forwarder = forwarder.filter(|f| f.allows(asked.client.ip(), &self.snapshot));
-        let mut session =
-            forwarder.map(|forwarder| Session::new(forwarder, &query, self.transport));
-        match (
-            self.attempt(&query, asked, session.as_mut(), buffer),
+
+        // Only a client that may forward gets a session.
+        let mut session = match &self.settings.forwarder {
+            Some(forwarder) if forwarder.allows(client_ip, &self.snapshot) => {
+                Some(Session::new(forwarder, &query, transport))
+            }
+            _ => None,
+        };
+        if let Some(len) = self.try_answer(&query, arrival, session.as_mut(), buffer) {
+            return Response::Now(len);
+        }
+
+        let Some(session) = session else {
+            return Response::None;
+        };
+        Response::Later(Box::new(Deferred {
+            packet: packet.into(),
+            settings: Arc::clone(&self.settings),
+            listener: self.listener,
+            arrival,
             session,
-        ) {
-            (Some(len), _) => Response::Now(len),
-            (None, None) => Response::None,
-            (None, Some(session)) => Response::Later(Box::new(Deferred {
-                packet: packet.into(),
-                settings: Arc::clone(&self.settings),
-                transport: self.transport,
-                asked,
-                session,
-            })),
-        }
+        }))
     }
 
-    /// Returns nothing if `session` has to wait first.
+    /// Writes the reply and returns its length, or nothing if `session` has to wait for
+    /// an upstream first.
     #[inline]
-    fn attempt(
+    fn try_answer(
         &mut self,
         query: &Query<'_>,
-        asked: Asked,
+        arrival: Arrival,
         session: Option<&mut Session>,
         buffer: &mut [u8],
     ) -> Option<usize> {
-        let mut view = session
-            .zip(self.settings.forwarder.as_ref())
-            .map(|(session, forwarder)| View {
+        let mut view = match (session, &self.settings.forwarder) {
+            (Some(session), Some(forwarder)) => Some(View {
                 session,
                 forwarder,
                 counters: self.counters,
                 now: self.started,
-            });
-        let context = Context {
-            rotation: self.random.u32(..),
-            ..self.context(asked)
+            }),
+            _ => None,
         };
         let outside = view.as_mut().map(|view| view as _);
+        let rotation = self.random.u32(..);
+        let context = self.context(arrival, rotation);
+
         let answered = answer(&self.snapshot, query, context, outside, buffer)?;
-        self.count(query, asked, answered);
+        self.record_reply(query, arrival, answered);
         Some(answered.len)
     }
 
-    fn context(&self, asked: Asked) -> Context<'_> {
-        Context {
-            config: &self.settings.config,
-            transport: self.transport,
-            client: asked.client.ip(),
-            rotation: 0,
+    /// Handles a request for a transfer, or a signed query.
+    #[cold]
+    fn respond_as_primary(
+        &self,
+        packet: &[u8],
+        query: &Query<'_>,
+        arrival: Arrival,
+        buffer: &mut [u8],
+    ) -> Response {
+        let context = self.context(arrival, 0);
+        let transfers = &self.responder.transfers;
+        match transfers.respond(&self.snapshot, packet, query, context, buffer) {
+            TransferOutcome::Replied(answered) => {
+                self.record_reply(query, arrival, answered);
+                Response::Now(answered.len)
+            }
+            TransferOutcome::Granted(transfer) => {
+                // A transfer counts as one reply, whose length is not known yet.
+                let begun = Answered {
+                    len: 0,
+                    rcode: Rcode::NOERROR,
+                    truncated: false,
+                    has_long_chain: false,
+                };
+                self.record_reply(query, arrival, begun);
+                Response::Transfer(transfer)
+            }
         }
     }
 
     #[inline]
-    fn count(&self, query: &Query<'_>, asked: Asked, answered: Answered) {
-        let (config, transport) = (&self.settings.config, self.transport);
-        (self.counters).count_response(transport, answered.rcode, answered.truncated);
+    fn context(&self, arrival: Arrival, rotation: u32) -> Context<'_> {
+        Context {
+            config: &self.settings.config,
+            transport: self.listener.transport,
+            client: arrival.client.ip(),
+            rotation,
+        }
+    }
+
+    /// Counts a reply in the metrics, and logs it if that is asked for.
+    #[inline]
+    fn record_reply(&self, query: &Query<'_>, arrival: Arrival, answered: Answered) {
+        let config = &self.settings.config;
+        let transport = self.listener.transport;
+        let counters = self.counters;
+
+        counters.count_response(transport, answered.rcode, answered.truncated);
         if answered.has_long_chain {
             self.responder.metrics.long_chains.inc();
         }
         if config.coredns_metrics {
-            let (qtype, sizes) = (query.question.map(|q| q.qtype), [asked.len, answered.len]);
-            (self.counters.histograms).observe(transport, qtype, asked.at.elapsed(), sizes);
+            let qtype = query.question.map(|question| question.qtype);
+            let duration = arrival.time.elapsed();
+            let sizes = [arrival.len, answered.len];
+            counters
+                .histograms
+                .observe(transport, qtype, duration, sizes);
         }
         if config.log_queries {
-            log_query(transport, asked.client, query, answered);
+            log_query(transport, arrival.client, query, answered);
         }
     }
-}
-
-#[derive(Clone, Copy)]
-struct Asked {
-    client: SocketAddr,
-    len: usize,
-    at: Instant,
 }
 
 /// A query that waits for upstreams.
 pub(super) struct Deferred {
     packet: Box<[u8]>,
+    /// Those that the query began under, since `session` belongs to their forwarder.
     settings: Arc<Settings>,
-    transport: Transport,
-    asked: Asked,
+    listener: Listener,
+    arrival: Arrival,
     session: Session,
 }
 
 impl Deferred {
-    /// Asks the whole query again each time that an upstream has answered.
+    /// Returns the reply. Each time that an upstream has answered, the query is answered
+    /// again from the start, until it needs nothing more from outside.
     pub async fn finish(mut self: Box<Self>, responder: &Responder) -> Option<Vec<u8>> {
-        let (query, forwarder) = (
-            Query::parse(&self.packet)?,
-            self.settings.forwarder.as_ref()?,
-        );
+        let query = Query::parse(&self.packet)?;
+        let forwarder = self.settings.forwarder.as_ref()?;
         loop {
             self.session.wait(forwarder).await;
+
             let reply = with_buffer(|buffer| {
-                let mut batch =
-                    responder.batch_under(Arc::clone(&self.settings).into(), self.transport);
-                let len = batch.attempt(&query, self.asked, Some(&mut self.session), buffer)?;
+                let settings = Guard::from_inner(Arc::clone(&self.settings));
+                let mut batch = responder.batch_under(settings, self.listener);
+                let session = Some(&mut self.session);
+                let len = batch.try_answer(&query, self.arrival, session, buffer)?;
                 Some(buffer[..len].to_vec())
             });
             if reply.is_some() {
@@ -234,28 +306,3 @@ impl Deferred {
         }
     }
 }
-
-/// Lends this thread's buffer for the largest reply. Calls must not nest.
-pub(super) fn with_buffer<T>(write: impl FnOnce(&mut [u8]) -> T) -> T {
-    thread_local! {
-        static BUFFER: std::cell::RefCell<Vec<u8>> = std::cell::RefCell::new(vec![0; MAX_MESSAGE]);
-    }
-    BUFFER.with_borrow_mut(|buffer| write(buffer))
-}
-
-#[cold]
-fn log_query(transport: Transport, client: SocketAddr, query: &Query<'_>, answered: Answered) {
-    tracing::info!(
-        target: QUERY_LOG_TARGET,
-        client = %client,
-        proto = %transport.name(),
-        name = query.question.map(|question| display(question.name)),
-        "type" = query.question.map(|question| display(question.qtype)),
-        rcode = %answered.rcode.name(),
-        bytes = answered.len,
-        truncated = answered.truncated,
-        "query"
-    );
-}
-
-pub const QUERY_LOG_TARGET: &str = "query";

@@ -1,65 +1,77 @@
-//! A TCP connection that joins the poller only when it has to wait.
+//! A TCP connection that is registered with tokio's poller only when it has to wait.
 //!
-//! Most carry one query, which is there by the time that they are accepted. On a busy
-//! server the client has also hung up by the next turn, and the poller is never needed.
+//! Most connections carry one query, which is there by the time that they are accepted.
+//! On a busy server the client has also hung up by the task's next turn. Such a
+//! connection is spared the system calls that register it and remove it again.
 
 use std::io::{self, ErrorKind, IoSlice, Read};
 use std::net::{self, Shutdown};
 use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
 use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
+use tokio::task::coop;
 
-pub struct Stream {
-    /// Until it has to wait.
-    fresh: Option<net::TcpStream>,
-    polled: Option<TcpStream>,
+/// A non-blocking connection, which is used directly until it would block.
+pub(super) struct LazyStream {
+    /// The connection before it is registered.
+    direct: Option<net::TcpStream>,
+    /// The connection after that. If registering has failed, neither is set.
+    registered: Option<TcpStream>,
+    /// Whether a read has already been put off for one turn.
     has_yielded: bool,
 }
 
-impl Stream {
+impl LazyStream {
     pub fn new(stream: net::TcpStream) -> Self {
         Self {
-            fresh: Some(stream),
-            polled: None,
+            direct: Some(stream),
+            registered: None,
             has_yielded: false,
         }
     }
 
-    fn polled(&mut self) -> io::Result<Pin<&mut TcpStream>> {
-        if let Some(fresh) = self.fresh.take() {
-            self.polled = Some(TcpStream::from_std(fresh)?);
+    /// The connection as tokio's, which registers it the first time.
+    fn register(&mut self) -> io::Result<Pin<&mut TcpStream>> {
+        if let Some(direct) = self.direct.take() {
+            self.registered = Some(TcpStream::from_std(direct)?);
         }
-        (self.polled.as_mut().map(Pin::new)).ok_or_else(|| ErrorKind::NotConnected.into())
+        let registered = self.registered.as_mut().ok_or(ErrorKind::NotConnected)?;
+        Ok(Pin::new(registered))
     }
 }
 
-impl AsyncRead for Stream {
+impl AsyncRead for LazyStream {
     fn poll_read(
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        if let Some(fresh) = &mut self.fresh {
-            // A client that always has more to say must not keep the thread.
-            let turn = std::task::ready!(tokio::task::coop::poll_proceed(cx));
-            turn.made_progress();
-            match fresh.read(buffer.initialize_unfilled()) {
+        if let Some(direct) = &mut self.direct {
+            // Spend the task's budget as tokio's own reads do. Otherwise a client that
+            // always has more to send would keep the thread.
+            let budget = ready!(coop::poll_proceed(cx));
+            budget.made_progress();
+
+            match direct.read(buffer.initialize_unfilled()) {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {}
                 outcome => return Poll::Ready(outcome.map(|len| buffer.advance(len))),
             }
-            if !std::mem::replace(&mut self.has_yielded, true) {
+
+            // Let the other tasks run, and try once more before registering.
+            if !self.has_yielded {
+                self.has_yielded = true;
                 cx.waker().wake_by_ref();
                 return Poll::Pending;
             }
         }
-        self.polled()?.poll_read(cx, buffer)
+        self.register()?.poll_read(cx, buffer)
     }
 }
 
-impl AsyncWrite for Stream {
+impl AsyncWrite for LazyStream {
     fn poll_write(
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,
@@ -68,27 +80,26 @@ impl AsyncWrite for Stream {
         self.poll_write_vectored(cx, &[IoSlice::new(bytes)])
     }
 
-    /// rustls hands over several records at once.
     fn poll_write_vectored(
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
         parts: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        match self
-            .fresh
-            .as_ref()
-            .map(|fresh| SockRef::from(fresh).send_vectored(parts))
-        {
-            Some(Err(error)) if error.kind() == ErrorKind::WouldBlock => {}
-            Some(outcome) => return Poll::Ready(outcome),
-            None => {}
+        if let Some(direct) = &self.direct {
+            match SockRef::from(direct).send_vectored(parts) {
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+                outcome => return Poll::Ready(outcome),
+            }
         }
+
+        let registered = self.register()?;
         match parts {
-            [only] => self.polled()?.poll_write(cx, only),
-            _ => self.polled()?.poll_write_vectored(cx, parts),
+            [only] => registered.poll_write(cx, only),
+            _ => registered.poll_write_vectored(cx, parts),
         }
     }
 
+    /// With this, rustls passes several records to one system call.
     fn is_write_vectored(&self) -> bool {
         true
     }
@@ -98,9 +109,9 @@ impl AsyncWrite for Stream {
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        match &self.fresh {
-            Some(fresh) => Poll::Ready(fresh.shutdown(Shutdown::Write)),
-            None => self.polled()?.poll_shutdown(cx),
+        match &self.direct {
+            Some(direct) => Poll::Ready(direct.shutdown(Shutdown::Write)),
+            None => self.register()?.poll_shutdown(cx),
         }
     }
 }

@@ -1,52 +1,59 @@
-//! A datagram: the version, a random nonce, and the payload under XChaCha20-Poly1305.
+//! Encrypts single datagrams. Each is the version byte, a random nonce, and the
+//! payload under XChaCha20-Poly1305.
 
 use chacha20poly1305::aead::{Aead, KeyInit, Payload};
 use chacha20poly1305::{XChaCha20Poly1305, XNonce};
 
-use super::keys::Key;
-use super::{Keys, Refusal, VERSION};
+use super::keys::{DerivedKey, Keys};
+use super::protocol::{Refusal, VERSION};
 
 impl Keys {
+    /// Makes a datagram of `payload` under the first key, or nothing if there is no key.
     pub fn seal(&self, payload: &[u8]) -> Option<Vec<u8>> {
+        let cipher = cipher(self.current().first()?);
         let nonce: [u8; NONCE_LEN] = rand::random();
-        let sealed = cipher(self.get().first()?).encrypt(&XNonce::from(nonce), bound(payload));
-        Some([&[VERSION][..], &nonce, &sealed.ok()?].concat())
+        let sealed = cipher
+            .encrypt(&XNonce::from(nonce), with_version(payload))
+            .ok()?;
+        Some([&[VERSION][..], &nonce, &sealed].concat())
     }
 
+    /// The payload of a datagram that was sealed under any of the keys.
     pub fn open(&self, datagram: &[u8]) -> Result<Vec<u8>, Refusal> {
-        let rest = datagram
-            .strip_prefix(&[VERSION])
-            .ok_or(Refusal::WrongProtocol)?;
-        let (nonce, sealed) = rest
-            .split_first_chunk::<NONCE_LEN>()
-            .ok_or(Refusal::WrongProtocol)?;
-        let open = |key: &Key| {
-            cipher(key)
-                .decrypt(&XNonce::from(*nonce), bound(sealed))
-                .ok()
+        let Some((&VERSION, rest)) = datagram.split_first() else {
+            return Err(Refusal::WrongProtocol);
         };
-        self.get().iter().find_map(open).ok_or(Refusal::WrongSecret)
+        let Some((nonce, sealed)) = rest.split_first_chunk::<NONCE_LEN>() else {
+            return Err(Refusal::WrongProtocol);
+        };
+
+        let nonce = XNonce::from(*nonce);
+        self.current()
+            .iter()
+            .find_map(|key| cipher(key).decrypt(&nonce, with_version(sealed)).ok())
+            .ok_or(Refusal::WrongSecret)
     }
 }
 
-fn cipher(key: &Key) -> XChaCha20Poly1305 {
+fn cipher(key: &DerivedKey) -> XChaCha20Poly1305 {
     XChaCha20Poly1305::new(&key.for_datagrams.into())
 }
 
-/// The version is authenticated too.
-fn bound(msg: &[u8]) -> Payload<'_, 'static> {
+/// Has the tag cover the version byte too, which travels in the clear.
+fn with_version(message: &[u8]) -> Payload<'_, 'static> {
     Payload {
-        msg,
+        msg: message,
         aad: &[VERSION],
     }
 }
 
+/// Long enough that random nonces never repeat.
 const NONCE_LEN: usize = 24;
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::net::secure::Purpose;
+    use crate::net::secure::keys::Purpose;
 
     fn keys(purpose: Purpose, secrets: &[&str]) -> Keys {
         let keys = Keys::new(purpose);

@@ -1,4 +1,4 @@
-//! The TSIG keys, from a file that is reloaded on change.
+//! The TSIG keys, from a file that is read again when it changes.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -12,83 +12,140 @@ use crate::files::reload::Reloadable;
 use crate::files::text::{self, FileError};
 use crate::record::Name;
 
+/// The current keys, in the order of their file. Clones share them.
 #[derive(Clone, Default)]
-pub struct Keys(Arc<ArcSwap<Vec<Arc<Key>>>>);
+pub struct TsigKeys(Arc<ArcSwap<Vec<Arc<TsigKey>>>>);
 
-pub struct Key {
+/// A secret that is shared with secondaries, and the names that they know it by.
+pub struct TsigKey {
     pub name: Name,
     pub algorithm: Name,
     pub secret: hmac::Key,
 }
 
-impl Keys {
-    pub fn first(&self) -> Option<Arc<Key>> {
+impl TsigKeys {
+    /// The key that this server signs its own requests with.
+    pub fn first(&self) -> Option<Arc<TsigKey>> {
         self.0.load().first().cloned()
     }
 
-    pub fn find(&self, name: &[u8], algorithm: &Name) -> Option<Arc<Key>> {
-        let is_it = |key: &&Arc<Key>| key.name.bytes() == name && key.algorithm == *algorithm;
-        self.0.load().iter().find(is_it).cloned()
+    /// The key with this algorithm, and this `name` in lowercase wire form.
+    pub fn find(&self, name: &[u8], algorithm: &Name) -> Option<Arc<TsigKey>> {
+        self.0
+            .load()
+            .iter()
+            .find(|key| key.name.bytes() == name && key.algorithm == *algorithm)
+            .cloned()
     }
 }
 
-impl Reloadable for Keys {
-    /// Reads `ALGORITHM:NAME:SECRET` lines, as dig takes them, and the `key`
-    /// blocks that tsig-keygen writes. No message repeats a word of the file.
+impl Reloadable for TsigKeys {
     fn load(&mut self, path: &Path) -> Result<Vec<FileError>, FileError> {
-        const FORM: &str = "write ALGORITHM:NAME:SECRET, as in hmac-sha256:transfer:<base64>";
-        let mut words: Vec<(usize, String)> = Vec::new();
-        text::for_each_line(path, |number, line| {
-            let content = line.split('#').next().unwrap_or_default();
-            let line_words = content.split(|c: char| c.is_whitespace() || "{};\":".contains(c));
-            words.extend(
-                line_words
-                    .filter(|w| !w.is_empty())
-                    .map(|w| (number, w.to_owned())),
-            );
-            Ok(())
-        })?;
-        let texts: Vec<&str> = words.iter().map(|(_, word)| word.as_str()).collect();
-        let (mut keys, mut at) = (Vec::new(), 0);
-        while let Some((line, _)) = words.get(at) {
-            let (fields, len) = match texts[at..] {
-                ["key", name, "algorithm", algorithm, "secret", secret, ..] => {
-                    ([algorithm, name, secret], 6)
-                }
-                [algorithm, name, secret, ..] => ([algorithm, name, secret], 3),
-                _ => return Err(FileError::at(path, *line, FORM)),
-            };
-            let fault = |problem: &str| FileError::at(path, *line, format!("{problem}; {FORM}"));
-            keys.push(Arc::new(key(fields).map_err(fault)?));
-            at += len;
-        }
-        if keys.is_empty() {
-            return Err(FileError::new(path, format!("has no key; {FORM}")));
-        }
-        self.0.store(Arc::new(keys));
+        self.0.store(Arc::new(read_keys(path)?));
         Ok(Vec::new())
     }
 
     fn commit(&mut self, _: Instant) {}
 }
 
-fn key([algorithm, name, secret]: [&str; 3]) -> Result<Key, &'static str> {
-    const UNKNOWN: &str = "the algorithm must be hmac-sha256, hmac-sha384 or hmac-sha512";
-    let algorithm: Name = algorithm.parse().map_err(|_| UNKNOWN)?;
-    let digest = match algorithm.to_string().as_str() {
-        "hmac-sha256." => hmac::HMAC_SHA256,
-        "hmac-sha384." => hmac::HMAC_SHA384,
-        "hmac-sha512." => hmac::HMAC_SHA512,
-        _ => return Err(UNKNOWN),
-    };
-    let secret = BASE64_STANDARD
-        .decode(secret)
-        .map_err(|_| "the secret is not base64")?;
-    Ok(Key {
-        name: name
-            .parse()
-            .map_err(|_| "the key's name is not a DNS name")?,
-        algorithm,
-        secret: hmac::Key::new(digest, &secret),
-    })
+impl TsigKey {
+    /// The length of a whole MAC under this key.
+    pub fn mac_len(&self) -> usize {
+        self.secret.algorithm().digest_algorithm().output_len()
+    }
+
+    fn parse(algorithm: &str, name: &str, secret: &str) -> Result<Self, KeyFileError> {
+        let algorithm: Name = algorithm.parse().map_err(|_| KeyFileError::Algorithm)?;
+        let digest = match algorithm.to_string().as_str() {
+            "hmac-sha256." => hmac::HMAC_SHA256,
+            "hmac-sha384." => hmac::HMAC_SHA384,
+            "hmac-sha512." => hmac::HMAC_SHA512,
+            _ => return Err(KeyFileError::Algorithm),
+        };
+        let secret = BASE64_STANDARD
+            .decode(secret)
+            .map_err(|_| KeyFileError::Secret)?;
+
+        Ok(Self {
+            name: name.parse().map_err(|_| KeyFileError::Name)?,
+            algorithm,
+            secret: hmac::Key::new(digest, &secret),
+        })
+    }
+}
+
+/// A fault in the key file. None repeats a word of the file, since any may be a secret.
+#[derive(Debug, thiserror::Error)]
+enum KeyFileError {
+    #[error("has no key; {FORM}")]
+    Empty,
+    #[error("{FORM}")]
+    Incomplete,
+    #[error("the algorithm must be hmac-sha256, hmac-sha384 or hmac-sha512; {FORM}")]
+    Algorithm,
+    #[error("the key's name is not a DNS name; {FORM}")]
+    Name,
+    #[error("the secret is not base64; {FORM}")]
+    Secret,
+}
+
+const FORM: &str = "write ALGORITHM:NAME:SECRET, as in hmac-sha256:transfer:<base64>";
+
+/// A word of the key file, and the number of its line.
+struct Word {
+    text: String,
+    line: usize,
+}
+
+/// Reads `ALGORITHM:NAME:SECRET` lines, as dig takes them, and the `key` blocks that
+/// tsig-keygen writes. Without its punctuation, either form is a fixed run of words.
+fn read_keys(path: &Path) -> Result<Vec<Arc<TsigKey>>, FileError> {
+    let words = read_words(path)?;
+    let texts: Vec<&str> = words.iter().map(|word| word.text.as_str()).collect();
+
+    let mut keys = Vec::new();
+    let mut unread = texts.as_slice();
+    while !unread.is_empty() {
+        let line = words[words.len() - unread.len()].line;
+        let key = match unread {
+            [
+                "key",
+                name,
+                "algorithm",
+                algorithm,
+                "secret",
+                secret,
+                rest @ ..,
+            ]
+            | [algorithm, name, secret, rest @ ..] => {
+                unread = rest;
+                TsigKey::parse(algorithm, name, secret)
+            }
+            _ => Err(KeyFileError::Incomplete),
+        };
+        let key = key.map_err(|error| FileError::at(path, line, error))?;
+        keys.push(Arc::new(key));
+    }
+
+    if keys.is_empty() {
+        return Err(FileError::new(path, KeyFileError::Empty));
+    }
+    Ok(keys)
+}
+
+/// The words of the file, without comments and punctuation.
+fn read_words(path: &Path) -> Result<Vec<Word>, FileError> {
+    let is_separator = |c: char| c.is_whitespace() || "{};\":".contains(c);
+    let mut words = Vec::new();
+    text::for_each_line(path, |line, content| {
+        let before_comment = content.split('#').next().unwrap_or_default();
+        for text in before_comment.split(is_separator) {
+            if !text.is_empty() {
+                let text = text.to_owned();
+                words.push(Word { text, line });
+            }
+        }
+        Ok(())
+    })?;
+    Ok(words)
 }

@@ -1,165 +1,258 @@
-//! Checks and makes transaction signatures (RFC 8945).
-//!
-//! hickory-proto's cannot sign the later messages of a transfer, and signs its
-//! own encoding of a message, not the bytes that are sent.
+//! Checks and makes transaction signatures (RFC 8945). They are made over the bytes
+//! that are really sent, and chain the messages of a transfer to each other.
 
 use std::sync::Arc;
 
 use ring::hmac;
 
-use super::keys::{Key, Keys};
+use super::keys::{TsigKey, TsigKeys};
 use crate::record::Name;
-use crate::wire::{NameRef, Signature, Type, counted};
+use crate::wire::{Cursor, Header, NameRef, Signature, Type, counted, push_counted};
 
-/// Signs the messages of one exchange, each chained to the one before.
-pub struct Signer {
-    /// Absent if the request's key or MAC was bad: that error goes unsigned.
-    key: Option<Arc<Key>>,
+/// Signs the messages of one exchange: a request, or the replies to one.
+pub(in crate::server) struct Signer {
+    /// Absent if the request's key or MAC was bad. That error goes out with no MAC.
+    key: Option<Arc<TsigKey>>,
     key_name: Box<[u8]>,
     algorithm: Name,
+    /// The MAC of the message before, which the next one covers.
     prior_mac: Option<Vec<u8>>,
-    has_signed: bool,
-    error: u16,
-    /// The client's time, which a BADTIME error must repeat.
+    is_first_message: bool,
+    verdict: Verdict,
+    /// The time in the request, which an error must repeat.
     request_time: u64,
 }
 
+/// What was found of a request's signature. The numbers are the TSIG error codes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Verdict {
+    Valid = 0,
+    BadSignature = 16,
+    BadKey = 17,
+    BadTime = 18,
+}
+
+/// The data of a TSIG record (section 4.2).
+struct TsigData<'a> {
+    algorithm: NameRef<'a>,
+    /// In seconds since 1970.
+    time_signed: u64,
+    /// By how many seconds the clocks may differ.
+    fudge: u16,
+    mac: &'a [u8],
+    /// The message's ID when it was signed, which a forwarder may have changed since.
+    original_id: u16,
+    error: u16,
+    other: &'a [u8],
+}
+
 impl Signer {
-    pub fn for_request(key: Arc<Key>) -> Self {
+    /// A signer for a request of this server's own.
+    pub fn for_request(key: Arc<TsigKey>) -> Self {
         Self {
             key_name: key.name.bytes().into(),
             algorithm: key.algorithm.clone(),
             key: Some(key),
             prior_mac: None,
-            has_signed: false,
-            error: 0,
+            is_first_message: true,
+            verdict: Verdict::Valid,
             request_time: 0,
         }
     }
 
-    /// Checks a request. Returns nothing if its TSIG record is malformed.
-    pub fn for_reply(packet: &[u8], signature: &Signature, keys: &Keys, now: u64) -> Option<Self> {
-        let algorithm = NameRef::read(&signature.data)?;
-        let mut rest = &signature.data[algorithm.bytes().len()..];
-        let number = |bytes: &[u8]| {
-            bytes
-                .iter()
-                .fold(0, |n: u64, byte| n << 8 | u64::from(*byte))
+    /// Checks the `signature` of a request, and returns the signer for its replies.
+    /// Returns nothing if the record is malformed.
+    pub fn for_reply(
+        packet: &[u8],
+        signature: &Signature,
+        keys: &TsigKeys,
+        now: u64,
+    ) -> Option<Self> {
+        let received = TsigData::parse(&signature.data)?;
+        // This makes the name lowercase, as the MAC needs it.
+        let algorithm = Name::from(received.algorithm);
+        let tsig = TsigData {
+            algorithm: algorithm.as_ref(),
+            ..received
         };
-        let timers = rest.split_off(..8)?;
-        let mac_len = number(rest.split_off(..2)?) as usize;
-        let (mac, original_id) = (rest.split_off(..mac_len)?, rest.split_off(..2)?);
-        if number(rest.get(2..4)?) as usize != rest.len() - 4 {
-            return None;
-        }
-        let algorithm = Name::from(algorithm);
-        let mut signer = Self {
-            key: keys.find(&signature.key_name, &algorithm),
-            key_name: signature.key_name.clone(),
-            algorithm,
-            prior_mac: Some(mac.to_vec()),
-            has_signed: false,
-            error: 0,
-            request_time: number(&timers[..6]),
-        };
-        let mut signed = packet.get(..signature.offset)?.to_vec();
-        signed[..2].copy_from_slice(original_id);
-        add_to_additional_count(&mut signed, -1);
-        signed.extend(signer.variables(timers, rest));
-        signer.error = match &signer.key {
-            None => BAD_KEY,
-            Some(key) if hmac::verify(&key.secret, &signed, mac).is_err() => BAD_SIGNATURE,
-            Some(_) if now.abs_diff(signer.request_time) > number(&timers[6..]) => BAD_TIME,
-            Some(_) => 0,
-        };
-        signer.key.take_if(|_| signer.error == BAD_SIGNATURE);
-        Some(signer)
-    }
+        let mut covered = message_as_signed(packet, signature, tsig.original_id)?;
+        covered.extend(tsig.variables(&signature.key_name));
 
-    pub fn is_valid(&self) -> bool {
-        self.error == 0
-    }
-
-    /// How much [`Self::sign`] adds at most.
-    pub fn size(&self) -> usize {
-        let mac = self.key.as_ref().map_or(0, |key| {
-            key.secret.algorithm().digest_algorithm().output_len()
-        });
-        self.key_name.len() + 10 + self.algorithm.bytes().len() + 22 + mac
-    }
-
-    /// Appends a TSIG record to a complete message.
-    pub fn sign(&mut self, message: &mut Vec<u8>, now: u64) {
-        let time = if self.is_valid() {
-            now
-        } else {
-            self.request_time
-        };
-        let timers = (time << 16 | FUDGE).to_be_bytes();
-        let other = if self.error == BAD_TIME {
-            &now.to_be_bytes()[2..]
-        } else {
-            &[]
-        };
-        let trailer = [&self.error.to_be_bytes()[..], &counted(other)].concat();
-        let mac = self.key.as_ref().map_or(Vec::new(), |key| {
-            let mut digest = hmac::Context::with_key(&key.secret);
-            digest.update(&self.prior_mac.as_deref().map(counted).unwrap_or_default());
-            digest.update(message);
-            match self.has_signed {
-                true => digest.update(&timers),
-                false => digest.update(&self.variables(&timers, &trailer)),
+        let key = keys.find(&signature.key_name, &algorithm);
+        let verdict = match &key {
+            None => Verdict::BadKey,
+            Some(key) if hmac::verify(&key.secret, &covered, tsig.mac).is_err() => {
+                Verdict::BadSignature
             }
-            digest.sign().as_ref().to_vec()
-        });
-        let data = [
-            self.algorithm.bytes(),
-            &timers,
-            &counted(&mac),
-            &message[..2],
-            &trailer,
-        ]
-        .concat();
-        let rtype = Type::TSIG.0.to_be_bytes();
-        message.extend([&self.key_name[..], &rtype, &CLASS_AND_TTL, &counted(&data)].concat());
-        add_to_additional_count(message, 1);
-        (self.prior_mac, self.has_signed) = (Some(mac), true);
+            Some(_) if now.abs_diff(tsig.time_signed) > tsig.fudge.into() => Verdict::BadTime,
+            Some(_) => Verdict::Valid,
+        };
+
+        Some(Self {
+            key: key.filter(|_| verdict != Verdict::BadSignature),
+            key_name: signature.key_name.clone(),
+            prior_mac: Some(tsig.mac.to_vec()),
+            is_first_message: true,
+            verdict,
+            request_time: tsig.time_signed,
+            algorithm,
+        })
     }
 
-    fn variables(&self, timers: &[u8], trailer: &[u8]) -> Vec<u8> {
-        [
-            &self.key_name[..],
-            &CLASS_AND_TTL,
-            self.algorithm.bytes(),
-            timers,
-            trailer,
-        ]
-        .concat()
+    /// If not, the reply must be NOTAUTH, and [`Self::sign`] adds the cause to it.
+    pub fn is_request_valid(&self) -> bool {
+        self.verdict == Verdict::Valid
+    }
+
+    /// How many bytes [`Self::sign`] adds at most.
+    pub fn max_record_len(&self) -> usize {
+        let mac_len = self.key.as_ref().map_or(0, |key| key.mac_len());
+        self.key_name.len() + self.algorithm.bytes().len() + mac_len + MAX_FIXED_FIELDS_LEN
+    }
+
+    /// Appends a TSIG record to a complete message. `now` is in seconds since 1970.
+    pub fn sign(&mut self, message: &mut Vec<u8>, now: u64) {
+        let Some((mut header, _)) = Header::split(message) else {
+            return;
+        };
+
+        // An error repeats the client's time, so that the client can verify it whatever
+        // its clock says. BADTIME also tells it this server's time (section 5.2.3).
+        let own_time = time_bytes(now);
+        let mut tsig = TsigData {
+            algorithm: self.algorithm.as_ref(),
+            time_signed: if self.is_request_valid() {
+                now
+            } else {
+                self.request_time
+            },
+            fudge: FUDGE,
+            mac: &[],
+            original_id: header.id,
+            error: self.verdict as u16,
+            other: if self.verdict == Verdict::BadTime {
+                &own_time
+            } else {
+                &[]
+            },
+        };
+        let mac = self.mac(message, &tsig);
+        tsig.mac = &mac;
+
+        message.extend(&self.key_name);
+        message.extend(Type::TSIG.0.to_be_bytes());
+        message.extend(CLASS_AND_TTL);
+        push_counted(message, &tsig.to_bytes());
+        header.additionals += 1;
+        header.write(message);
+
+        self.prior_mac = Some(mac);
+        self.is_first_message = false;
+    }
+
+    /// The MAC of `message`, or an empty one if there is no key (sections 4.3 and 5.3.1).
+    fn mac(&self, message: &[u8], tsig: &TsigData<'_>) -> Vec<u8> {
+        let Some(key) = &self.key else {
+            return Vec::new();
+        };
+
+        let mut digest = hmac::Context::with_key(&key.secret);
+        if let Some(prior_mac) = &self.prior_mac {
+            digest.update(&counted(prior_mac));
+        }
+        digest.update(message);
+        if self.is_first_message {
+            digest.update(&tsig.variables(&self.key_name));
+        } else {
+            digest.update(&tsig.timers());
+        }
+        digest.sign().as_ref().to_vec()
     }
 }
 
-fn add_to_additional_count(message: &mut [u8], change: i16) {
-    let count = u16::from_be_bytes([message[10], message[11]]).wrapping_add_signed(change);
-    message[10..12].copy_from_slice(&count.to_be_bytes());
+impl<'a> TsigData<'a> {
+    fn parse(data: &'a [u8]) -> Option<Self> {
+        let algorithm = NameRef::read(data)?;
+        let mut cursor = Cursor::new(&data[algorithm.bytes().len()..]);
+        let time_high = u64::from(cursor.u16()?);
+        let time_low = u64::from(cursor.u32()?);
+        let tsig = Self {
+            algorithm,
+            time_signed: time_high << u32::BITS | time_low,
+            fudge: cursor.u16()?,
+            mac: cursor.counted()?,
+            original_id: cursor.u16()?,
+            error: cursor.u16()?,
+            other: cursor.counted()?,
+        };
+        cursor.rest().is_empty().then_some(tsig)
+    }
+
+    fn to_bytes(&self) -> Vec<u8> {
+        let mut bytes = self.algorithm.bytes().to_vec();
+        bytes.extend(self.timers());
+        push_counted(&mut bytes, self.mac);
+        bytes.extend(self.original_id.to_be_bytes());
+        bytes.extend(self.error.to_be_bytes());
+        push_counted(&mut bytes, self.other);
+        bytes
+    }
+
+    /// The fields that the MAC of a first message covers (section 4.3.3).
+    fn variables(&self, key_name: &[u8]) -> Vec<u8> {
+        let mut bytes = key_name.to_vec();
+        bytes.extend(CLASS_AND_TTL);
+        bytes.extend(self.algorithm.bytes());
+        bytes.extend(self.timers());
+        bytes.extend(self.error.to_be_bytes());
+        push_counted(&mut bytes, self.other);
+        bytes
+    }
+
+    /// The fields that the MAC of a later message covers.
+    fn timers(&self) -> Vec<u8> {
+        let mut bytes = time_bytes(self.time_signed).to_vec();
+        bytes.extend(self.fudge.to_be_bytes());
+        bytes
+    }
+}
+
+/// `packet` as it was before its sender added the signature (section 4.3.2).
+fn message_as_signed(packet: &[u8], signature: &Signature, original_id: u16) -> Option<Vec<u8>> {
+    let mut message = packet.get(..signature.offset)?.to_vec();
+    let (mut header, _) = Header::split(&message)?;
+    header.id = original_id;
+    header.additionals = header.additionals.checked_sub(1)?;
+    header.write(&mut message);
+    Some(message)
+}
+
+/// TSIG gives a time in 48 bits.
+fn time_bytes(seconds: u64) -> [u8; 6] {
+    let [_, _, low @ ..] = seconds.to_be_bytes();
+    low
 }
 
 /// Class ANY, and a TTL of 0.
 const CLASS_AND_TTL: [u8; 6] = [0, 255, 0, 0, 0, 0];
-const FUDGE: u64 = 300;
-const BAD_SIGNATURE: u16 = 16;
-const BAD_KEY: u16 = 17;
-const BAD_TIME: u16 = 18;
+/// The record's type, class, TTL and length take 10 bytes, the numbers in its data 16,
+/// and the time in a BADTIME error 6.
+const MAX_FIXED_FIELDS_LEN: usize = 10 + 16 + 6;
+/// The value that section 10 recommends.
+const FUDGE: u16 = 300;
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::files::reload::Reloadable;
+    use crate::files::text::FileError;
     use crate::wire::Message;
 
-    fn keys(text: &str) -> Result<Keys, String> {
-        let (file, mut keys) = (tempfile::NamedTempFile::new().unwrap(), Keys::default());
+    fn keys(text: &str) -> Result<TsigKeys, FileError> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let mut keys = TsigKeys::default();
         std::fs::write(&file, text).unwrap();
-        keys.load(file.path()).map_err(|error| error.to_string())?;
+        keys.load(file.path())?;
         Ok(keys)
     }
 
@@ -168,20 +261,26 @@ mod tests {
         let mut packet = crate::testing::dns::query("a. AXFR").to_vec().unwrap();
         let own = keys("hmac-sha256:k:AAAA").unwrap();
         Signer::for_request(own.first().unwrap()).sign(&mut packet, 1000);
-        let error = |packet: &[u8], file: &str, now: u64| {
+        let verdict = |packet: &[u8], file: &str, now: u64| {
             let signature = Message::parse(packet).unwrap().signature.unwrap();
             Signer::for_reply(packet, &signature, &keys(file).unwrap(), now)
                 .unwrap()
-                .error
+                .verdict
         };
         let both = "hmac-sha512:old:AAAA # note\nkey \"K.\" {\n algorithm HMAC-SHA256;\n secret \"AAAA\";\n};";
-        assert_eq!(error(&packet, both, 1300), 0);
-        assert_eq!(error(&packet, both, 1301), BAD_TIME);
-        assert_eq!(error(&packet, both, 699), BAD_TIME);
-        assert_eq!(error(&packet, "hmac-sha256:k:BBBB", 1000), BAD_SIGNATURE);
-        assert_eq!(error(&packet, "hmac-sha512:k:AAAA", 1000), BAD_KEY);
+        assert_eq!(verdict(&packet, both, 1300), Verdict::Valid);
+        assert_eq!(verdict(&packet, both, 1301), Verdict::BadTime);
+        assert_eq!(verdict(&packet, both, 699), Verdict::BadTime);
+        assert_eq!(
+            verdict(&packet, "hmac-sha256:k:BBBB", 1000),
+            Verdict::BadSignature
+        );
+        assert_eq!(
+            verdict(&packet, "hmac-sha512:k:AAAA", 1000),
+            Verdict::BadKey
+        );
         packet[13] = b'b';
-        assert_eq!(error(&packet, both, 1000), BAD_SIGNATURE);
+        assert_eq!(verdict(&packet, both, 1000), Verdict::BadSignature);
     }
 
     #[test]
@@ -192,7 +291,7 @@ mod tests {
             ("c2VjcmV0", ":1: write ALGORITHM:NAME:SECRET"),
             ("# none", "has no key"),
         ] {
-            let error = keys(text).err().unwrap();
+            let error = keys(text).err().unwrap().to_string();
             assert!(
                 error.contains(want) && !error.contains("c2VjcmV0"),
                 "{error}"

@@ -1,0 +1,212 @@
+//! DNS on one connection over TCP (RFC 7766) or TLS (RFC 7858).
+//!
+//! Queries may be split across reads, or joined in one. All replies that are known at
+//! once go out in one write. The late ones, which come from upstreams or belong to a
+//! transfer, follow as they become ready.
+
+use std::io;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+
+use super::accepted::Accepted;
+use super::buffer::with_buffer;
+use super::respond::{Deferred, Response};
+use super::transfer::Transfer;
+use crate::wire::{counted, push_counted, split_counted};
+
+/// The state of one connection.
+struct Pipeline<'a, S> {
+    stream: S,
+    accepted: &'a Accepted,
+    /// Bytes that are read, and not yet answered.
+    input: Vec<u8>,
+    /// Only a whole query or reply moves this, so a trickle of bytes holds nothing open.
+    idle_deadline: Instant,
+    /// Set once the server is stopping: no query is read after this time.
+    stop_deadline: Option<Instant>,
+}
+
+/// The way to the connection for late replies, each of which has its length before it.
+type LateSender = mpsc::Sender<Vec<u8>>;
+
+/// Answers the queries on `stream`, until the client is done or idle, or the server stops.
+pub(super) async fn serve(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    accepted: &Accepted,
+) -> io::Result<()> {
+    let mut pipeline = Pipeline {
+        stream,
+        accepted,
+        input: Vec::with_capacity(MIN_READ),
+        idle_deadline: Instant::now() + accepted.responder.config.tcp_idle_timeout,
+        stop_deadline: None,
+    };
+    let (late_sender, mut late_replies) = mpsc::channel(QUEUED_LATE_REPLIES);
+    pipeline
+        .read_queries(late_sender, &mut late_replies)
+        .await?;
+
+    // The channel closes when the last waiting query or transfer has ended.
+    while let Some(reply) = late_replies.recv().await {
+        pipeline.send(&reply).await?;
+    }
+
+    if pipeline.stop_deadline.is_some() {
+        timeout(STOP_PAUSE, pipeline.close_without_reset()).await??;
+    }
+    Ok(())
+}
+
+impl<S: AsyncRead + AsyncWrite + Unpin> Pipeline<'_, S> {
+    /// Reads and answers until no more queries are to be read.
+    async fn read_queries(
+        &mut self,
+        late_sender: LateSender,
+        late_replies: &mut mpsc::Receiver<Vec<u8>>,
+    ) -> io::Result<()> {
+        let accepted = self.accepted;
+        let mut stopping = pin!(accepted.stopping.cancelled());
+        loop {
+            let has_ended = tokio::select! {
+                biased;
+                Some(reply) = late_replies.recv() => {
+                    self.send(&reply).await?;
+                    continue;
+                }
+                // An error is an end like any other: a TLS client may leave without saying so.
+                read = self.stream.read_buf(&mut self.input) => matches!(read, Ok(0) | Err(_)),
+                () = &mut stopping, if self.stop_deadline.is_none() => {
+                    self.begin_to_stop();
+                    continue;
+                }
+                () = sleep(STOP_PAUSE), if self.stop_deadline.is_some() => true,
+                () = sleep_until(self.idle_deadline) => true,
+            };
+            self.answer_input(&late_sender).await?;
+
+            // A client that always has more to read never lets the branch above run.
+            if self.stop_deadline.is_none() && accepted.stopping.is_cancelled() {
+                self.begin_to_stop();
+            }
+
+            let now = Instant::now();
+            let is_idle = self.idle_deadline <= now;
+            let must_stop = self.stop_deadline.is_some_and(|deadline| deadline <= now);
+            if is_idle {
+                accepted.responder.metrics.tcp_timeouts.inc();
+            }
+            if has_ended || is_idle || must_stop {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Reading goes on for a while, because a query may be on its way, as it is on a
+    /// connection that was just accepted.
+    fn begin_to_stop(&mut self) {
+        self.stop_deadline = Some(Instant::now() + STOP_LINGER);
+    }
+
+    /// Answers each whole query in the input, and keeps the rest for the next read.
+    async fn answer_input(&mut self, late_sender: &LateSender) -> io::Result<()> {
+        let was_full = self.input.len() == self.input.capacity();
+
+        let mut answered_len = 0;
+        while split_counted(&self.input[answered_len..]).is_some() {
+            let mut unread = &self.input[answered_len..];
+            let replies = answer_some(self.accepted, &mut unread, late_sender);
+            answered_len = self.input.len() - unread.len();
+            self.send(&replies).await?;
+        }
+        self.input.drain(..answered_len);
+
+        // An idle connection stays small, and one that pipelines reads in bulk.
+        if was_full {
+            self.input.reserve(BULK_READ);
+        } else if self.input.is_empty() {
+            self.input.shrink_to(BULK_READ);
+        }
+        Ok(())
+    }
+
+    /// Writes replies, and counts the connection as active.
+    async fn send(&mut self, replies: &[u8]) -> io::Result<()> {
+        let responder = &self.accepted.responder;
+        self.idle_deadline = Instant::now() + responder.config.tcp_idle_timeout;
+        self.accepted.slot.mark_active();
+
+        let write = async {
+            self.stream.write_all(replies).await?;
+            self.stream.flush().await
+        };
+        responder.wait_for_client(write).await?
+    }
+
+    /// Closing a socket with input unread resets the connection, and the client may then
+    /// lose the last replies. So this discards the input until the client has closed too.
+    async fn close_without_reset(&mut self) -> io::Result<()> {
+        self.stream.shutdown().await?;
+        // Boxed, so that the buffer of the copy is not part of every connection's task.
+        Box::pin(tokio::io::copy(&mut self.stream, &mut tokio::io::sink())).await?;
+        Ok(())
+    }
+}
+
+/// Takes queries from the front of `unread`, until there is enough to write, and returns
+/// the replies that are known at once.
+fn answer_some(accepted: &Accepted, unread: &mut &[u8], late_sender: &LateSender) -> Vec<u8> {
+    let mut batch = accepted.responder.batch(accepted.listener);
+    let likely_len = LIKELY_REPLY_GROWTH * unread.len();
+    let mut replies = Vec::with_capacity(likely_len.min(BULK_WRITE));
+
+    with_buffer(|buffer| {
+        while replies.len() < BULK_WRITE
+            && let Some((query, rest)) = split_counted(unread)
+        {
+            *unread = rest;
+            match batch.respond(accepted.client, query, buffer) {
+                Response::None => {}
+                Response::Now(len) => push_counted(&mut replies, &buffer[..len]),
+                Response::Later(deferred) => reply_later(accepted, deferred, late_sender.clone()),
+                Response::Transfer(transfer) => {
+                    start_transfer(accepted, transfer, late_sender.clone());
+                }
+            }
+        }
+    });
+    replies
+}
+
+fn reply_later(accepted: &Accepted, deferred: Box<Deferred>, late_sender: LateSender) {
+    let responder = Arc::clone(&accepted.responder);
+    accepted.responder.spawn(async move {
+        if let Some(reply) = deferred.finish(&responder).await {
+            // This fails only if the connection has closed meanwhile.
+            let _ = late_sender.send(counted(&reply)).await;
+        }
+    });
+}
+
+/// Listing a large zone takes long, so it gets a thread of its own.
+fn start_transfer(accepted: &Accepted, transfer: Box<Transfer>, late_sender: LateSender) {
+    let send = move |message: &[u8]| late_sender.blocking_send(counted(message)).is_ok();
+    let runtime = &accepted.responder.runtime;
+    runtime.spawn_blocking(move || transfer.run(send));
+}
+
+const MIN_READ: usize = 512;
+const BULK_READ: usize = 8 << 10;
+/// Bounds what is held for a client that sends queries and reads no replies.
+const BULK_WRITE: usize = 32 << 10;
+/// Most replies are less than this many times as long as their query.
+const LIKELY_REPLY_GROWTH: usize = 3;
+const QUEUED_LATE_REPLIES: usize = 4;
+/// While the server stops, a client that is silent for this long is taken to be done.
+const STOP_PAUSE: Duration = Duration::from_millis(500);
+/// While the server stops, even a busy client is read for no longer than this.
+const STOP_LINGER: Duration = Duration::from_secs(2);

@@ -1,0 +1,220 @@
+//! Decides what a request for a transfer, or a signed query, gets.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use tokio::sync::Semaphore;
+
+use super::editions::Editions;
+use super::keys::TsigKeys;
+use super::single_reply::{SingleReply, sign_in_place};
+use super::stream::Transfer;
+use super::tsig::Signer;
+use crate::answer::{Answered, Context};
+use crate::record::Name;
+use crate::snapshot::{Snapshot, Zone};
+use crate::sys;
+use crate::wire::{CLASS_IN, Cursor, Message, Query, Question, Rcode, Reason, Transport, Type};
+
+/// What this server keeps in order to act as a primary.
+pub struct Transfers {
+    pub keys: TsigKeys,
+    editions: Mutex<Editions>,
+    /// One for each transfer that may run at a time.
+    permits: Arc<Semaphore>,
+    /// A process before this one may have used the serials up to here.
+    start_serial: u32,
+}
+
+/// What became of a request.
+pub(in crate::server) enum TransferOutcome {
+    /// The whole reply is in the buffer.
+    Replied(Answered),
+    /// The transport must run this transfer.
+    Granted(Box<Transfer>),
+}
+
+/// A request, in the three forms that are needed of it.
+struct Request<'a> {
+    packet: &'a [u8],
+    query: &'a Query<'a>,
+    message: &'a Message,
+    context: Context<'a>,
+}
+
+impl Default for Transfers {
+    fn default() -> Self {
+        Self {
+            keys: TsigKeys::default(),
+            editions: Mutex::default(),
+            permits: Arc::new(Semaphore::new(MAX_TRANSFERS)),
+            start_serial: sys::unix_time().as_secs() as u32,
+        }
+    }
+}
+
+impl Transfers {
+    /// Either writes the reply to `buffer`, or returns the transfer to run. `query` is
+    /// what `packet` parses as.
+    pub(in crate::server) fn respond(
+        &self,
+        snapshot: &Arc<Snapshot>,
+        packet: &[u8],
+        query: &Query<'_>,
+        context: Context<'_>,
+        buffer: &mut [u8],
+    ) -> TransferOutcome {
+        let now = sys::unix_time().as_secs();
+        let Some((message, signer)) = self.parse_and_verify(packet, now) else {
+            return TransferOutcome::Replied(MALFORMED.write(snapshot, query, context, buffer));
+        };
+
+        let request = Request {
+            packet,
+            query,
+            message: &message,
+            context,
+        };
+        let decision = match &signer {
+            Some(signer) if !signer.is_request_valid() => Err(BAD_SIGNATURE),
+            _ => self.grant(snapshot, &request),
+        };
+
+        match decision {
+            Ok(transfer) => TransferOutcome::Granted(Box::new(Transfer { signer, ..transfer })),
+            Err(reply) => {
+                let mut answered = reply.write(snapshot, query, context, buffer);
+                if let Some(signer) = signer {
+                    answered = sign_in_place(answered, signer, now, query, context, buffer);
+                }
+                TransferOutcome::Replied(answered)
+            }
+        }
+    }
+
+    /// Whether the zone is whole, and its serial is this process's own.
+    pub(in crate::server) fn can_offer(&self, snapshot: &Snapshot, zone: &Zone) -> bool {
+        !snapshot.is_incomplete_within(zone.apex()) && snapshot.serial() > self.start_serial
+    }
+
+    /// The request, and the signer for its replies if it is signed. Returns nothing if
+    /// the request or its signature is malformed.
+    fn parse_and_verify(&self, packet: &[u8], now: u64) -> Option<(Message, Option<Signer>)> {
+        let message = Message::parse(packet)?;
+        let signer = match &message.signature {
+            Some(signature) => Some(Signer::for_reply(packet, signature, &self.keys, now)?),
+            None => None,
+        };
+        Some((message, signer))
+    }
+
+    /// The unsigned transfer that a request gets, or else the one message that it gets.
+    fn grant<'s>(
+        &self,
+        snapshot: &'s Arc<Snapshot>,
+        request: &Request<'_>,
+    ) -> Result<Transfer, SingleReply<'s>> {
+        let question = request.allowed_transfer().ok_or(SingleReply::Ordinary)?;
+        let apex = Name::from(question.name);
+        let zone = self.offered_zone(snapshot, &apex)?;
+
+        let secondary_serial = match question.qtype {
+            Type::IXFR => Some(request.secondary_serial().ok_or(MALFORMED)?),
+            _ => None,
+        };
+        let is_up_to_date = secondary_serial.is_some_and(|own| is_at_least(own, snapshot.serial()));
+        if is_up_to_date || request.context.transport == Transport::Udp {
+            return Err(SingleReply::Soa(zone));
+        }
+
+        let permit = Arc::clone(&self.permits).try_acquire_owned();
+        let permit = permit.map_err(|_| BUSY)?;
+
+        let mut editions = self.editions.lock().unwrap_or_else(PoisonError::into_inner);
+        let base = secondary_serial.and_then(|serial| editions.with_serial(serial));
+        let edition = editions.latest(snapshot);
+        // A zone that came after the edition has to wait for the next serial.
+        if self.offered_zone(&edition, &apex).is_err() {
+            return Err(NOT_READY);
+        }
+
+        Ok(Transfer {
+            packet: request.packet.into(),
+            apex,
+            edition,
+            base,
+            signer: None,
+            udp_size: request.context.config.max_udp_size,
+            _permit: permit,
+        })
+    }
+
+    fn offered_zone<'s>(
+        &self,
+        snapshot: &'s Snapshot,
+        apex: &Name,
+    ) -> Result<&'s Zone, SingleReply<'s>> {
+        match snapshot.zone_at(apex.as_ref()) {
+            Some(zone) if self.can_offer(snapshot, zone) => Ok(zone),
+            None if !snapshot.is_incomplete_at(apex.as_ref()) => Err(NO_SUCH_ZONE),
+            _ => Err(NOT_READY),
+        }
+    }
+}
+
+impl<'a> Request<'a> {
+    /// The question, if it asks for a transfer that this client may have over this
+    /// transport. Any signature has been verified by now.
+    fn allowed_transfer(&self) -> Option<Question<'a>> {
+        let settings = &self.context.config.transfers;
+        let client = self.context.client;
+        let mut networks = settings.transfer_allow.iter();
+        let is_listed = networks.any(|network| network.contains(client));
+        let lacks_signature =
+            settings.transfer_key_file.is_some() && self.message.signature.is_none();
+        if !is_listed || lacks_signature {
+            return None;
+        }
+
+        let question = self.query.checked_question().ok()?;
+        let is_transfer = matches!(
+            (question.qtype, self.context.transport),
+            (Type::AXFR | Type::IXFR, Transport::Tcp | Transport::Tls)
+                | (Type::IXFR, Transport::Udp)
+        );
+        (is_transfer && question.class == CLASS_IN).then_some(question)
+    }
+
+    /// The serial in the SOA that an IXFR request carries.
+    fn secondary_serial(&self) -> Option<u32> {
+        let mut records = self.message.records();
+        let soa = records.find(|record| record.rtype == Type::SOA)?;
+        // The data ends in five numbers, of which the serial is the first.
+        let numbers = soa.data.last_chunk::<{ 5 * size_of::<u32>() }>()?;
+        Cursor::new(numbers).u32()
+    }
+}
+
+/// Compares serials, which wrap around (RFC 1982).
+fn is_at_least(serial: u32, other: u32) -> bool {
+    serial.wrapping_sub(other).cast_signed() >= 0
+}
+
+const MALFORMED: SingleReply<'_> = SingleReply::Error(Rcode::FORMERR, None);
+/// The TSIG record of the reply says what was wrong.
+const BAD_SIGNATURE: SingleReply<'_> = SingleReply::Error(Rcode::NOTAUTH, None);
+const NO_SUCH_ZONE: SingleReply<'_> = SingleReply::Error(
+    Rcode::NOTAUTH,
+    Some(Reason::new(Reason::NOT_AUTHORITATIVE, "no such zone here")),
+);
+const NOT_READY: SingleReply<'_> = SingleReply::Error(
+    Rcode::SERVFAIL,
+    Some(Reason::new(
+        Reason::NOT_READY,
+        "the zone is not complete yet",
+    )),
+);
+const BUSY: SingleReply<'_> = SingleReply::Error(
+    Rcode::REFUSED,
+    Some(Reason::new(Reason::OTHER, "too many transfers at once")),
+);
+const MAX_TRANSFERS: usize = 16;
