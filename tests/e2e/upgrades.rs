@@ -11,7 +11,8 @@ use crate::support::control_plane::ControlPlane;
 use crate::support::namespace::isolate;
 use crate::support::process::{PATIENCE, Process, tool, wait_for, wait_until_eq};
 use crate::support::server::Rollcall;
-use crate::support::{client, dns, upgrades};
+use crate::support::upgrades::Upgrades;
+use crate::support::{client, dns};
 use crate::{DEMO, WEB};
 
 const PORTS: [&str; 2] = ["--listen=:53", "--admin-listen=127.0.0.1:9153"];
@@ -40,13 +41,15 @@ fn no_query_is_lost_between_pods_that_share_a_network_and_a_folder() {
             DEMO, PORTS[0], PORTS[1], &state, &workers,
         ]))
     };
-    let [udp, tcp] = upgrades::run(
-        "127.0.0.9:53".parse().unwrap(),
-        [WEB, "10.96.0.7"],
-        (20, 2000),
-        start,
-    );
-    assert!(udp >= 40_000 && tcp > 0);
+    let upgrades = Upgrades {
+        server: "127.0.0.9:53".parse().unwrap(),
+        question: WEB,
+        answer: "10.96.0.7",
+        count: 20,
+        queries_between: 2000,
+    };
+    let answered = upgrades.run(start);
+    assert!(answered.udp >= 40_000 && answered.tcp > 0);
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::fs;
 use super::lan::Machine;
 use super::process::{Process, run, tool, wait_for};
 
+/// avahi-daemon, running on one machine.
 pub struct Avahi<'m> {
     machine: &'m Machine,
     _daemon: Process,
@@ -14,27 +15,10 @@ pub struct Avahi<'m> {
 impl<'m> Avahi<'m> {
     /// `settings` continue the `[server]` section.
     pub fn start(machine: &'m Machine, settings: &str) -> Self {
-        let bus_config = "<busconfig><listen>unix:path=/run/dbus/system_bus_socket</listen>\
-            <policy context='default'><allow user='*'/><allow own='*'/>\
-            <allow send_destination='*'/><allow receive_sender='*'/></policy></busconfig>";
-        fs::write(machine.file("bus.conf"), bus_config).unwrap();
-        fs::write(
-            machine.file("avahi.conf"),
-            format!("[server]\n{settings}\n"),
-        )
-        .unwrap();
-        fs::create_dir(machine.file("run/dbus")).unwrap();
-        let mut command = tool("dbus-daemon");
-        command
-            .args(["--nofork", "--config-file"])
-            .arg(machine.file("bus.conf"));
-        let bus = machine.enter(|| Process::spawn(&mut command));
-        wait_for("the bus", || {
-            machine
-                .file("run/dbus/system_bus_socket")
-                .exists()
-                .then_some(())
-        });
+        let bus = start_bus(machine);
+
+        let config = format!("[server]\n{settings}\n");
+        fs::write(machine.file("avahi.conf"), config).unwrap();
         let mut command = tool("avahi-daemon");
         command
             .args(["--no-drop-root", "--no-chroot", "--no-rlimits", "-f"])
@@ -62,10 +46,44 @@ impl<'m> Avahi<'m> {
         let output = self
             .machine
             .enter(|| run(tool("avahi-browse").args(["-prt", "_kubernetes._tcp"])));
-        let lines = output.lines().filter(|line| line.starts_with('='));
-        let fields = lines.map(|line| Vec::from_iter(line.split(';')));
-        fields
-            .map(|f| format!("{} {} {}", f[3], f[7], f[8]))
-            .collect()
+        output.lines().filter_map(resolved_instance).collect()
     }
+}
+
+fn start_bus(machine: &Machine) -> Process {
+    let config = "<busconfig><listen>unix:path=/run/dbus/system_bus_socket</listen>\
+        <policy context='default'><allow user='*'/><allow own='*'/>\
+        <allow send_destination='*'/><allow receive_sender='*'/></policy></busconfig>";
+    fs::write(machine.file("bus.conf"), config).unwrap();
+    fs::create_dir(machine.file("run/dbus")).unwrap();
+
+    let mut command = tool("dbus-daemon");
+    command.args(["--nofork", "--config-file"]);
+    command.arg(machine.file("bus.conf"));
+    let bus = machine.enter(|| Process::spawn(&mut command));
+
+    let socket = machine.file("run/dbus/system_bus_socket");
+    wait_for("the bus", || socket.exists().then_some(()));
+    bus
+}
+
+/// Reads a line of `avahi-browse -p`, where `=` marks a resolved instance.
+fn resolved_instance(line: &str) -> Option<String> {
+    let fields: Vec<&str> = line.split(';').collect();
+    let [
+        "=",
+        _link,
+        _family,
+        name,
+        _type,
+        _domain,
+        _host,
+        address,
+        port,
+        ..,
+    ] = fields[..]
+    else {
+        return None;
+    };
+    Some(format!("{name} {address} {port}"))
 }

@@ -8,6 +8,7 @@ use tempfile::TempDir;
 use super::namespace;
 use super::process::{Process, run, tool, wait_for};
 
+/// The two processes, and a folder for their data that tests may use too.
 pub struct ControlPlane {
     api_server: Option<Process>,
     etcd: Option<Process>,
@@ -46,7 +47,9 @@ impl ControlPlane {
 
     /// Starts again from a backup or an empty etcd, with the same credentials.
     pub fn restore(&mut self, backup: Option<&Path>) {
-        (self.api_server, self.etcd) = (None, None);
+        self.api_server = None;
+        self.etcd = None;
+
         let _ = std::fs::remove_dir_all(self.folder().join("etcd"));
         if let Some(backup) = backup {
             run(tool("cp")
@@ -54,18 +57,18 @@ impl ControlPlane {
                 .arg(backup)
                 .arg(self.folder().join("etcd")));
         }
+
         let flags = "--data-dir=etcd --unsafe-no-fsync --listen-peer-urls=http://127.0.0.1:2380 \
                      --listen-client-urls=http://127.0.0.1:2379 \
                      --advertise-client-urls=http://127.0.0.1:2379";
         let mut command = tool("etcd");
-        self.etcd = Some(Process::spawn(
-            command
-                .current_dir(&self.folder)
-                .args(flags.split_whitespace()),
-        ));
+        command.current_dir(&self.folder);
+        self.etcd = Some(Process::spawn(command.args(flags.split_whitespace())));
+
         self.start_api_server();
     }
 
+    /// Returns once it is ready, and has made the Service `kubernetes`.
     pub fn start_api_server(&mut self) {
         let flags = "--etcd-servers=http://127.0.0.1:2379 --cert-dir=. --bind-address=0.0.0.0 \
                      --advertise-address=192.0.2.1 --endpoint-reconciler-type=none \
@@ -121,6 +124,7 @@ impl ControlPlane {
         path
     }
 
+    /// The flag that makes rollcall watch this cluster as `user`.
     pub fn kubeconfig_flag(&self, user: &str) -> String {
         format!("--kubeconfig={}", self.kubeconfig(user).display())
     }
@@ -133,6 +137,7 @@ impl ControlPlane {
         format!("--kubeconfig={}", path.display())
     }
 
+    /// A client that may do anything.
     pub fn api(&self) -> Api {
         Api::connect(&self.kubeconfig("admin")).unwrap()
     }
@@ -155,6 +160,7 @@ impl Api {
         Some(Self { client, runtime })
     }
 
+    /// Makes one request, and returns the body of the response. A null `body` is none.
     pub fn send(&self, method: &str, path: &str, body: &Value) -> kube::Result<String> {
         let request = request(method, path, body);
         self.runtime.block_on(self.client.request_text(request))
@@ -179,6 +185,7 @@ impl Api {
         self.grant_rule(namespace, &resources.join("-"), rule);
     }
 
+    /// Gives the user `rollcall` one RBAC rule, in a role called `name`.
     pub fn grant_rule(&self, namespace: Option<&str>, name: &str, rule: Value) {
         let kind = if namespace.is_some() {
             "Role"
@@ -224,6 +231,7 @@ fn request(method: &str, path: &str, body: &Value) -> http::Request<Vec<u8>> {
     request.header("content-type", format).body(body).unwrap()
 }
 
+/// The path of the collection that holds `object`.
 fn collection(object: &Value) -> String {
     let version = object["apiVersion"].as_str().unwrap();
     let root = if version == "v1" { "api" } else { "apis" };

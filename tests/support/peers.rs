@@ -9,6 +9,7 @@ use tempfile::TempDir;
 use super::process::{Process, run, tool, wait_for};
 use super::{client, dns};
 
+/// Another DNS server, running in a folder of its own.
 pub struct Peer {
     pub process: Process,
     pub address: SocketAddr,
@@ -20,11 +21,11 @@ impl Peer {
     /// logging each query. `more` continues its `server:` clause.
     pub fn unbound(ip: &str, records: &str, more: &str) -> Self {
         let config = format!(
-            "{}interface: {ip}\nlog-queries: yes\n{more}\nauth-zone:\nname: .\nzonefile: zone\n",
-            UNBOUND_BASICS
+            "{UNBOUND_BASICS}interface: {ip}\nlog-queries: yes\n{more}\n\
+             auth-zone:\nname: .\nzonefile: zone\n"
         );
         let zone = format!("$TTL 300\n. SOA ns. admin. 1 1 1 1 300\n. NS ns.\n{records}\n");
-        Self::start(&["unbound", "-d", "-c", "config"], ip, &config, &zone)
+        Self::start("unbound", &["-d", "-c", "config"], ip, &config, &zone)
     }
 
     /// Knot, on port 53 of `ip`. `config` may refer to the file `zone`.
@@ -34,7 +35,7 @@ impl Peer {
              log:\n  - target: stderr\n    any: info\ndatabase:\n  storage: FOLDER\n\
              template:\n  - id: default\n    storage: FOLDER\n{config}"
         );
-        Self::start(&["knotd", "-c", "config"], ip, &config, zone)
+        Self::start("knotd", &["-c", "config"], ip, &config, zone)
     }
 
     /// How often Unbound was asked `question`.
@@ -45,16 +46,15 @@ impl Peer {
             .count()
     }
 
-    fn start(command: &[&str], ip: &str, config: &str, zone: &str) -> Self {
+    fn start(program: &str, arguments: &[&str], ip: &str, config: &str, zone: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let config = config.replace("FOLDER", folder.path().to_str().unwrap());
         fs::write(folder.path().join("config"), config).unwrap();
         fs::write(folder.path().join("zone"), zone).unwrap();
-        let process = Process::spawn(tool(command[0]).args(&command[1..]).current_dir(&folder));
+
+        let process = Process::spawn(tool(program).args(arguments).current_dir(&folder));
         let address = SocketAddr::new(ip.parse().unwrap(), 53);
-        wait_for(command[0], || {
-            client::udp(address, &dns::query(". SOA")).ok()
-        });
+        wait_for(program, || client::udp(address, &dns::query(". SOA")).ok());
         Self {
             process,
             address,
@@ -63,7 +63,7 @@ impl Peer {
     }
 }
 
-/// Runs it in place, as the caller, with no validation.
+/// The start of a config that runs Unbound in place, as the caller, with no validation.
 pub const UNBOUND_BASICS: &str = "server:\nusername: \"\"\nchroot: \"\"\ndirectory: \"\"\npidfile: \"\"\n\
     use-syslog: no\naccess-control: 0.0.0.0/0 allow\nmodule-config: iterator\n\
     do-not-query-localhost: no\nunblock-lan-zones: yes\n";

@@ -2,7 +2,6 @@
 
 use std::fmt::Debug;
 use std::io::Read;
-use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
@@ -10,6 +9,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use tempfile::NamedTempFile;
 
+/// A child process, whose output goes to a file. It is killed when this is dropped.
 pub struct Process {
     name: String,
     child: Child,
@@ -20,10 +20,11 @@ impl Process {
     pub fn spawn(command: &mut Command) -> Self {
         let log = NamedTempFile::new().unwrap();
         let file = log.as_file();
-        command
-            .stdin(Stdio::null())
-            .stdout(file.try_clone().unwrap());
-        let child = command.stderr(file.try_clone().unwrap()).spawn();
+        command.stdin(Stdio::null());
+        command.stdout(file.try_clone().unwrap());
+        command.stderr(file.try_clone().unwrap());
+
+        let child = command.spawn();
         let name = command.get_program().display().to_string();
         let child = child.unwrap_or_else(|error| panic!("cannot start {name}: {error}"));
         Self { name, child, log }
@@ -43,31 +44,22 @@ impl Process {
         cpu_time_of(self.id())
     }
 
-    /// Now, and at the peak.
     #[allow(dead_code, reason = "for benchmarks")]
-    pub fn resident_mib(&self) -> [f64; 2] {
-        self.status_mib(["VmRSS:", "VmHWM:"])
-    }
-
-    /// Without the pages of the binary and its libraries, which the kernel can drop.
-    #[allow(dead_code, reason = "for benchmarks")]
-    pub fn private_mib(&self) -> f64 {
-        self.status_mib(["RssAnon:"])[0]
-    }
-
-    fn status_mib<const N: usize>(&self, fields: [&str; N]) -> [f64; N] {
+    pub fn memory(&self) -> Memory {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.id())).unwrap();
-        fields.map(|field| {
-            let value = status
-                .split(field)
-                .nth(1)
-                .unwrap()
-                .split_whitespace()
-                .next();
-            value.unwrap().parse::<f64>().unwrap() / 1024.0
-        })
+        let mib = |field: &str| {
+            let (_, rest) = status.split_once(field).unwrap();
+            let kib = rest.split_whitespace().next().unwrap();
+            kib.parse::<f64>().unwrap() / 1024.0
+        };
+        Memory {
+            resident_mib: mib("VmRSS:"),
+            peak_mib: mib("VmHWM:"),
+            private_mib: mib("RssAnon:"),
+        }
     }
 
+    /// All that it has written to stdout and stderr.
     pub fn log(&self) -> String {
         let mut bytes = Vec::new();
         self.log.reopen().unwrap().read_to_end(&mut bytes).unwrap();
@@ -78,17 +70,14 @@ impl Process {
     #[track_caller]
     pub fn logged(&self, text: &str) -> String {
         wait_for(&format!("{text:?} in the log"), || {
-            Some(
-                self.log()
-                    .split_once(text)?
-                    .1
-                    .split_once('\n')?
-                    .0
-                    .to_owned(),
-            )
+            let log = self.log();
+            let (_, after) = log.split_once(text)?;
+            let (rest_of_line, _) = after.split_once('\n')?;
+            Some(rest_of_line.to_owned())
         })
     }
 
+    /// Waits for it to exit.
     #[track_caller]
     pub fn exit_status(&mut self) -> ExitStatus {
         wait_for("the process to exit", || self.child.try_wait().unwrap())
@@ -108,6 +97,17 @@ impl Drop for Process {
     }
 }
 
+/// How much memory a process holds.
+#[allow(dead_code, reason = "for benchmarks")]
+pub struct Memory {
+    pub resident_mib: f64,
+    /// The most that has been resident.
+    pub peak_mib: f64,
+    /// Without the pages of the binary and its libraries, which the kernel can drop.
+    pub private_mib: f64,
+}
+
+/// The user and system time of any process.
 pub fn cpu_time_of(process: u32) -> Duration {
     let clock = nix::time::clock_getcpuclockid(Pid::from_raw(process as i32));
     clock.unwrap().now().unwrap().into()
@@ -117,8 +117,11 @@ pub fn cpu_time_of(process: u32) -> Duration {
 pub fn tool(name: &str) -> Command {
     let variables = ["KUBEBUILDER_ASSETS", "PATH"].map(std::env::var_os);
     let folders = variables.iter().flatten().flat_map(std::env::split_paths);
-    let path: Option<PathBuf> = folders.map(|f| f.join(name)).find(|path| path.is_file());
-    Command::new(path.unwrap_or_else(|| panic!("{name} IS NOT INSTALLED; tests/run installs it")))
+    let mut candidates = folders.map(|folder| folder.join(name));
+    let Some(path) = candidates.find(|path| path.is_file()) else {
+        panic!("{name} IS NOT INSTALLED; tests/run installs it");
+    };
+    Command::new(path)
 }
 
 /// Runs a command that must succeed, and returns its output.
@@ -129,11 +132,13 @@ pub fn run(command: &mut Command) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
+/// Tries again and again until `attempt` gives a value. `what` names it in a failure.
 #[track_caller]
 pub fn wait_for<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
     poll(|| attempt().ok_or_else(|| what.to_owned()))
 }
 
+/// Calls `get` again and again until it gives `want`.
 #[track_caller]
 pub fn wait_until_eq<T: PartialEq<U> + Debug, U: Debug>(mut get: impl FnMut() -> T, want: U) {
     poll(|| match get() {
