@@ -22,6 +22,7 @@ mod operation;
 mod peers;
 mod project;
 mod reconfigure;
+mod released;
 mod resolvers;
 mod search_paths;
 mod transfers;

@@ -9,5 +9,7 @@ pub mod namespace;
 pub mod objects;
 pub mod peers;
 pub mod process;
+pub mod revision;
 pub mod server;
+pub mod sources;
 pub mod upgrades;
