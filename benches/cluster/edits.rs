@@ -10,17 +10,20 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use futures::AsyncReadExt;
+use hickory_proto::op::Message;
 use serde_json::{Value, json};
 
+use crate::cores::{Core, on_core};
 use crate::etcd::Etcd;
 use crate::reference::{SERVICES, Service};
-use crate::servers::{Core, on_core};
 use crate::support::control_plane::Api;
 use crate::support::{client, dns};
 
 const PROBE_INTERVAL: Duration = Duration::from_micros(100);
+const FIRST_ADDRESS: Ipv4Addr = Ipv4Addr::new(10, 200, 0, 0);
 const SLICES: &str = "/apis/discovery.k8s.io/v1/endpointslices";
 
+/// A series of changes, and the time between two of them.
 pub struct Edits {
     edits: Vec<Edit>,
     interval: Duration,
@@ -32,6 +35,38 @@ struct Edit {
     address: Ipv4Addr,
 }
 
+impl Edit {
+    /// The query whose answer the edit changes.
+    fn query(&self) -> Message {
+        let metadata = &self.slice["metadata"];
+        let labels = [
+            &self.slice["endpoints"][0]["hostname"],
+            &metadata["labels"]["kubernetes.io/service-name"],
+            &metadata["namespace"],
+        ];
+        let name = labels.map(|label| label.as_str().unwrap()).join(".");
+        dns::query(&format!("{name}.svc.cluster.local. A"))
+    }
+}
+
+/// An event on the benchmark's own watch.
+struct Event {
+    arrived: Instant,
+    bytes: Vec<u8>,
+}
+
+impl Event {
+    /// The address that an edit has put into the slice, which protobuf holds as text.
+    fn new_address(&self) -> String {
+        let text = String::from_utf8_lossy(&self.bytes);
+        let start = text.find("10.200.").unwrap();
+        let characters = text[start..].chars();
+        characters
+            .take_while(|c| *c == '.' || c.is_ascii_digit())
+            .collect()
+    }
+}
+
 impl Edits {
     /// 100 a second, each in another headless Service.
     pub fn across_the_cluster(duration: Duration) -> Self {
@@ -40,12 +75,14 @@ impl Edits {
         })
     }
 
+    /// Changes `slice(n)` at each interval. No address comes twice in one process.
     pub fn of(duration: Duration, interval: Duration, slice: impl Fn(u32) -> Value) -> Self {
         static MADE: AtomicU32 = AtomicU32::new(0);
         let count = duration.div_duration_f64(interval) as u32;
         let first = MADE.fetch_add(count, Ordering::Relaxed);
         let edit = |n: u32| {
-            let (mut slice, address) = (slice(n), Ipv4Addr::from_bits(0x0AC8_0000 + n));
+            let address = Ipv4Addr::from_bits(FIRST_ADDRESS.to_bits() + n);
+            let mut slice = slice(n);
             slice["endpoints"][0]["addresses"][0] = json!(address);
             Edit { slice, address }
         };
@@ -53,6 +90,7 @@ impl Edits {
         Self { edits, interval }
     }
 
+    /// Writes the changes to etcd, each at its time.
     pub fn make(&self) {
         let mut etcd = Etcd::connect();
         let started = Instant::now();
@@ -60,6 +98,7 @@ impl Edits {
             thread::sleep((self.interval * index).saturating_sub(started.elapsed()));
             etcd.put("endpointslices", &edit.slice);
         }
+
         let rate = self.edits.len() as f64 / started.elapsed().as_secs_f64();
         if rate * self.interval.as_secs_f64() < 0.95 {
             eprintln!("  etcd kept up with only {rate:.0} changes a second");
@@ -69,58 +108,52 @@ impl Edits {
     /// Makes the changes, and returns the delay of each at `server`. It
     /// includes one query, and up to one interval between probes.
     pub fn time(&self, api: &Api, server: SocketAddr) -> Vec<Duration> {
-        let question = |Edit { slice, address }: &Edit| {
-            let labels = [
-                &slice["endpoints"][0]["hostname"],
-                &slice["metadata"]["labels"]["kubernetes.io/service-name"],
-                &slice["metadata"]["namespace"],
-            ];
-            let name = labels.map(|label| label.as_str().unwrap()).join(".");
-            (
-                address.to_string(),
-                dns::query(&format!("{name}.svc.cluster.local. A")),
-            )
-        };
-        let questions: BTreeMap<String, _> = self.edits.iter().map(question).collect();
-        let delay = |(arrived, event): (Instant, Vec<u8>)| {
-            let text = String::from_utf8_lossy(&event);
-            let digits = &text[text.find("10.200.").unwrap()..];
-            let address = digits
-                .split(|c: char| c != '.' && !c.is_ascii_digit())
-                .next()
-                .unwrap();
-            while dns::short(&client::udp(server, &questions[address]).unwrap()) != address {
-                assert!(
-                    arrived.elapsed().as_secs() < 60,
-                    "{address} is never served"
-                );
+        let queries: BTreeMap<String, Message> = self
+            .edits
+            .iter()
+            .map(|edit| (edit.address.to_string(), edit.query()))
+            .collect();
+        let delay = |event: Event| {
+            let address = event.new_address();
+            while dns::short(&client::udp(server, &queries[&address]).unwrap()) != address {
+                let waited = event.arrived.elapsed();
+                assert!(waited.as_secs() < 60, "{address} is never served");
                 thread::sleep(PROBE_INTERVAL);
             }
-            arrived.elapsed()
+            event.arrived.elapsed()
         };
-        let list = api.send("GET", &format!("{SLICES}?limit=1"), &Value::Null);
-        let list: Value = list.unwrap().parse().unwrap();
-        let version = list["metadata"]["resourceVersion"].as_str().unwrap();
-        // The servers' own encoding, so that all watches get an event together.
-        let watch = http::Request::get(format!("{SLICES}?watch=1&resourceVersion={version}"))
-            .header("accept", "application/vnd.kubernetes.protobuf");
-        let (events, arrivals) = mpsc::channel();
+
+        let request = watch_request(api);
+        let (sender, events) = mpsc::channel();
         thread::scope(|scope| {
-            let prober = scope.spawn(|| arrivals.into_iter().map(delay).collect());
+            let prober = scope.spawn(|| events.into_iter().map(delay).collect());
             api.runtime.block_on(async move {
-                let stream = api.client.request_stream(watch.body(Vec::new()).unwrap());
-                let mut stream = pin!(stream.await.unwrap());
+                let mut stream = pin!(api.client.request_stream(request).await.unwrap());
                 scope.spawn(|| on_core(Core::Clients, || self.make()));
+
                 for _ in &self.edits {
                     let mut len = [0; 4];
                     stream.read_exact(&mut len).await.unwrap();
                     let arrived = Instant::now();
-                    let mut event = vec![0; u32::from_be_bytes(len) as usize];
-                    stream.read_exact(&mut event).await.unwrap();
-                    events.send((arrived, event)).unwrap();
+                    let mut bytes = vec![0; u32::from_be_bytes(len) as usize];
+                    stream.read_exact(&mut bytes).await.unwrap();
+                    sender.send(Event { arrived, bytes }).unwrap();
                 }
             });
             prober.join().unwrap()
         })
     }
+}
+
+/// A watch of all slices, from now on.
+fn watch_request(api: &Api) -> http::Request<Vec<u8>> {
+    let list = api.send("GET", &format!("{SLICES}?limit=1"), &Value::Null);
+    let list: Value = list.unwrap().parse().unwrap();
+    let version = list["metadata"]["resourceVersion"].as_str().unwrap();
+
+    // The servers' own encoding, so that all watches get an event together.
+    http::Request::get(format!("{SLICES}?watch=1&resourceVersion={version}"))
+        .header("accept", "application/vnd.kubernetes.protobuf")
+        .body(Vec::new())
+        .unwrap()
 }

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use crate::support::client;
 
+/// A connection to etcd's JSON gateway.
 pub struct Etcd(BufReader<TcpStream>);
 
 impl Etcd {
@@ -18,39 +19,55 @@ impl Etcd {
         )))
     }
 
-    /// `folder` is the one below `/registry`.
+    /// Writes one object. `folder` is the one below `/registry`.
     pub fn put(&mut self, folder: &str, object: &Value) {
         self.put_all(folder, [object.clone()]);
     }
 
-    /// At most 128, in one transaction.
+    /// Writes at most 128 objects, in one transaction.
     pub fn put_all(&mut self, folder: &str, objects: impl IntoIterator<Item = Value>) {
-        let put = |object: Value| {
-            let id = ["namespace", "name"].map(|field| object["metadata"][field].as_str());
-            let id = Vec::from_iter(id.into_iter().flatten()).join("/");
-            let [key, value] = [format!("/registry/{folder}/{id}"), object.to_string()]
-                .map(|text| BASE64_STANDARD.encode(text));
-            json!({"requestPut": {"key": key, "value": value}})
-        };
-        let body = json!({"success": Value::from_iter(objects.into_iter().map(put))}).to_string();
+        let puts = objects
+            .into_iter()
+            .map(|object| put_request(folder, &object));
+        let body = json!({"success": Value::from_iter(puts)}).to_string();
         let request = format!(
             "POST /v3/kv/txn HTTP/1.1\r\nhost: etcd\r\ncontent-length: {}\r\n\r\n{body}",
             body.len()
         );
         self.0.get_mut().write_all(request.as_bytes()).unwrap();
-        let lines = self.0.by_ref().lines().map(Result::unwrap);
-        let head: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
+        self.skip_response();
+    }
+
+    fn skip_response(&mut self) {
+        let head = self.read_to_empty_line();
         assert!(head[0].ends_with("200 OK"), "{head:?}");
-        match (head.iter()).find_map(|line| line.strip_prefix("Content-Length: ")) {
-            Some(len) => self
-                .0
-                .read_exact(&mut vec![0; len.parse().unwrap()])
-                .unwrap(),
-            // In chunks, whose JSON has no empty line.
-            None => {
-                let lines = self.0.by_ref().lines().map(Result::unwrap);
-                lines.take_while(|line| !line.is_empty()).for_each(drop);
-            }
+
+        let len = head
+            .iter()
+            .find_map(|line| line.strip_prefix("Content-Length: "));
+        if let Some(len) = len {
+            let mut body = vec![0; len.parse().unwrap()];
+            self.0.read_exact(&mut body).unwrap();
+        } else {
+            // The body comes in chunks, and its JSON has no empty line.
+            self.read_to_empty_line();
         }
     }
+
+    fn read_to_empty_line(&mut self) -> Vec<String> {
+        let lines = self.0.by_ref().lines().map(Result::unwrap);
+        lines.take_while(|line| !line.is_empty()).collect()
+    }
+}
+
+fn put_request(folder: &str, object: &Value) -> Value {
+    let name = object["metadata"]["name"].as_str().unwrap();
+    let key = match object["metadata"]["namespace"].as_str() {
+        Some(namespace) => format!("/registry/{folder}/{namespace}/{name}"),
+        None => format!("/registry/{folder}/{name}"),
+    };
+    json!({"requestPut": {
+        "key": BASE64_STANDARD.encode(key),
+        "value": BASE64_STANDARD.encode(object.to_string()),
+    }})
 }

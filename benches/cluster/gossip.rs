@@ -3,11 +3,12 @@
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use crate::header;
+use crate::rounds::percentile;
 use crate::support::avahi::Avahi;
 use crate::support::lan::{self, Machine};
 use crate::support::process::wait_until_eq;
 use crate::support::server::Rollcall;
+use crate::table::header;
 
 const CHANGES: u8 = 20;
 
@@ -37,52 +38,66 @@ fn group(size: usize) {
     for member in &members {
         wait_until_eq(|| member.metric("gossip_members"), size as f64);
     }
-    // News of the joins is repeated for a while.
-    thread::sleep(Duration::from_secs(15));
-    let sent = || {
-        members
-            .iter()
-            .map(|m| m.metric("gossip_sent_bytes_total"))
-            .sum::<f64>()
-    };
-    let (before, started) = (sent(), Instant::now());
-    thread::sleep(Duration::from_secs(10));
-    let idle = (sent() - before) / started.elapsed().as_secs_f64() / size as f64;
+    let idle = idle_bytes_a_second(&members);
 
-    let mut times = Vec::from_iter((1..=CHANGES).map(|round| {
-        let (index, address) = (usize::from(round) * 7 % size, format!("10.0.0.{round}"));
+    let mut times = Vec::new();
+    for round in 1..=CHANGES {
+        let index = usize::from(round) * 7 % size;
+        let address = format!("10.0.0.{round}");
+
         let started = Instant::now();
         fs::write(names(index), format!("{address} member-{index}.corp\n")).unwrap();
         for member in &members {
             member.wait_for_answer(&format!("member-{index}.corp. A"), &address);
         }
-        started.elapsed().as_secs_f64()
-    }));
-    times.sort_by(f64::total_cmp);
-    let (median, slowest) = (times[times.len() / 2], times[times.len() - 1]);
+        times.push(started.elapsed().as_secs_f64());
+    }
+
+    let median = percentile(&times, 50);
+    let slowest = percentile(&times, 100);
     println!("| {size} | {median:.2} | {slowest:.2} | {idle:.0} |");
+}
+
+/// What each member sends while nothing changes.
+fn idle_bytes_a_second(members: &[Rollcall]) -> f64 {
+    let sent = || -> f64 {
+        let each = members
+            .iter()
+            .map(|one| one.metric("gossip_sent_bytes_total"));
+        each.sum()
+    };
+
+    // News of the joins is repeated for a while.
+    thread::sleep(Duration::from_secs(15));
+    let before = sent();
+    let started = Instant::now();
+    thread::sleep(Duration::from_secs(10));
+    (sent() - before) / started.elapsed().as_secs_f64() / members.len() as f64
 }
 
 /// A new instance is timed from when avahi has finished probing for its name.
 fn mdns() {
     lan::bridge();
-    let (other, own) = (Machine::new("other", 11), Machine::new("own", 12));
-    let (avahi, server) = (Avahi::start(&other, ""), own.serve(&["--mdns"]));
-    let mut slowest = [0f64; 2];
+    let other = Machine::new("other", 11);
+    let own = Machine::new("own", 12);
+    let avahi = Avahi::start(&other, "");
+    let server = own.serve(&["--mdns"]);
+
+    let mut to_serve: f64 = 0.0;
+    let mut to_drop: f64 = 0.0;
     for round in 0..5 {
-        let question = format!("api.internal.cluster-{round}. A");
-        let mut time = |event: usize, want: &str| {
+        let seconds_until = |answer: &str| {
             let started = Instant::now();
-            server.wait_for_answer(&question, want);
-            slowest[event] = slowest[event].max(started.elapsed().as_secs_f64());
+            server.wait_for_answer(&format!("api.internal.cluster-{round}. A"), answer);
+            started.elapsed().as_secs_f64()
         };
         let announcement = avahi.publish(&format!("cluster-{round}"), 443);
-        time(0, &other.address);
+        to_serve = to_serve.max(seconds_until(&other.address));
         drop(announcement);
-        time(1, "REFUSED");
+        to_drop = to_drop.max(seconds_until("REFUSED"));
     }
-    let [served, gone] = slowest;
     println!(
-        "\nAt the slowest of five, mDNS serves a name in {served:.2} s, and drops it in {gone:.2} s."
+        "\nAt the slowest of five, mDNS serves a name in {to_serve:.2} s, \
+         and drops it in {to_drop:.2} s."
     );
 }

@@ -9,75 +9,137 @@ use std::time::{Duration, Instant, UNIX_EPOCH};
 use nix::sys::socket::{ControlMessageOwned, MsgFlags, recvmsg, setsockopt, sockopt};
 use rollcall::unstable::{Outbox, bind_udp};
 
-use crate::header;
+use crate::contenders::{Contender, Kind};
+use crate::cores::{Core, on_core};
 use crate::load::{self, Load};
-use crate::rounds::rounds;
-use crate::servers::{Core, Kind, Server, on_core};
+use crate::rounds::{percentile, rounds};
+use crate::servers::Server;
 use crate::support::control_plane::ControlPlane;
 use crate::support::process::{Process, tool};
+use crate::table::header;
 
 const TIME: Duration = Duration::from_secs(2);
+const FLOOD_TIME: Duration = Duration::from_secs(1);
+
+/// The shares of Knot's top rate at which delays are measured.
+const SHARES: [f64; 2] = [0.1, 0.5];
+
+/// The delays of one run at a set rate.
+struct Delays {
+    median_us: f64,
+    p99_us: f64,
+    /// Thousands of queries a second, which a busy core may keep below the set rate.
+    sent: f64,
+}
+
+/// The rates of one flood, in thousands a second.
+struct Flood {
+    sent: f64,
+    answered: f64,
+}
 
 pub fn measure(plane: &ControlPlane) {
     let load = Load::new();
-    let top_rate = |server: &Server| {
-        let tally = on_core(Core::Clients, || load.run(server.address, TIME));
-        tally.answers as f64 / TIME.as_secs_f64()
-    };
-    let knots = top_rate(&Server::start(Kind::Knot, plane));
-    let kinds = [Kind::Knot, Kind::Rollcall, Kind::RollcallRelisting];
-    // A virtual core that has gone idle can take milliseconds to wake, which would hide the servers.
-    let mut spinner = tool("chrt");
-    spinner
-        .args(["--idle", "0"])
-        .arg(std::env::current_exe().unwrap())
-        .arg("spin");
-    let spinner = on_core(Core::Server, || Process::spawn(&mut spinner));
-    // One at a time, so that the relists disturb no other server.
-    let results = rounds(&kinds, 1, |&kind| {
-        let server = Server::start(kind, plane);
-        let timed =
-            |share: f64| on_core(Core::Clients, || time(server.address, &load, knots * share));
-        let ([a, b, c], [d, e, f]) = (timed(0.1), timed(0.5));
-        [a, b, c, d, e, f]
+    below_saturation(plane, &load);
+    above_saturation(plane, &load);
+}
+
+fn below_saturation(plane: &ControlPlane, load: &Load) {
+    let knots_rate = top_rate(&Server::start(Kind::Knot, plane), load);
+    let contenders = [Kind::Knot, Kind::Rollcall, Kind::RollcallRelisting].map(Contender::from);
+
+    // One server runs at a time, so that the relists disturb no other.
+    let spinner = keep_server_core_awake();
+    let results = rounds(&contenders, 1, |&contender| {
+        let server = Server::start(contender, plane);
+        SHARES.map(|share| {
+            on_core(Core::Clients, || {
+                time(server.address, load, knots_rate * share)
+            })
+        })
     });
     drop(spinner);
+
     println!(
         "\nKnot's top rate is {:.0} thousand a second.",
-        knots / 1000.0
+        knots_rate / 1000.0
     );
     header(
         "Delay | At a tenth: median, µs | p99 | Thousand sent a second | At half: median | p99 | Sent",
     );
-    for (kind, columns) in kinds.iter().zip(results) {
-        let cells = columns.map(|column| format!("{column:.0}"));
-        println!("| {} | {} |", kind.name(), cells.join(" | "));
+    for (contender, runs) in contenders.iter().zip(results) {
+        print!("| {} |", contender.name());
+        for share in 0..SHARES.len() {
+            let median = runs.spread(|delays| delays[share].median_us);
+            let p99 = runs.spread(|delays| delays[share].p99_us);
+            let sent = runs.spread(|delays| delays[share].sent);
+            print!(" {median:.0} | {p99:.0} | {sent:.0} |");
+        }
+        println!();
     }
+}
 
+fn above_saturation(plane: &ControlPlane, load: &Load) {
     let server = Server::start(Kind::Rollcall, plane);
-    let own = top_rate(&server);
+    let own_rate = top_rate(&server, load);
+    let thousands_a_second = |count: f64| count / FLOOD_TIME.as_secs_f64() / 1000.0;
+
     let results = rounds(&[0.8, 1.0, 1.25, 1.5, 2.0], 1, |share| {
-        let answered = || server.metric("dns_responses_total");
-        let before = answered();
-        let sent = on_core(Core::Clients, || flood(server.address, &load, own * share));
-        [sent as f64, answered() - before].map(|count| count / FLOOD_TIME.as_secs_f64() / 1000.0)
+        let before = server.metric("dns_responses_total");
+        let sent = on_core(Core::Clients, || {
+            flood(server.address, load, own_rate * share)
+        });
+        Flood {
+            sent: thousands_a_second(sent as f64),
+            answered: thousands_a_second(server.metric("dns_responses_total") - before),
+        }
     });
+
     header("Thousand sent a second | Answered");
-    for [sent, answered] in results {
+    for floods in results {
+        let sent = floods.spread(|flood| flood.sent);
+        let answered = floods.spread(|flood| flood.answered);
         println!("| {sent:.0} | {answered:.0} |");
     }
 }
 
-/// The median and p99 in microseconds, and the thousands sent in a second. The kernel
-/// stamps each reply, so a pause of the generator adds nothing. A lost one takes for ever.
-fn time(server: SocketAddr, load: &Load, rate: f64) -> [f64; 3] {
+/// Answers a second, under a load that waits for its replies.
+fn top_rate(server: &Server, load: &Load) -> f64 {
+    let tally = on_core(Core::Clients, || load.run(server.address, TIME));
+    tally.answers as f64 / TIME.as_secs_f64()
+}
+
+/// An idle virtual core can take milliseconds to wake, which would hide the servers' delays.
+fn keep_server_core_awake() -> Process {
+    let mut spinner = tool("chrt");
+    spinner.args(["--idle", "0"]);
+    spinner.arg(std::env::current_exe().unwrap()).arg("spin");
+    on_core(Core::Server, || Process::spawn(&mut spinner))
+}
+
+/// Sends `rate` queries a second, in pairs. The kernel stamps each reply, so a
+/// pause of the generator adds nothing to a delay. A lost query takes for ever.
+fn time(server: SocketAddr, load: &Load, rate: f64) -> Delays {
     let socket = open();
     setsockopt(&socket, sockopt::ReceiveTimestampns, &true).unwrap();
-    let (mut outbox, mut queries) = (Outbox::new(2, 512), load.stream());
-    let (mut sent_at, mut delays) = (vec![Duration::ZERO; 1 << 16], Vec::new());
-    let (started, mut random, mut sent) = (Instant::now(), fastrand::Rng::with_seed(3), 0);
-    let (mut due, mut control) = (started, vec![0; 128]);
-    while delays.len() < sent && started.elapsed() < TIME * 5 / 4 || started.elapsed() < TIME {
+    let mut outbox = Outbox::new(2, 512);
+    let mut control = vec![0; 128];
+    let mut queries = load.stream();
+    let mut random = fastrand::Rng::with_seed(3);
+
+    // When the query with each ID was last sent.
+    let mut sent_at = vec![Duration::ZERO; 1 << 16];
+    let mut sent = 0;
+    let mut delays = Vec::new();
+
+    let started = Instant::now();
+    let mut due = started;
+    loop {
+        let awaits_replies = delays.len() < sent && started.elapsed() < TIME * 5 / 4;
+        if !awaits_replies && started.elapsed() >= TIME {
+            break;
+        }
+
         let now = Instant::now();
         if now >= due && now < started + TIME {
             // Random gaps, and no burst to make up for a pause.
@@ -93,24 +155,26 @@ fn time(server: SocketAddr, load: &Load, rate: f64) -> [f64; 3] {
             }
             outbox.flush(&socket);
         }
+
+        // Reading one more than was sent lets a backlog drain.
         for _ in 0..3 {
             let Some((id, arrived)) = receive(&socket, &mut control) else {
                 break;
             };
-            delays.push(
-                arrived
-                    .saturating_sub(sent_at[usize::from(id)])
-                    .as_secs_f64()
-                    * 1e6,
-            );
+            let delay = arrived.saturating_sub(sent_at[usize::from(id)]);
+            delays.push(delay.as_secs_f64() * 1e6);
         }
     }
+
     delays.resize(sent, f64::INFINITY);
-    delays.sort_by(f64::total_cmp);
-    let thousands = sent as f64 / TIME.as_secs_f64() / 1000.0;
-    [delays[sent / 2], delays[sent * 99 / 100], thousands]
+    Delays {
+        median_us: percentile(&delays, 50),
+        p99_us: percentile(&delays, 99),
+        sent: sent as f64 / TIME.as_secs_f64() / 1000.0,
+    }
 }
 
+/// The ID of the next reply, and when the kernel received it.
 fn receive(socket: &UdpSocket, control: &mut [u8]) -> Option<(u16, Duration)> {
     let mut id = [0; 2];
     let buffers = &mut [IoSliceMut::new(&mut id)];
@@ -128,14 +192,16 @@ fn receive(socket: &UdpSocket, control: &mut [u8]) -> Option<(u16, Duration)> {
     Some((u16::from_be_bytes(id), arrived.unwrap()))
 }
 
-const FLOOD_TIME: Duration = Duration::from_secs(1);
-
-/// Reads no replies, and sends in pairs, or one core could not outrun the server.
+/// Returns how many it sent. Reads no replies, and sends in pairs, or one core could not outrun the server.
 fn flood(server: SocketAddr, load: &Load, rate: f64) -> usize {
     const BATCH: usize = 32;
-    let (socket, mut outbox) = (open(), Outbox::new(BATCH, 512));
+    let socket = open();
+    let mut outbox = Outbox::new(BATCH, 512);
     outbox.send_pairs(&socket);
-    let (started, mut queries, mut sent) = (Instant::now(), load.stream(), 0);
+
+    let mut queries = load.stream();
+    let mut sent = 0;
+    let started = Instant::now();
     while started.elapsed() < FLOOD_TIME {
         if (sent as f64) < rate * started.elapsed().as_secs_f64() {
             for (query, _) in queries.by_ref().take(BATCH) {

@@ -6,8 +6,11 @@
 mod support;
 
 mod annotations;
+mod builds;
 mod changes;
 mod churn;
+mod contenders;
+mod cores;
 mod edits;
 mod etcd;
 mod followers;
@@ -15,6 +18,7 @@ mod forwarding;
 mod gossip;
 mod holding;
 mod latency;
+mod launch;
 mod load;
 mod plot;
 mod reference;
@@ -23,45 +27,28 @@ mod scale;
 mod servers;
 mod size;
 mod stand_ins;
+mod table;
 mod tcp;
 mod turns;
 mod udp;
 
+use cores::Core;
 use load::Load;
-use servers::Core;
 use support::control_plane::ControlPlane;
 
 /// The stand-ins and `scale` run the server's code here, so they get its allocator.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-type Part = (&'static str, Needs, fn(&ControlPlane));
-
-#[derive(PartialEq)]
-enum Needs {
-    ReferenceCluster,
-    FilesAlone,
-}
-
-/// The last two add to the cluster.
-const PARTS: [Part; 12] = [
-    ("size", Needs::ReferenceCluster, size::measure),
-    ("udp", Needs::ReferenceCluster, udp::measure),
-    ("tcp", Needs::ReferenceCluster, tcp::measure),
-    ("latency", Needs::ReferenceCluster, latency::measure),
-    ("changes", Needs::ReferenceCluster, changes::measure),
-    ("scale", Needs::FilesAlone, scale::measure),
-    ("forwarding", Needs::FilesAlone, forwarding::measure),
-    ("holding", Needs::ReferenceCluster, holding::measure),
-    ("followers", Needs::ReferenceCluster, followers::measure),
-    ("gossip", Needs::FilesAlone, |_| gossip::measure()),
-    ("annotations", Needs::ReferenceCluster, annotations::measure),
-    ("churn", Needs::ReferenceCluster, churn::measure),
-];
-
 fn main() {
-    let arguments = Vec::from_iter(std::env::args().skip(1).filter(|word| word != "--bench"));
-    let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let arguments: Vec<&str> = arguments
+        .iter()
+        .map(String::as_str)
+        .filter(|word| *word != "--bench")
+        .collect();
+
+    // The parts start this binary again, to play the first three roles.
     match arguments[..] {
         [role @ ("echo" | "echo-pairs"), address] => {
             stand_ins::echo(address.parse().unwrap(), role == "echo-pairs")
@@ -81,31 +68,73 @@ fn main() {
     }
 }
 
+/// Runs the parts that are named, or all of them if none is.
 fn measure(named: &[&str]) {
-    let all = PARTS.map(|part| part.0);
-    assert!(
-        named.iter().all(|name| all.contains(name)),
-        "name any of {all:?}"
-    );
-    let parts = PARTS
+    let known: Vec<&str> = PARTS.iter().map(|part| part.name).collect();
+    let are_all_known = named.iter().all(|name| known.contains(name));
+    assert!(are_all_known, "name any of {known:?}");
+    let parts: Vec<&Part> = PARTS
         .iter()
-        .filter(|part| named.is_empty() || named.contains(&part.0));
+        .filter(|part| named.is_empty() || named.contains(&part.name))
+        .collect();
+
+    // Building the baseline may need the network, which the control plane takes away.
+    builds::prepare();
+
     let plane = ControlPlane::start();
-    servers::write_data(&plane);
-    if parts.clone().any(|part| part.1 == Needs::ReferenceCluster) {
+    launch::write_data(&plane);
+    if parts.iter().any(|part| part.needs_reference_cluster) {
         eprintln!("creating the reference cluster");
         reference::create(&plane);
     }
-    plane.process_ids().for_each(|id| Core::Clients.confine(id));
-    for (name, _, measure) in parts {
-        println!("\n## {name}");
-        measure(&plane);
+    for id in plane.process_ids() {
+        Core::Clients.confine(id);
+    }
+
+    for part in parts {
+        println!("\n## {}", part.name);
+        (part.measure)(&plane);
     }
 }
 
-fn header(columns: &str) {
-    println!(
-        "\n| {columns} |\n|{}",
-        "---|".repeat(columns.split('|').count())
-    );
+/// One group of measurements, which can be run alone.
+struct Part {
+    name: &'static str,
+    /// Whether the reference cluster must be in the API server, and not only in files.
+    needs_reference_cluster: bool,
+    measure: fn(&ControlPlane),
 }
+
+impl Part {
+    const fn on_cluster(name: &'static str, measure: fn(&ControlPlane)) -> Self {
+        Self {
+            name,
+            needs_reference_cluster: true,
+            measure,
+        }
+    }
+
+    const fn on_files(name: &'static str, measure: fn(&ControlPlane)) -> Self {
+        Self {
+            name,
+            needs_reference_cluster: false,
+            measure,
+        }
+    }
+}
+
+/// `annotations` and `churn` come last, since they add to the cluster.
+const PARTS: &[Part] = &[
+    Part::on_cluster("size", size::measure),
+    Part::on_cluster("udp", udp::measure),
+    Part::on_cluster("tcp", tcp::measure),
+    Part::on_cluster("latency", latency::measure),
+    Part::on_cluster("changes", changes::measure),
+    Part::on_files("scale", scale::measure),
+    Part::on_files("forwarding", forwarding::measure),
+    Part::on_cluster("holding", holding::measure),
+    Part::on_cluster("followers", followers::measure),
+    Part::on_files("gossip", |_| gossip::measure()),
+    Part::on_cluster("annotations", annotations::measure),
+    Part::on_cluster("churn", churn::measure),
+];

@@ -4,24 +4,34 @@ use std::fmt::Write;
 
 use crate::rounds::Spread;
 
-pub fn bars(title: &str, mut rows: Vec<(&str, &Spread)>) -> String {
-    const LEFT: f64 = 230.0;
-    const WIDTH: f64 = 440.0;
-    rows.sort_by(|a, b| b.1.median.total_cmp(&a.1.median));
-    let longest = rows.iter().map(|row| row.1.most).fold(0.0, f64::max);
-    let height = 50 + 28 * rows.len();
+/// One bar of a chart.
+pub struct Bar {
+    pub name: String,
+    pub spread: Spread,
+}
+
+/// A chart of horizontal bars, the longest first.
+pub fn chart(title: &str, mut bars: Vec<Bar>) -> String {
+    bars.sort_by(|a, b| b.spread.median.total_cmp(&a.spread.median));
+    let longest = bars.iter().map(|bar| bar.spread.most).fold(0.0, f64::max);
+    let x_of = |value: f64| LEFT + WIDTH * value / longest;
+
+    let height = TOP + ROW_HEIGHT * bars.len();
     let mut svg = format!(
         "<svg xmlns='http://www.w3.org/2000/svg' width='720' height='{height}' \
          font-family='sans-serif' font-size='14'>\n<rect width='100%' height='100%' fill='white'/>\n\
          <text x='{LEFT}' y='24' font-weight='bold'>{title}</text>\n"
     );
-    for ((name, spread), y) in rows.into_iter().zip((50..).step_by(28)) {
-        let [least, median, most] =
-            [spread.least, spread.median, spread.most].map(|value| LEFT + WIDTH * value / longest);
+
+    for (row, Bar { name, spread }) in bars.iter().enumerate() {
+        let y = TOP + ROW_HEIGHT * row;
+        let least = x_of(spread.least);
+        let median = x_of(spread.median);
+        let most = x_of(spread.most);
         let colour = if name.starts_with("rollcall") {
-            "#3b82c4"
+            BLUE
         } else {
-            "#b4b4b4"
+            GREY
         };
         writeln!(
             svg,
@@ -34,3 +44,10 @@ pub fn bars(title: &str, mut rows: Vec<(&str, &Spread)>) -> String {
     }
     svg + "</svg>\n"
 }
+
+const LEFT: f64 = 230.0;
+const WIDTH: f64 = 440.0;
+const TOP: usize = 50;
+const ROW_HEIGHT: usize = 28;
+const BLUE: &str = "#3b82c4";
+const GREY: &str = "#b4b4b4";

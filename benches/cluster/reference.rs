@@ -13,6 +13,11 @@ pub const SERVICES: u32 = 10_000;
 pub const NAMESPACES: u32 = 100;
 const ENDPOINTS: u32 = 15;
 
+const FIRST_CLUSTER_IP: Ipv4Addr = Ipv4Addr::new(10, 100, 0, 0);
+const FIRST_ENDPOINT_IP: Ipv4Addr = Ipv4Addr::new(10, 128, 0, 0);
+const FIRST_SMALL_SLICE_IP: Ipv4Addr = Ipv4Addr::new(10, 208, 0, 0);
+
+/// A Service of the reference cluster, by its number.
 #[derive(Clone, Copy)]
 pub struct Service(pub u32);
 
@@ -26,10 +31,12 @@ impl Service {
         format!("{}.{}", self.name(), self.namespace())
     }
 
+    /// The full name of its first endpoint, which only a headless Service has.
     pub fn first_endpoint_name(self) -> String {
         format!("{}-0.{}.svc.cluster.local.", self.name(), self.short_name())
     }
 
+    /// The Service itself, as JSON.
     pub fn object(self) -> Value {
         let address = self
             .cluster_ip()
@@ -39,6 +46,7 @@ impl Service {
         objects::service(&self.namespace(), &self.name(), spec)
     }
 
+    /// Its EndpointSlice, with the fields that a real controller writes.
     pub fn slice(self) -> Value {
         let endpoints = (0..ENDPOINTS).map(|index| {
             let serial = self.0 * ENDPOINTS + index;
@@ -62,7 +70,7 @@ impl Service {
 
     /// A second slice, whose one endpoint has an address of its own for each `serial`.
     pub fn small_slice(self, serial: u32) -> Value {
-        let endpoints = json!([{"addresses": [Ipv4Addr::from_bits(0x0AD0_0000 + serial)]}]);
+        let endpoints = json!([{"addresses": [nth(FIRST_SMALL_SLICE_IP, serial)]}]);
         objects::slice(&self.object(), "small", json!([]), endpoints)
     }
 
@@ -75,11 +83,11 @@ impl Service {
     }
 
     fn cluster_ip(self) -> Option<Ipv4Addr> {
-        (!self.0.is_multiple_of(5)).then(|| Ipv4Addr::from_bits(0x0A64_0000 + self.0))
+        (!self.0.is_multiple_of(5)).then(|| nth(FIRST_CLUSTER_IP, self.0))
     }
 
     fn endpoint_address(self, index: u32) -> Ipv4Addr {
-        Ipv4Addr::from_bits(0x0A80_0000 + self.0 * ENDPOINTS + index)
+        nth(FIRST_ENDPOINT_IP, self.0 * ENDPOINTS + index)
     }
 
     fn hostname(self, index: u32) -> Option<String> {
@@ -89,10 +97,12 @@ impl Service {
     }
 }
 
+/// The name of the namespace with this number.
 pub fn namespace(index: u32) -> String {
     format!("team-{index}")
 }
 
+/// Puts the reference cluster into the API server.
 pub fn create(plane: &ControlPlane) {
     const CLIENTS: usize = 4;
     let api = plane.api();
@@ -112,6 +122,7 @@ pub fn create(plane: &ControlPlane) {
     });
 }
 
+/// The first `services` Services and their slices, as a file of JSON objects.
 pub fn manifest(services: u32) -> String {
     (0..services)
         .map(Service)
@@ -138,4 +149,8 @@ pub fn zone_file() -> String {
         }
     }
     zone
+}
+
+fn nth(first: Ipv4Addr, offset: u32) -> Ipv4Addr {
+    Ipv4Addr::from_bits(first.to_bits() + offset)
 }

@@ -1,5 +1,6 @@
 //! How memory, start-up, answers and a change grow with the cluster, from manifests.
 
+use std::cell::RefCell;
 use std::fs;
 use std::path::Path;
 use std::sync::Arc;
@@ -7,47 +8,54 @@ use std::time::Instant;
 
 use rollcall::unstable::{Config, Format, Index, Manifests, Snapshot, Store};
 
-use crate::header;
+use crate::contenders::Kind;
+use crate::cores::{Core, on_core};
 use crate::load::Load;
 use crate::reference::{self, SERVICES, Service};
 use crate::rounds::rounds;
-use crate::servers::{Core, Kind, Server, on_core};
+use crate::servers::Server;
 use crate::support::control_plane::ControlPlane;
+use crate::table::header;
 use crate::turns::{TURNS, under_load};
 
 pub fn measure(plane: &ControlPlane) {
-    let [tenth, tenfold] = ["tenth.json", "tenfold.json"].map(|name| plane.folder().join(name));
+    let tenth = plane.folder().join("tenth.json");
+    let tenfold = plane.folder().join("tenfold.json");
     fs::write(&tenth, reference::manifest(SERVICES / 10)).unwrap();
     fs::write(&tenfold, reference::manifest(SERVICES * 10)).unwrap();
-    let cases = [Kind::RollcallFromFile, Kind::RollcallTenfold].map(|kind| {
-        let server = Server::start(kind, plane);
-        (Load::over(kind.services()), server)
+
+    whole_servers(plane);
+
+    let writers = [tenth, tenfold].map(|path| RefCell::new(Writer::of(&path)));
+    let change = plane.folder().join("change.json");
+    let results = rounds(&writers, 200, |writer| {
+        on_core(Core::Server, || writer.borrow_mut().change(&change))
     });
-    let results = rounds(&cases, TURNS, |(load, server)| {
+    header("Services | One endpoint's change, µs");
+    for (services, times) in [SERVICES / 10, SERVICES * 10].iter().zip(results) {
+        println!("| {services} | {:.1} |", times.spread(|time| *time));
+    }
+}
+
+fn whole_servers(plane: &ControlPlane) {
+    let cases = [Kind::RollcallFromFile, Kind::RollcallTenfold]
+        .map(|kind| (Server::start(kind, plane), Load::over(kind.services())));
+    let results = rounds(&cases, TURNS, |(server, load)| {
         under_load(server, load, || ())
     });
+
     header(
         "Services | Ready, s | Resident, MiB | Peak, MiB | Thousand answers per CPU-second | Range",
     );
-    for ((_, server), [rate, _]) in cases.into_iter().zip(results) {
-        let (services, ready) = (server.kind.services(), server.time_to_ready.as_secs_f64());
-        let ([resident, peak], least, most) = (server.resident_mib(), rate.least, rate.most);
-        println!(
-            "| {services} | {ready:.2} | {resident:.0} | {peak:.0} | {rate:.0} | {least:.0} to {most:.0} |"
-        );
+    for ((server, _load), turns) in cases.iter().zip(results) {
+        let services = server.contender.kind.services();
+        let ready = server.time_to_ready.as_secs_f64();
+        let resident = server.memory().resident_mib;
+        let peak = server.memory().peak_mib;
+        let rate = turns.spread(|turn| turn.rate);
+        let range = rate.range(0);
+        println!("| {services} | {ready:.2} | {resident:.0} | {peak:.0} | {rate:.0} | {range} |");
     }
-
-    let writers = [tenth, tenfold].map(|path| std::cell::RefCell::new(Writer::of(&path)));
-    let change = plane.folder().join("change.json");
-    let results = rounds(&writers, 200, |writer| {
-        [on_core(Core::Server, || {
-            writer.borrow_mut().change(&change)
-        })]
-    });
-    let [small, large] = [0, 1].map(|index| &results[index][0]);
-    println!(
-        "\nOne endpoint's change takes {small:.1} µs at 1,000 Services, and {large:.1} at 100,000."
-    );
 }
 
 /// The server's index and registry, with no source and no readers.
@@ -61,8 +69,8 @@ struct Writer {
 impl Writer {
     fn of(manifest: &Path) -> Self {
         let config = Arc::new(Config::from_flags(&["--in-cluster"]).unwrap());
-        let (mut manifests, mut store) =
-            (Manifests::new(Index::new(config, &[])), Store::default());
+        let mut manifests = Manifests::new(Index::new(config, &[]));
+        let mut store = Store::default();
         manifests.load(manifest).unwrap();
         store.apply(manifests.take_changes());
         let published = store.snapshot.clone();
@@ -90,10 +98,7 @@ impl Writer {
     fn publish(&mut self) -> f64 {
         let started = Instant::now();
         assert!(self.store.apply(self.manifests.take_changes()));
-        drop(std::mem::replace(
-            &mut self.published,
-            self.store.snapshot.clone(),
-        ));
+        self.published = self.store.snapshot.clone();
         started.elapsed().as_secs_f64() * 1e6
     }
 }

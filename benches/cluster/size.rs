@@ -1,39 +1,76 @@
 //! Start-up, memory through relists, and the cost of doing nothing.
 
+use std::thread::sleep;
 use std::time::Duration;
 
-use crate::header;
+use crate::contenders::{Contender, Kind};
 use crate::rounds::rounds;
-use crate::servers::{Kind, Server};
+use crate::servers::Server;
 use crate::support::control_plane::ControlPlane;
-use crate::support::process::wait_for;
+use crate::support::process::{Memory, wait_for};
+use crate::table::header;
 
 /// Longer than any watch lasts, so that it includes their renewal.
 const IDLE_TIME: Duration = Duration::from_secs(50);
 
-pub fn measure(plane: &ControlPlane) {
-    let kinds = [Kind::Rollcall, Kind::CoreDns];
-    let results = rounds(&kinds, 1, |&kind| {
-        let server = Server::start(kind, plane);
-        let [resident, peak] = server.resident_mib();
-        [server.time_to_ready.as_secs_f64(), resident, peak]
-    });
-    let servers = kinds.map(|kind| Server::start(kind, plane));
-    std::thread::sleep(Duration::from_secs(2));
-    let before = servers.each_ref().map(Server::cpu_time);
-    std::thread::sleep(IDLE_TIME);
-    header("Server | Ready, s | Resident, MiB | Peak, MiB | Idle, % of a core");
-    for ((server, before), [ready, resident, peak]) in servers.iter().zip(before).zip(&results) {
-        let idle = 100.0 * (server.cpu_time() - before).div_duration_f64(IDLE_TIME);
-        let name = server.kind.name();
-        println!("| {name} | {ready:.2} | {resident:.1} | {peak:.1} | {idle:.3} |");
-    }
-    drop(servers);
+/// A server at the moment of its first answer.
+struct Start {
+    time: Duration,
+    memory: Memory,
+}
 
-    let server = Server::start(Kind::RollcallRelisting, plane);
-    let lists = || server.metric("source_listings_total{source=\"endpointslices\"}");
-    wait_for("ten relists", || (lists() > 10.0).then_some(()));
-    let [_, peak] = server.resident_mib();
-    let ratio = peak / results[0][1].median;
-    println!("\nOver ten relists, rollcall peaks at {peak:.1} MiB, or {ratio:.2} times that.");
+pub fn measure(plane: &ControlPlane) {
+    let contenders = Contender::with_baselines(&[Kind::Rollcall, Kind::CoreDns]);
+    let starts = rounds(&contenders, 1, |&contender| {
+        let server = Server::start(contender, plane);
+        Start {
+            time: server.time_to_ready,
+            memory: server.memory(),
+        }
+    });
+    let idle_shares = idle_percentages(&contenders, plane);
+
+    header("Server | Ready, s | Range | Resident, MiB | Private | Peak | Idle, % of a core");
+    for ((contender, starts), idle) in contenders.iter().zip(starts).zip(idle_shares) {
+        let name = contender.name();
+        let ready = starts.spread(|start| start.time.as_secs_f64());
+        let range = ready.range(2);
+        let resident = starts.spread(|start| start.memory.resident_mib);
+        let private = starts.spread(|start| start.memory.private_mib);
+        let peak = starts.spread(|start| start.memory.peak_mib);
+        println!(
+            "| {name} | {ready:.2} | {range} | {resident:.1} | {private:.1} | {peak:.1} | {idle:.3} |"
+        );
+    }
+
+    through_relists(plane);
+}
+
+/// How much of a core each uses while nothing happens.
+fn idle_percentages(contenders: &[Contender], plane: &ControlPlane) -> Vec<f64> {
+    let start = |&contender: &Contender| Server::start(contender, plane);
+    let servers: Vec<Server> = contenders.iter().map(start).collect();
+
+    // The work of starting goes on for a moment after the first answer.
+    sleep(Duration::from_secs(2));
+    let before: Vec<Duration> = servers.iter().map(Server::cpu_time).collect();
+    sleep(IDLE_TIME);
+
+    servers
+        .iter()
+        .zip(before)
+        .map(|(server, before)| 100.0 * (server.cpu_time() - before).div_duration_f64(IDLE_TIME))
+        .collect()
+}
+
+fn through_relists(plane: &ControlPlane) {
+    header("Server | Peak over ten relists, MiB");
+    for contender in Contender::with_baselines(&[Kind::RollcallRelisting]) {
+        let server = Server::start(contender, plane);
+        wait_for("ten relists", || {
+            let lists = server.metric(r#"source_listings_total{source="endpointslices"}"#);
+            (lists > 10.0).then_some(())
+        });
+        println!("| {} | {:.1} |", server.name(), server.memory().peak_mib);
+    }
 }

@@ -1,11 +1,14 @@
 //! The reference load over UDP.
 
+use crate::builds::Build;
+use crate::contenders::Kind;
 use crate::load::Load;
+use crate::plot::{self, Bar};
 use crate::rounds::rounds;
-use crate::servers::{Kind, Server};
+use crate::servers::Server;
 use crate::support::control_plane::ControlPlane;
+use crate::table::header;
 use crate::turns::{TURNS, dnsperf, under_load};
-use crate::{header, plot};
 
 pub fn measure(plane: &ControlPlane) {
     let kinds = [
@@ -19,23 +22,28 @@ pub fn measure(plane: &ControlPlane) {
         Kind::Echo,
         Kind::EchoInPairs,
     ];
-    let (servers, load) = (kinds.map(|kind| Server::start(kind, plane)), Load::new());
+    let servers = Server::start_with_baselines(&kinds, plane);
+    let load = Load::new();
     let results = rounds(&servers, TURNS, |server| under_load(server, &load, || ()));
+
     let questions = load.write_questions(plane.folder());
+    let mut bars = Vec::new();
     header("UDP | Thousand answers per CPU-second | Range | Core busy | With dnsperf");
-    for (server, [rate, busy]) in servers.iter().zip(&results) {
+    for (server, turns) in servers.iter().zip(results) {
+        let name = server.name();
+        let rate = turns.spread(|turn| turn.rate);
+        let range = rate.range(0);
+        let busy = turns.spread(|turn| turn.busy_percent);
         let cross_check = dnsperf(server, "-c 96 -q 192", &questions);
-        let (name, least, most) = (server.kind.name(), rate.least, rate.most);
-        println!(
-            "| {name} | {rate:.0} | {least:.0} to {most:.0} | {busy:.0}% | {cross_check:.0} |"
-        );
+        println!("| {name} | {rate:.0} | {range} | {busy:.0}% | {cross_check:.0} |");
+
+        if server.contender.build == Build::Current {
+            bars.push(Bar { name, spread: rate });
+        }
     }
+
     if let Some(path) = std::env::var_os("PLOT") {
-        let rows = kinds
-            .iter()
-            .zip(&results)
-            .map(|(kind, [rate, _])| (kind.name(), rate));
-        let picture = plot::bars("Thousand UDP answers per CPU-second", rows.collect());
+        let picture = plot::chart("Thousand UDP answers per CPU-second", bars);
         std::fs::write(path, picture).unwrap();
     }
 }
