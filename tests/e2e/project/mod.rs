@@ -1,0 +1,4 @@
+//! Holds the source to its layout, and the manual to the binary.
+
+mod layout;
+mod manual;
