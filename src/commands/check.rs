@@ -113,7 +113,8 @@ impl Checks {
             Keys::new(Purpose::Gossip),
         );
         if let Some(path) = &config.mdns.mdns_ca {
-            self.note("mdns-ca", tls::client_config(Some(path)).map(drop));
+            let trust = tls::client_config(Some(path));
+            self.note("mdns-ca", trust.map(drop).map_err(String::from));
         }
     }
 

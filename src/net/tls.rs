@@ -102,14 +102,12 @@ impl From<TrustError> for String {
 
 /// The TLS settings of outgoing connections. They trust the certificates in the file
 /// `authorities`, or else the system's.
-pub fn client_config(authorities: Option<&Path>) -> Result<Arc<ClientConfig>, String> {
+pub fn client_config(authorities: Option<&Path>) -> Result<Arc<ClientConfig>, TrustError> {
     let builder = ClientConfig::builder_with_provider(provider())
         .with_safe_default_protocol_versions()
         .map_err(TrustError::Provider)?;
     let builder = match authorities {
-        Some(path) => {
-            builder.with_root_certificates(read_authorities(path).map_err(TrustError::File)?)
-        }
+        Some(path) => builder.with_root_certificates(read_authorities(path)?),
         None => builder
             .with_platform_verifier()
             .map_err(TrustError::System)?,
