@@ -8,6 +8,7 @@ mod links;
 mod peers;
 mod records;
 mod remote;
+mod schema;
 mod status;
 
 use std::io::{self, Write};
@@ -15,7 +16,7 @@ use std::process::ExitCode;
 
 use clap::{Command, FromArgMatches, Subcommand};
 
-use crate::config::Flags;
+use crate::config::Settings;
 use crate::daemon::{Failure, logging, settings, small_runtime};
 #[cfg(any(test, rollcall_fuzz))]
 pub use import::import;
@@ -28,6 +29,8 @@ enum Tool {
     Explain(explain::Flags),
     Compare(compare::Flags),
     Import(import::Flags),
+    /// Print the JSON Schema of the config file
+    Schema,
     /// Print a shell's completion script
     Completions {
         shell: clap_complete::Shell,
@@ -66,6 +69,7 @@ fn run_tool(tool: Tool) -> Result<ExitCode, Failure> {
         Tool::Explain(flags) => explain::run(flags),
         Tool::Compare(flags) => compare::run(flags),
         Tool::Import(flags) => import::run(flags),
+        Tool::Schema => schema::run(),
         Tool::Completions { shell } => {
             // The generator panics if it cannot write.
             let mut script = Vec::new();
@@ -77,7 +81,7 @@ fn run_tool(tool: Tool) -> Result<ExitCode, Failure> {
 }
 
 fn command() -> Command {
-    let serve = Flags::command("serve")
+    let serve = Settings::command("serve")
         .about("Answer DNS queries for a cluster and for static files")
         .after_help(
             "Each flag is also a key in the config file, and a variable such as \

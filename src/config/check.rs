@@ -1,114 +1,264 @@
 //! Finds settings that cannot work together.
 
-use super::{Config, PodMode};
+use std::collections::HashSet;
+use std::path::Path;
+
+use super::conflict::Conflict;
+use super::description::{Reloadable, Startup};
+use super::topics::{EncryptionSettings, FeedSettings, GossipSettings, MdnsSettings};
+use super::values::PodMode;
+use super::zones::Zones;
 use crate::record::Name;
 
-impl Config {
-    fn check_forwarding(&self) -> Result<(), String> {
-        let flags = &self.forwarding;
-        let is_inside = |name: &&Name| {
-            self.cluster_zones()
-                .any(|zone| name.as_ref().is_within(zone.as_ref()))
-        };
-        if let Some(name) = flags
-            .stub_domain
-            .iter()
-            .map(|stub| &stub.suffix)
-            .find(is_inside)
-        {
-            return Err(format!(
-                "the stub domain {name} is inside the cluster's zone, whose names never go \
-                 upstream; choose another name"
-            ));
-        }
-        for zone in &flags.fallthrough {
-            let problem = if is_inside(&zone) {
-                "the cluster's names never go upstream; choose another zone"
-            } else if self.zone_file.is_empty()
-                && !self.feed.is_follower()
-                && self.further_zones().all(|z| z != zone)
-            {
-                "that is no zone here; add it as --zone"
-            } else if !flags.covers(zone.as_ref()) {
-                "it has no upstream; add --forward or --stub-domain"
-            } else {
-                continue;
-            };
-            return Err(format!("--fallthrough {zone}: {problem}"));
-        }
-        let problem = if !flags.autopath {
-            return Ok(());
-        } else if flags.forward.is_empty() {
-            "--forward"
-        } else if !self.feed.is_follower()
-            && (!self.has_cluster() || self.pods != PodMode::Verified)
-        {
-            "a cluster and --pods verified, to know each client's namespace"
-        } else if flags.autopath_search.is_empty() && flags.resolv_confs().next().is_none() {
-            "the nodes' search domains; give --autopath-search, with `.` for none"
-        } else {
-            return Ok(());
-        };
-        Err(format!("--autopath needs {problem}"))
-    }
+/// Reports the first conflict. It runs at the start, and at a reload on the settings that would
+/// then be in force.
+pub fn check(startup: &Startup, reloadable: &Reloadable) -> Result<(), Conflict> {
+    let internal_zone = startup.annotations.internal_zone();
+    internal_zone.map_err(Conflict::ClusterName)?;
+    let zones = startup.zones();
 
-    pub(super) fn check(&self) -> Result<(), String> {
-        let sources = [
-            ("--kubeconfig", self.kubeconfig.is_some()),
-            ("--in-cluster", self.in_cluster),
-            ("--manifests", !self.manifests.is_empty()),
-            ("--follow", self.feed.is_follower()),
-        ];
-        let mut chosen = sources.iter().filter(|s| s.1).map(|s| s.0);
-        if let (Some(first), Some(second)) = (chosen.next(), chosen.next()) {
-            return Err(format!(
-                "{first} and {second} both say where cluster names come from; keep one"
-            ));
-        }
-        let has_static = !self.zone_file.is_empty() || !self.hosts_source.is_empty();
-        let has_zones = self
-            .cluster_zones()
-            .chain(self.further_zones())
-            .next()
-            .is_some();
-        if !(has_zones || has_static || self.forwarding.is_on() || self.mdns.is_on()) {
-            return Err("nothing to serve; give --kubeconfig FILE, --in-cluster, \
-                        --manifests PATH, --zone-file FILE, --hosts-source FILE or --forward ADDR"
-                .to_owned());
-        }
-        if self.flat_domain.is_some() && self.cluster_zones().next().is_none() {
-            return Err("--flat-domain names Services, so it needs --kubeconfig, \
-                        --in-cluster or --manifests"
-                .to_owned());
-        }
-        if self.relist_interval.as_secs() == 0 {
-            return Err("--relist-interval under 1s would list without a pause; try 1h".to_owned());
-        }
-        if self.tcp_idle_timeout.is_zero() {
-            return Err("--tcp-idle-timeout 0 would close every connection; try 10s".to_owned());
-        }
-        self.operation.check()?;
-        self.mdns.check()?;
-        self.gossip.check()?;
-        if self.replaced.asks_for_gossip() && self.gossip.listen().is_none() {
-            return Err(
-                "--dns=gossip needs --gossip-seed or --gossip-listen, and a secret".to_owned(),
-            );
-        }
-        self.feed.check()?;
-        self.mirrors.check(self)?;
-        self.encryption.check()?;
-        self.transfers.check()?;
-        self.check_forwarding()?;
-        // Room for the labels of a Service and its namespace, and `svc`.
-        const MAX_ZONE_LEN: usize = 255 - 2 * 64 - 4;
-        let mut zones = self.cluster_zones().chain(self.further_zones());
-        match zones.find(|zone| zone.bytes().len() > MAX_ZONE_LEN) {
-            Some(zone) => Err(format!(
-                "the zone {zone} leaves no room for names; shorten it to {} characters",
-                MAX_ZONE_LEN - 2
-            )),
-            None => Ok(()),
+    check_one_cluster_source(startup)?;
+    check_something_is_served(startup, reloadable, &zones)?;
+    check_operation(startup)?;
+    check_mdns(&startup.mdns)?;
+    check_gossip(&startup.gossip)?;
+    check_feed(&startup.feed)?;
+    check_mirrors(startup)?;
+    check_encryption(&startup.encryption)?;
+    check_transfers(startup, reloadable)?;
+    check_stub_domains(reloadable, &zones)?;
+    check_fallthrough(startup, reloadable, &zones)?;
+    check_autopath(startup, reloadable)?;
+    check_zone_lengths(&zones)
+}
+
+fn check_one_cluster_source(startup: &Startup) -> Result<(), Conflict> {
+    let cluster = &startup.cluster;
+    let sources = [
+        cluster.kubeconfig.is_some().then_some("--kubeconfig"),
+        cluster.in_cluster.then_some("--in-cluster"),
+        (!cluster.manifests.is_empty()).then_some("--manifests"),
+        startup.feed.is_follower().then_some("--follow"),
+    ];
+    let chosen: Vec<&str> = sources.into_iter().flatten().collect();
+    match chosen[..] {
+        [first, second, ..] => Err(Conflict::TwoClusterSources { first, second }),
+        _ => Ok(()),
+    }
+}
+
+fn check_something_is_served(
+    startup: &Startup,
+    reloadable: &Reloadable,
+    zones: &Zones,
+) -> Result<(), Conflict> {
+    let has_cluster = zones.cluster_zones().next().is_some();
+    let has_zones = has_cluster || zones.further_zones().next().is_some();
+    let has_files = !startup.files.zone_file.is_empty() || !startup.files.hosts_source.is_empty();
+    let forwards = reloadable.upstreams.is_on();
+
+    if !(has_zones || has_files || forwards || startup.mdns.is_on()) {
+        return Err(Conflict::NothingToServe);
+    }
+    if zones.flat_domain.is_some() && !has_cluster {
+        return Err(Conflict::FlatDomainWithoutCluster);
+    }
+    Ok(())
+}
+
+fn check_operation(startup: &Startup) -> Result<(), Conflict> {
+    let operation = &startup.operation;
+    if startup.cluster.relist_interval.as_secs() == 0 {
+        return Err(Conflict::RelistWithoutPause);
+    }
+    if startup.transport.tcp_idle_timeout.is_zero() {
+        return Err(Conflict::NoIdleTime);
+    }
+    if operation.stay_after_handover && operation.state_dir.is_none() {
+        return Err(Conflict::StayWithoutStateDir);
+    }
+    if operation.state_interval.is_zero() {
+        return Err(Conflict::StateWithoutPause);
+    }
+    Ok(())
+}
+
+fn check_mdns(mdns: &MdnsSettings) -> Result<(), Conflict> {
+    let has_filter = mdns.cluster_id.is_some() || mdns.mdns_ca.is_some();
+    if has_filter && !mdns.mdns {
+        return Err(Conflict::MdnsFilterWithoutMdns);
+    }
+    if !mdns.mdns_interface.is_empty() && !mdns.is_on() {
+        return Err(Conflict::InterfaceWithoutMdns);
+    }
+    Ok(())
+}
+
+fn check_gossip(gossip: &GossipSettings) -> Result<(), Conflict> {
+    let is_on = gossip.listen().is_some();
+    let has_file = gossip.gossip_secret_file.is_some();
+    let has_text = gossip.gossip_secret.is_some();
+    let has_secret = has_file || has_text;
+
+    if has_file && has_text {
+        return Err(Conflict::TwoGossipSecrets);
+    }
+    if is_on && !has_secret {
+        return Err(Conflict::GossipWithoutSecret);
+    }
+    if has_secret && !is_on {
+        return Err(Conflict::SecretWithoutGossip);
+    }
+    Ok(())
+}
+
+fn check_feed(feed: &FeedSettings) -> Result<(), Conflict> {
+    let is_on = feed.is_follower() || !feed.feed_listen.is_empty();
+    let has_secret = feed.feed_secret_file.is_some();
+
+    if is_on && !has_secret {
+        return Err(Conflict::FeedWithoutSecret);
+    }
+    if has_secret && !is_on {
+        return Err(Conflict::SecretWithoutFeed);
+    }
+    Ok(())
+}
+
+fn check_mirrors(startup: &Startup) -> Result<(), Conflict> {
+    let mirrors = &startup.mirrors;
+    let sources = &startup.files.hosts_source;
+    let has_mirror = mirrors.hosts_file.is_some() || mirrors.hosts_configmap.is_some();
+
+    if let Some(mirror) = &mirrors.hosts_file
+        && sources.iter().any(|source| is_same_file(source, mirror))
+    {
+        return Err(Conflict::MirrorIsSource);
+    }
+    if mirrors.hosts_configmap.is_some() && !startup.cluster.watches_api() {
+        return Err(Conflict::ConfigMapWithoutApi);
+    }
+    if !mirrors.hosts_suffix.is_empty() && !has_mirror {
+        return Err(Conflict::SuffixWithoutMirror);
+    }
+    Ok(())
+}
+
+fn is_same_file(one: &Path, other: &Path) -> bool {
+    let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    real(one) == real(other)
+}
+
+fn check_encryption(encryption: &EncryptionSettings) -> Result<(), Conflict> {
+    let has_listener = !encryption.tls_listen.is_empty()
+        || !encryption.https_listen.is_empty()
+        || !encryption.quic_listen.is_empty();
+    let has_certificate = encryption.tls_cert.is_some();
+    let has_key = encryption.tls_key.is_some();
+
+    if has_listener && !(has_certificate && has_key) {
+        return Err(Conflict::ListenerWithoutCertificate);
+    }
+    if !has_listener && (has_certificate || has_key) {
+        return Err(Conflict::CertificateWithoutListener);
+    }
+    Ok(())
+}
+
+fn check_transfers(startup: &Startup, reloadable: &Reloadable) -> Result<(), Conflict> {
+    let transfers = &startup.transfers;
+    let expects_transfers =
+        transfers.transfer_key_file.is_some() || !transfers.transfer_notify.is_empty();
+    if expects_transfers && !reloadable.access.allows_transfers() {
+        return Err(Conflict::TransfersNotAllowed);
+    }
+    Ok(())
+}
+
+fn check_stub_domains(reloadable: &Reloadable, zones: &Zones) -> Result<(), Conflict> {
+    for stub in &reloadable.upstreams.stub_domain {
+        if is_in_cluster_zone(&stub.suffix, zones) {
+            return Err(Conflict::StubInCluster(stub.suffix.clone()));
         }
     }
+    Ok(())
+}
+
+fn check_fallthrough(
+    startup: &Startup,
+    reloadable: &Reloadable,
+    zones: &Zones,
+) -> Result<(), Conflict> {
+    // The zones of zone files and of a feeder are not known until they are read.
+    let knows_every_zone = startup.files.zone_file.is_empty() && !startup.feed.is_follower();
+    let known_zones: HashSet<&Name> = zones.further_zones().collect();
+
+    // A set, since there may be thousands of stub domains and as many zones to look up in them.
+    let upstreams = &reloadable.upstreams;
+    let stubs: HashSet<&[u8]> = upstreams
+        .stub_domain
+        .iter()
+        .map(|stub| stub.suffix.bytes())
+        .collect();
+    let has_upstream = |zone: &Name| {
+        let mut suffixes = zone.as_ref().suffixes();
+        !upstreams.forward.is_empty() || suffixes.any(|suffix| stubs.contains(suffix.bytes()))
+    };
+
+    for zone in &reloadable.rules.fallthrough {
+        if is_in_cluster_zone(zone, zones) {
+            return Err(Conflict::FallthroughInCluster(zone.clone()));
+        }
+        if knows_every_zone && !known_zones.contains(zone) {
+            return Err(Conflict::FallthroughWithoutZone(zone.clone()));
+        }
+        if !has_upstream(zone) {
+            return Err(Conflict::FallthroughWithoutUpstream(zone.clone()));
+        }
+    }
+    Ok(())
+}
+
+fn is_in_cluster_zone(name: &Name, zones: &Zones) -> bool {
+    zones
+        .cluster_zones()
+        .any(|zone| name.as_ref().is_within(zone.as_ref()))
+}
+
+fn check_autopath(startup: &Startup, reloadable: &Reloadable) -> Result<(), Conflict> {
+    if !startup.cluster_names.autopath {
+        return Ok(());
+    }
+    let upstreams = &reloadable.upstreams;
+    let watches_pods =
+        startup.cluster.has_cluster() && startup.cluster_names.pods == PodMode::Verified;
+    let knows_search =
+        !upstreams.autopath_search.is_empty() || upstreams.resolv_confs().next().is_some();
+
+    if upstreams.forward.is_empty() {
+        return Err(Conflict::AutopathWithoutForward);
+    }
+    if !watches_pods && !startup.feed.is_follower() {
+        return Err(Conflict::AutopathWithoutPods);
+    }
+    if !knows_search {
+        return Err(Conflict::AutopathWithoutSearch);
+    }
+    Ok(())
+}
+
+fn check_zone_lengths(zones: &Zones) -> Result<(), Conflict> {
+    // Room for the labels of a Service and its namespace, and `svc`.
+    const MAX_WIRE_LEN: usize = 255 - 2 * 64 - 4;
+
+    for zone in zones.cluster_zones().chain(zones.further_zones()) {
+        if zone.bytes().len() > MAX_WIRE_LEN {
+            return Err(Conflict::ZoneTooLong {
+                zone: zone.clone(),
+                // The text has neither the first label's length nor the root's.
+                max_len: MAX_WIRE_LEN - 2,
+            });
+        }
+    }
+    Ok(())
 }

@@ -1,0 +1,103 @@
+//! The whole of the settings, split by whether a reload can change them.
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use super::declare::{Setting, Topic, topics};
+use super::kubernetes::KubernetesSettings;
+use super::topics::{
+    AccessSettings, AnnotationSettings, CacheSettings, ClusterNameSettings, ClusterSettings,
+    EncryptionSettings, FeedSettings, FileSettings, GossipSettings, ListenerSettings, LogSettings,
+    MdnsSettings, MirrorSettings, OperationSettings, OutputSettings, RuleSettings,
+    TransferSettings, TransportSettings, UpstreamSettings, ZoneSettings,
+};
+use super::zones::Zones;
+
+topics! {
+    /// The settings of `serve`. Only the daemon and the commands hold them all.
+    pub struct Settings {
+        pub startup: Startup,
+        pub reloadable: Reloadable,
+    }
+}
+
+topics! {
+    /// The settings that are fixed for the life of the process.
+    pub struct Startup {
+        pub operation: OperationSettings,
+        pub listeners: ListenerSettings,
+        pub transport: TransportSettings,
+        pub cluster: ClusterSettings,
+        pub zones: ZoneSettings,
+        pub cluster_names: ClusterNameSettings,
+        pub files: FileSettings,
+        pub output: OutputSettings,
+        pub annotations: AnnotationSettings,
+        pub mirrors: MirrorSettings,
+        pub mdns: MdnsSettings,
+        pub gossip: GossipSettings,
+        pub feed: FeedSettings,
+        pub encryption: EncryptionSettings,
+        pub transfers: TransferSettings,
+    }
+}
+
+topics! {
+    /// The settings that a reload swaps whole.
+    pub struct Reloadable {
+        pub upstreams: UpstreamSettings,
+        pub cache: CacheSettings,
+        pub rules: RuleSettings,
+        pub access: AccessSettings,
+        pub logs: LogSettings,
+    }
+}
+
+impl Settings {
+    /// Every setting, in the order of the help.
+    pub(super) fn describe() -> &'static [Setting] {
+        // clap wants the names of flags to live for ever.
+        static ALL: LazyLock<Vec<Setting>> = LazyLock::new(|| {
+            let mut settings = Settings::settings();
+            settings.sort_by_key(|setting| setting.heading);
+            settings
+        });
+        &ALL
+    }
+}
+
+impl Startup {
+    /// The zones that these settings give.
+    pub fn zones(&self) -> Zones {
+        Zones {
+            cluster_domain: self.zones.cluster_domain.clone(),
+            flat_domain: self.zones.flat_domain.clone(),
+            zone: self.zones.zone.clone(),
+            ttl: self.zones.ttl,
+            // Loading has refused a cluster name that is too long for this.
+            internal_zone: self.annotations.internal_zone().unwrap_or_default(),
+            serves_cluster: self.cluster.has_cluster() || self.feed.is_follower(),
+        }
+    }
+
+    /// What the Kubernetes source needs.
+    pub fn kubernetes(&self) -> KubernetesSettings {
+        KubernetesSettings {
+            zones: self.zones(),
+            cluster: self.cluster.clone(),
+            names: self.cluster_names.clone(),
+            annotations: self.annotations.clone(),
+        }
+    }
+
+    /// How long to keep answering after SIGTERM.
+    pub fn lame_duck_time(&self) -> Duration {
+        // Nodes keep sending to a pod for a moment after it is told to stop.
+        let default = if self.cluster.in_cluster {
+            Duration::from_secs(5)
+        } else {
+            Duration::ZERO
+        };
+        self.operation.shutdown_delay.unwrap_or(default)
+    }
+}

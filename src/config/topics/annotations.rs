@@ -1,0 +1,56 @@
+//! The settings of names that come from annotations and labels.
+
+use std::net::IpAddr;
+
+use crate::config::declare::{Heading, Key, topic};
+use crate::config::values::NamespaceOrAll;
+use crate::record::{Label, Name, NameError};
+
+topic! {
+    /// Which objects may ask for names outside the cluster domain, and which addresses they get.
+    pub struct AnnotationSettings under Heading::Annotations {
+        /// Serve the names that objects ask for inside each --zone
+        watch_annotations: bool = Key::switch().default("true");
+
+        /// Take those names only from this namespace, and from Nodes
+        watch_namespace: Option<Label> as NamespaceOrAll = Key::value("NAME").otherwise("all");
+
+        /// Serve the hosts of Ingresses
+        watch_ingress: bool = Key::switch().default("true");
+
+        /// Serve the hosts of Gateway API routes
+        watch_gateways: bool = Key::switch().default("true");
+
+        /// Use only the IPv4 ones of nodes' internal addresses
+        internal_ipv4: bool = Key::switch();
+
+        /// Use only the IPv6 ones
+        ///
+        /// With neither or both of these two, all are used.
+        internal_ipv6: bool = Key::switch();
+
+        /// Make internal.NAME a zone, for the labelled Services of kube-system
+        cluster_name: Option<Name> = Key::value("NAME");
+    }
+}
+
+impl AnnotationSettings {
+    /// The only namespace whose annotations count, if there is such a limit.
+    pub fn watch_namespace(&self) -> Option<&str> {
+        self.watch_namespace.as_ref().map(Label::as_str)
+    }
+
+    /// Whether a node's internal address is of a family that is used.
+    pub fn is_internal_family(&self, address: IpAddr) -> bool {
+        let uses_both = self.internal_ipv4 == self.internal_ipv6;
+        uses_both || self.internal_ipv4 == address.is_ipv4()
+    }
+
+    /// `internal.<cluster-name>`, which is an error if that name would be too long.
+    pub(in crate::config) fn internal_zone(&self) -> Result<Option<Name>, NameError> {
+        match &self.cluster_name {
+            Some(name) => name.prefixed(&["internal"]).map(Some),
+            None => Ok(None),
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! The settings of the cluster: where its objects come from, and which names they get.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::apiserver::Access;
+use crate::config::declare::{Heading, Key, Repeat, topic};
+use crate::config::values::{FilePath, Period, PodMode, Selector};
+use crate::record::Label;
+
+topic! {
+    /// Where this server reads the cluster's objects, if it does.
+    pub struct ClusterSettings under Heading::Cluster {
+        /// Watch the cluster that this kubeconfig names
+        ///
+        /// Its current context is used.
+        kubeconfig: Option<PathBuf> as Option<FilePath> =
+            Key::path("FILE").alias("kubecfg_file").cluster_source();
+
+        /// Watch the cluster that this pod runs in
+        in_cluster: bool = Key::switch().cluster_source();
+
+        /// List everything again about this often, in case a watch has missed something
+        ///
+        /// Each wait is drawn from half to 1.5 times this.
+        relist_interval: Duration as Period = Key::value("TIME").default("1h");
+
+        /// Read cluster objects from a YAML or JSON file, or a folder of them
+        ///
+        /// See [sources](sources.md).
+        manifests: Vec<PathBuf> as Vec<FilePath> =
+            Key::path("PATH").repeats(Repeat::Whole).cluster_source();
+    }
+}
+
+impl ClusterSettings {
+    /// Whether the objects come from an API server.
+    pub fn watches_api(&self) -> bool {
+        self.kubeconfig.is_some() || self.in_cluster
+    }
+
+    /// Whether this server reads the cluster's objects itself, from an API server or from files.
+    pub fn has_cluster(&self) -> bool {
+        self.watches_api() || !self.manifests.is_empty()
+    }
+
+    /// How to reach the API server.
+    pub fn api_access(&self) -> Access {
+        Access {
+            kubeconfig: self.kubeconfig.clone(),
+            server: None,
+        }
+    }
+}
+
+topic! {
+    /// Which of the cluster's objects get names in the cluster domain, and what those hold.
+    pub struct ClusterNameSettings under Heading::Cluster {
+        /// Which `<address>.<namespace>.pod` names to answer
+        pods: PodMode = Key::choice::<PodMode>("MODE").default("insecure");
+
+        /// Serve only this namespace
+        namespace: Vec<Label> = Key::value("NAME").list().otherwise("all");
+
+        /// Serve only namespaces whose labels match
+        ///
+        /// Write the selector as for `kubectl -l`.
+        namespace_selector: Option<Selector> = Key::value("SELECTOR").otherwise("all");
+
+        /// Serve only Services whose labels match
+        service_selector: Option<Selector> = Key::value("SELECTOR").otherwise("all");
+
+        /// Answer NXDOMAIN for a Service with no ready endpoints
+        ignore_empty_services: bool = Key::switch();
+
+        /// Name an endpoint with no hostname after its pod, not its address
+        endpoint_pod_names: bool = Key::switch();
+
+        /// Walk a pod's search path for it; needs --pods verified
+        autopath: bool = Key::switch().under(Heading::Forwarding);
+    }
+}

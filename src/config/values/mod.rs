@@ -1,0 +1,29 @@
+//! The values that settings hold, and how each is written.
+//!
+//! Every type here is `Deserialize` and `JsonSchema`, so it can stand in a flat key or in a table.
+
+mod address;
+mod choices;
+mod error;
+mod names;
+mod paths;
+mod quantity;
+mod rules;
+mod secret;
+mod selector;
+mod upstream;
+mod written;
+
+pub use address::{
+    Announcement, HostPort, HostWithPort, Listen, Network, SecondaryAddress, socket_address,
+};
+pub use choices::{ForwardPolicy, ForwardProtocol, LogFormat, LogLevel, PodMode};
+pub use error::ValueError;
+pub use names::{Domain, NamespaceOrAll, ObjectName, ZoneName};
+pub use paths::{FilePath, PathText, ZoneFile};
+pub use quantity::{Bounded, Period, Size};
+pub use rules::{Rewrite, TypeBlock};
+pub use secret::Secret;
+pub use selector::Selector;
+pub use upstream::{Forward, StubDomain, UpstreamAddress};
+pub use written::IntoPlain;

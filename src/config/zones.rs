@@ -1,0 +1,83 @@
+//! Which names are inside the zones that the settings give.
+
+use crate::record::Name;
+use crate::wire::NameRef;
+
+/// The zones of this server, apart from those of zone files, and the TTL of their records.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Zones {
+    /// Never empty. Reverse names point into the first.
+    pub cluster_domain: Vec<Name>,
+    /// The domain of kube2sky's names.
+    pub flat_domain: Option<Name>,
+    /// The zones in which annotations and gossip may publish.
+    pub zone: Vec<Name>,
+    /// For records that have no TTL of their own.
+    pub ttl: u32,
+    pub(super) internal_zone: Option<Name>,
+    /// Whether the cluster's names are served, from its objects or from a feeder.
+    pub(super) serves_cluster: bool,
+}
+
+/// Why an object may not have the name that it asks for.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ZoneError {
+    #[error("{0} is outside every zone; add a --zone that holds it")]
+    OutsideZones(Name),
+    #[error("{0} is in the cluster domain; choose a name outside it")]
+    InClusterDomain(Name),
+}
+
+impl Zones {
+    /// The zones that hold the cluster's names. There are none on a server with no cluster.
+    pub fn cluster_zones(&self) -> impl Iterator<Item = &Name> {
+        self.cluster_domains().filter(|_| self.serves_cluster)
+    }
+
+    /// The zones that the operator named, but for the cluster's own.
+    pub fn further_zones(&self) -> impl Iterator<Item = &Name> {
+        let named = self.zone.iter().chain(&self.internal_zone);
+        named.filter(|zone| self.cluster_zones().all(|own| own != *zone))
+    }
+
+    /// `internal.<cluster-name>`, in which only kube-system's Services get names.
+    pub fn internal_zone(&self) -> Option<Name> {
+        self.internal_zone.clone()
+    }
+
+    /// Whether `name` is in one of [`Self::further_zones`].
+    pub fn is_in_further_zone(&self, name: NameRef<'_>) -> bool {
+        self.further_zones()
+            .any(|zone| name.is_within(zone.as_ref()))
+    }
+
+    /// Whether `name` is in a cluster domain, even if this server does not serve that.
+    pub fn is_in_cluster_domain(&self, name: NameRef<'_>) -> bool {
+        self.cluster_domains()
+            .any(|domain| name.is_within(domain.as_ref()))
+    }
+
+    /// Whether an annotation may give `name`.
+    pub fn check_in_zones(&self, name: &Name) -> Result<(), ZoneError> {
+        self.check_outside_cluster(name)?;
+
+        let holds_name = |zone: &Name| name.as_ref().is_within(zone.as_ref());
+        if !self.zone.iter().any(holds_name) {
+            return Err(ZoneError::OutsideZones(name.clone()));
+        }
+        Ok(())
+    }
+
+    /// Keeps `name` out of the cluster domain, which holds only what Kubernetes and the operator's
+    /// files say.
+    pub fn check_outside_cluster(&self, name: &Name) -> Result<(), ZoneError> {
+        if self.is_in_cluster_domain(name.as_ref()) {
+            return Err(ZoneError::InClusterDomain(name.clone()));
+        }
+        Ok(())
+    }
+
+    fn cluster_domains(&self) -> impl Iterator<Item = &Name> {
+        self.cluster_domain.iter().chain(&self.flat_domain)
+    }
+}
