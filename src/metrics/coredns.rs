@@ -2,204 +2,232 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::time::Duration;
 
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, MetricEncoder, NoLabelSet};
 use prometheus_client::metrics::MetricType;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 
-use super::queries::{
-    CacheEvent, Count, QueryCell, QueryCells, TYPES, counter, rcode_names, sample, total,
-    type_index, type_names,
+use super::cells::{
+    Buckets, CacheEvent, IpFamily, QueryCell, QueryCells, Sizes, rcode_slots, type_slots,
 };
-use super::{Metrics, TIME_BUCKETS};
-use crate::wire::{Transport, Type};
+use super::export::{
+    Labelled, SIZE_BUCKETS, TIME_BUCKETS, begin_counter, write_counter, write_sample,
+};
+use super::forward::ForwardMetrics;
+use super::queries::{write_cache, write_rejected};
+use crate::wire::Transport;
 
-/// Filled only when these metrics are on, since they cost a clock read a query.
-#[derive(Debug, Default)]
-pub struct Histograms {
-    /// In nanoseconds, by type.
-    durations: [Buckets; TYPES.len() + 1],
-    /// Of requests and of responses, over UDP and otherwise.
-    sizes: [[Buckets; 2]; 2],
+/// Those of rollcall's metrics that have a counterpart in CoreDNS.
+pub struct CoreDnsAliases<'m> {
+    pub build: &'m Labelled<Gauge>,
+    pub panics: &'m Counter,
+    pub programming: &'m Labelled<Histogram>,
+    pub forward: &'m ForwardMetrics,
+    pub queries: &'m QueryCells,
 }
 
-#[derive(Debug, Default)]
-struct Buckets {
-    counts: [Count; TIME_BUCKETS.len() + 1],
-    sum: Count,
-}
-
-impl Histograms {
-    pub fn observe(
-        &self,
-        transport: Transport,
-        qtype: Option<Type>,
-        time: Duration,
-        sizes: [usize; 2],
-    ) {
-        let buckets = &self.durations[type_index(qtype)];
-        buckets.counts[TIME_BUCKETS.partition_point(|top| *top < time.as_secs_f64())].add(1);
-        buckets.sum.add(time.as_nanos() as u64);
-        for (by_transport, size) in self.sizes.iter().zip(sizes) {
-            let buckets = &by_transport[usize::from(transport != Transport::Udp)];
-            buckets.counts[SIZE_BUCKETS.partition_point(|top| *top < size as f64)].add(1);
-            buckets.sum.add(size as u64);
-        }
-    }
-}
-
-/// `server` is the value of the label of that name, such as `dns://:53`.
-pub(super) fn register(root: &mut Registry, metrics: &Metrics, server: String) {
-    let registry = root.sub_registry_with_prefix("coredns");
-    let forward = &metrics.forward;
-    registry.register("build_info", "Always 1", metrics.build.clone());
-    registry.register("panics", "Panics", metrics.panics.clone());
-    let help = "Time from a pod's change to its event";
-    registry.register(
-        "kubernetes_dns_programming_duration_seconds",
-        help,
-        metrics.programming.clone(),
-    );
-    let help = "Queries sent while no upstream was healthy";
-    registry.register("forward_healthcheck_broken", help, forward.all_down.clone());
-    registry.register_collector(Box::new(Rejections(metrics.queries.clone())));
-
-    let proxy = registry.sub_registry_with_label(("proxy_name".into(), "forward".into()));
-    proxy.register(
-        "proxy_request_duration_seconds",
-        "Time to an upstream's reply",
-        forward.durations.clone(),
-    );
-    proxy.register(
-        "proxy_healthcheck_failures",
-        "Health probes that failed",
-        forward.failed_probes.clone(),
-    );
-
-    let served = registry.sub_registry_with_label(("server".into(), Cow::Owned(server)));
-    served.register(
-        "cache_entries",
-        "Cached replies",
-        forward.cache_entries.clone(),
-    );
-    served.register_collector(Box::new(Queries(metrics.queries.clone())));
-}
-
-#[derive(Debug)]
-struct Rejections(QueryCells);
-
-impl Collector for Rejections {
-    fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
-        let (help, value) = (
-            "Lookups past the in-flight limit.",
-            self.0.cache_events(CacheEvent::Rejected),
+impl CoreDnsAliases<'_> {
+    /// Adds each to `root` a second time. `server` is the value of the label of that
+    /// name, such as `dns://:53`.
+    pub fn register(self, root: &mut Registry, server: String) {
+        let registry = root.sub_registry_with_prefix("coredns");
+        registry.register("build_info", "Always 1", self.build.clone());
+        registry.register("panics", "Panics", self.panics.clone());
+        registry.register(
+            "kubernetes_dns_programming_duration_seconds",
+            "Time from a pod's change to its event",
+            self.programming.clone(),
         );
-        total(&mut encoder, "forward_max_concurrent_rejects", help, value)
+        registry.register(
+            "forward_healthcheck_broken",
+            "Queries sent while no upstream was healthy",
+            self.forward.all_down.clone(),
+        );
+        registry.register_collector(Box::new(RejectionCollector {
+            cells: self.queries.clone(),
+        }));
+
+        let by_proxy = registry.sub_registry_with_label(("proxy_name".into(), "forward".into()));
+        by_proxy.register(
+            "proxy_request_duration_seconds",
+            "Time to an upstream's reply",
+            self.forward.durations.clone(),
+        );
+        by_proxy.register(
+            "proxy_healthcheck_failures",
+            "Health probes that failed",
+            self.forward.failed_probes.clone(),
+        );
+
+        let by_server = registry.sub_registry_with_label(("server".into(), Cow::Owned(server)));
+        by_server.register(
+            "cache_entries",
+            "Cached replies",
+            self.forward.cache_entries.clone(),
+        );
+        by_server.register_collector(Box::new(ServerCollector {
+            cells: self.queries.clone(),
+        }));
     }
 }
 
+/// The one query counter that has no `server` label in CoreDNS.
 #[derive(Debug)]
-struct Queries(QueryCells);
+struct RejectionCollector {
+    cells: QueryCells,
+}
 
-impl Collector for Queries {
+impl Collector for RejectionCollector {
     fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
-        // The usual Corefile has one server block, for the root.
-        const ZONE: (&str, &str) = ("zone", ".");
-        let cells = &self.0;
-        let transports = [("udp", 0..1), ("tcp", 1..Transport::ALL.len())];
+        write_rejected(&mut encoder, "forward_max_concurrent_rejects", &self.cells)
+    }
+}
 
-        let mut out = counter(&mut encoder, "dns_requests", "Queries received.")?;
-        for (proto, range) in &transports {
-            for (f, family) in ["1", "2"].into_iter().enumerate() {
-                for (q, qtype) in type_names() {
-                    let value = range
-                        .clone()
-                        .map(|t| cells.sum(|c| &c.requests[t][f][q]))
-                        .sum();
-                    sample(
-                        &mut out,
-                        &[ZONE, ("proto", proto), ("family", family), ("type", &qtype)],
-                        value,
-                    )?;
+/// The query counters that have a `server` label in CoreDNS.
+#[derive(Debug)]
+struct ServerCollector {
+    cells: QueryCells,
+}
+
+impl Collector for ServerCollector {
+    fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
+        let encoder = &mut encoder;
+        self.write_requests(encoder)?;
+        self.write_responses(encoder)?;
+        self.write_durations(encoder)?;
+        self.write_sizes(encoder, "dns_request_size_bytes", |sizes| &sizes.requests)?;
+        self.write_sizes(encoder, "dns_response_size_bytes", |sizes| &sizes.responses)?;
+
+        let lookups = self.cells.cache_events(CacheEvent::PositiveHit)
+            + self.cells.cache_events(CacheEvent::NegativeHit)
+            + self.cells.cache_events(CacheEvent::Miss);
+        write_counter(encoder, "cache_requests", "Lookups in the cache.", lookups)?;
+        write_cache(encoder, &self.cells)
+    }
+}
+
+impl ServerCollector {
+    fn write_requests(&self, encoder: &mut DescriptorEncoder<'_>) -> fmt::Result {
+        let mut counter = begin_counter(encoder, "dns_requests", "Queries received.")?;
+        for proto in Proto::ALL {
+            for (family, family_label) in [(IpFamily::V4, "1"), (IpFamily::V6, "2")] {
+                for (slot, qtype) in type_slots() {
+                    let labels = [
+                        ZONE,
+                        proto.label(),
+                        ("family", family_label),
+                        ("type", &qtype),
+                    ];
+                    write_sample(&mut counter, &labels, self.requests(proto, family, slot))?;
                 }
             }
         }
+        Ok(())
+    }
 
-        let mut out = counter(&mut encoder, "dns_responses", "Replies written.")?;
-        for (r, rcode) in rcode_names() {
-            let value = (0..Transport::ALL.len())
-                .map(|t| cells.sum(|c| &c.responses[t][r]))
-                .sum();
-            sample(
-                &mut out,
-                &[ZONE, ("rcode", rcode), ("plugin", "rollcall")],
-                value,
-            )?;
+    fn requests(&self, proto: Proto, family: IpFamily, type_slot: usize) -> u64 {
+        let cells = &self.cells;
+        Transport::ALL
+            .into_iter()
+            .filter(|transport| Proto::of(*transport) == proto)
+            .map(|transport| cells.sum(|cell| &cell.over(transport).requests(family)[type_slot]))
+            .sum()
+    }
+
+    fn write_responses(&self, encoder: &mut DescriptorEncoder<'_>) -> fmt::Result {
+        let mut counter = begin_counter(encoder, "dns_responses", "Replies written.")?;
+        for (slot, rcode) in rcode_slots() {
+            let labels = [ZONE, ("rcode", rcode), ("plugin", "rollcall")];
+            write_sample(&mut counter, &labels, self.cells.replies_in(slot))?;
         }
+        Ok(())
+    }
 
-        let (name, help) = ("dns_request_duration_seconds", "Time to a reply.");
-        let mut out = encoder.encode_descriptor(name, help, None, MetricType::Histogram)?;
-        for (q, qtype) in type_names() {
+    fn write_durations(&self, encoder: &mut DescriptorEncoder<'_>) -> fmt::Result {
+        const SECONDS_PER_NANOSECOND: f64 = 1e-9;
+
+        let name = "dns_request_duration_seconds";
+        let help = "Time to a reply.";
+        let mut family = encoder.encode_descriptor(name, help, None, MetricType::Histogram)?;
+        for (slot, qtype) in type_slots() {
             let labels = [ZONE, ("type", &qtype)];
-            self.histogram(out.encode_family(&labels)?, &TIME_BUCKETS, 1e-9, |c| {
-                &c.histograms.durations[q]
+            let series = family.encode_family(&labels)?;
+            self.write_histogram(series, &TIME_BUCKETS, SECONDS_PER_NANOSECOND, |cell| {
+                &cell.durations[slot]
             })?;
         }
+        Ok(())
+    }
 
-        for (d, name) in ["dns_request_size_bytes", "dns_response_size_bytes"]
-            .into_iter()
-            .enumerate()
-        {
-            let mut out = encoder.encode_descriptor(
-                name,
-                "Sizes of messages.",
-                None,
-                MetricType::Histogram,
-            )?;
-            for (t, (proto, _)) in transports.iter().enumerate() {
-                let labels = [ZONE, ("proto", proto)];
-                self.histogram(out.encode_family(&labels)?, &SIZE_BUCKETS, 1.0, |c| {
-                    &c.histograms.sizes[d][t]
-                })?;
-            }
+    fn write_sizes(
+        &self,
+        encoder: &mut DescriptorEncoder<'_>,
+        name: &'static str,
+        select: fn(&Sizes) -> &Buckets,
+    ) -> fmt::Result {
+        let help = "Sizes of messages.";
+        let mut family = encoder.encode_descriptor(name, help, None, MetricType::Histogram)?;
+        for proto in Proto::ALL {
+            let labels = [ZONE, proto.label()];
+            let series = family.encode_family(&labels)?;
+            self.write_histogram(series, &SIZE_BUCKETS, 1.0, |cell| match proto {
+                Proto::Udp => select(&cell.udp_sizes),
+                Proto::Tcp => select(&cell.stream_sizes),
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Adds up the buckets that `select` picks. Their sum is multiplied by `scale`, to
+    /// bring it to the unit of `bounds`.
+    fn write_histogram(
+        &self,
+        mut series: MetricEncoder<'_>,
+        bounds: &[f64],
+        scale: f64,
+        select: impl Fn(&QueryCell) -> &Buckets,
+    ) -> fmt::Result {
+        let mut buckets = Vec::new();
+        let mut observations = 0;
+        for (index, &bound) in bounds.iter().chain(&[f64::INFINITY]).enumerate() {
+            let count = self.cells.sum(|cell| &select(cell).counts[index]);
+            buckets.push((bound, count));
+            observations += count;
         }
 
-        let lookups = [
-            CacheEvent::PositiveHit,
-            CacheEvent::NegativeHit,
-            CacheEvent::Miss,
-        ];
-        let lookups = lookups.map(|event| cells.cache_events(event)).iter().sum();
-        total(
-            &mut encoder,
-            "cache_requests",
-            "Lookups in the cache.",
-            lookups,
-        )?;
-        cells.encode_cache(&mut encoder)
+        let sum = self.cells.sum(|cell| &select(cell).sum) as f64 * scale;
+        series.encode_histogram::<NoLabelSet>(sum, observations, &buckets, None)
     }
 }
 
-impl Queries {
-    fn histogram(
-        &self,
-        mut encoder: MetricEncoder<'_>,
-        tops: &[f64],
-        unit: f64,
-        buckets: impl Fn(&QueryCell) -> &Buckets,
-    ) -> fmt::Result {
-        let tops = tops.iter().copied().chain([f64::INFINITY]).enumerate();
-        let counts: Vec<(f64, u64)> = tops
-            .map(|(i, top)| (top, self.0.sum(|c| &buckets(c).counts[i])))
-            .collect();
-        let sum = self.0.sum(|cell| &buckets(cell).sum) as f64 * unit;
-        encoder.encode_histogram::<NoLabelSet>(sum, counts.iter().map(|c| c.1).sum(), &counts, None)
+/// The values of CoreDNS's `proto` label. The encrypted transports count as TCP.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Proto {
+    Udp,
+    Tcp,
+}
+
+impl Proto {
+    const ALL: [Self; 2] = [Self::Udp, Self::Tcp];
+
+    fn of(transport: Transport) -> Self {
+        match transport {
+            Transport::Udp => Self::Udp,
+            _ => Self::Tcp,
+        }
+    }
+
+    fn label(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Udp => ("proto", "udp"),
+            Self::Tcp => ("proto", "tcp"),
+        }
     }
 }
 
-/// CoreDNS's own bounds, so that series from both servers add up.
-const SIZE_BUCKETS: [f64; 14] = [
-    0.0, 100.0, 200.0, 300.0, 400.0, 511.0, 1023.0, 2047.0, 4095.0, 8291.0, 16e3, 32e3, 48e3, 64e3,
-];
+/// The usual Corefile has one server block, for the root.
+const ZONE: (&str, &str) = ("zone", ".");

@@ -8,55 +8,57 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 
-use super::{Labelled, TIME_BUCKETS, add};
+use super::export::{Labelled, TIME_BUCKETS, register};
 use crate::wire::Rcode;
 
-type ByUpstream<M> = Family<[(&'static str, String); 1], M>;
-type Durations = Family<[(&'static str, String); 2], Histogram>;
-
+/// The metrics of the cache and of all upstreams.
 pub struct ForwardMetrics {
+    /// Queries sent while no upstream was healthy.
     pub all_down: Counter,
     pub cache_evictions: Counter,
     pub(super) cache_entries: Labelled<Gauge>,
     cache_bytes: Gauge,
-    pub(super) durations: Durations,
+    pub(super) durations: ByUpstreamAndRcode<Histogram>,
     pub(super) failed_probes: ByUpstream<Counter>,
     healthy: ByUpstream<Gauge>,
 }
 
-pub struct UpstreamMetrics {
-    pub failed_probes: Counter,
-    to: String,
-    durations: Durations,
-}
+type ByUpstream<M> = Family<[(&'static str, String); 1], M>;
+type ByUpstreamAndRcode<M> = Family<[(&'static str, String); 2], M>;
 
 impl ForwardMetrics {
-    pub(super) fn new(r: &mut Registry) -> Self {
-        let durations = Durations::new_with_constructor(|| Histogram::new(TIME_BUCKETS));
-        r.register(
+    pub(super) fn new(registry: &mut Registry) -> Self {
+        let durations = ByUpstreamAndRcode::new_with_constructor(|| Histogram::new(TIME_BUCKETS));
+        registry.register(
             "upstream_duration_seconds",
             "Time to an upstream's reply",
             durations.clone(),
         );
+
         Self {
             durations,
-            all_down: add(
-                r,
+            all_down: register(
+                registry,
                 "forward_all_down",
                 "Queries sent while no upstream was healthy",
             ),
-            cache_evictions: add(r, "cache_evictions", "Replies dropped to make room"),
-            cache_entries: add(r, "cache_entries", "Cached replies"),
-            cache_bytes: add(r, "cache_bytes", "Memory that cached replies take"),
-            failed_probes: add(r, "upstream_probe_failures", "Health probes that failed"),
-            healthy: add(
-                r,
+            cache_evictions: register(registry, "cache_evictions", "Replies dropped to make room"),
+            cache_entries: register(registry, "cache_entries", "Cached replies"),
+            cache_bytes: register(registry, "cache_bytes", "Memory that cached replies take"),
+            failed_probes: register(
+                registry,
+                "upstream_probe_failures",
+                "Health probes that failed",
+            ),
+            healthy: register(
+                registry,
                 "upstream_healthy",
                 "0 while an upstream is down or loops",
             ),
         }
     }
 
+    /// The series of the upstream whose address is `to`.
     pub fn upstream(&self, to: String) -> UpstreamMetrics {
         let labels = [("to", to.clone())];
         UpstreamMetrics {
@@ -66,31 +68,38 @@ impl ForwardMetrics {
         }
     }
 
-    /// The gauge of an upstream that has left goes too, so that no alert outlives it.
+    /// Takes each upstream's address, and whether it is healthy. The gauge of one that
+    /// is no longer listed goes, so that no alert outlives it.
     pub fn set_health(&self, upstreams: Vec<(String, bool)>) {
         self.healthy.clear();
         for (to, is_healthy) in upstreams {
-            self.healthy
-                .get_or_create(&[("to", to)])
-                .set(is_healthy.into());
+            let gauge = self.healthy.get_or_create(&[("to", to)]);
+            gauge.set(is_healthy.into());
         }
     }
 
+    /// Takes the numbers of cached answers and denials, and the memory of both.
     pub fn set_cache_size(&self, positive: usize, negative: usize, bytes: u64) {
         for (kind, count) in [("success", positive), ("denial", negative)] {
-            self.cache_entries
-                .get_or_create(&[("type", kind)])
-                .set(count as i64);
+            let gauge = self.cache_entries.get_or_create(&[("type", kind)]);
+            gauge.set(count as i64);
         }
         self.cache_bytes.set(bytes as i64);
     }
 }
 
+/// The metrics of one upstream.
+pub struct UpstreamMetrics {
+    pub failed_probes: Counter,
+    to: String,
+    durations: ByUpstreamAndRcode<Histogram>,
+}
+
 impl UpstreamMetrics {
+    /// Records a reply, and how long it took.
     pub fn observe(&self, rcode: Rcode, duration: Duration) {
         let labels = [("to", self.to.clone()), ("rcode", rcode.name().to_owned())];
-        self.durations
-            .get_or_create(&labels)
-            .observe(duration.as_secs_f64());
+        let histogram = self.durations.get_or_create(&labels);
+        histogram.observe(duration.as_secs_f64());
     }
 }

@@ -263,10 +263,7 @@ impl Batch<'_> {
         if config.coredns_metrics {
             let qtype = query.question.map(|question| question.qtype);
             let duration = arrival.time.elapsed();
-            let sizes = [arrival.len, answered.len];
-            counters
-                .histograms
-                .observe(transport, qtype, duration, sizes);
+            counters.observe(transport, qtype, duration, arrival.len, answered.len);
         }
         if config.log_queries {
             log_query(transport, arrival.client, query, answered);
