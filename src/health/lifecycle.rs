@@ -1,41 +1,51 @@
-//! What the server still waits for, and whether any vital part has died.
+//! What the server still waits for, and whether any vital part has died. `/ready`
+//! and `/health` report this.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::watch;
 
+/// The readiness and health of the process. Clones share one state.
 #[derive(Clone, Default)]
-pub struct Lifecycle(Arc<watch::Sender<State>>);
+pub struct Lifecycle {
+    state: Arc<watch::Sender<State>>,
+}
 
 #[derive(Default)]
 struct State {
     /// What is awaited, and why it is late if that is known.
     awaited: BTreeMap<String, Option<String>>,
-    /// It fails `/ready`, but is no reason to wait before taking over.
+    /// It fails `/ready`, but is no reason to wait before taking over from an old process.
     held_back: Option<&'static str>,
-    faults: BTreeSet<String>,
-    stopping: bool,
+    breakdowns: BTreeSet<Breakdown>,
+    is_stopping: bool,
 }
 
 impl Lifecycle {
     /// The server is not ready until the guard drops. `what` must be unique.
     pub fn wait_for(&self, what: impl Into<String>) -> Awaited {
         let what = what.into();
-        self.0.send_modify(|state| {
+        self.state.send_modify(|state| {
             state.awaited.insert(what.clone(), None);
         });
-        Awaited(self.clone(), what)
+        Awaited {
+            lifecycle: self.clone(),
+            what,
+        }
     }
 
     /// Like [`Self::wait_for`], but [`Self::ready`] does not wait for it.
     pub fn hold_back(&self, what: &'static str) -> HeldBack {
-        self.0.send_modify(|state| state.held_back = Some(what));
-        HeldBack(self.clone())
+        self.state.send_modify(|state| state.held_back = Some(what));
+        HeldBack {
+            lifecycle: self.clone(),
+        }
     }
 
-    /// The server is unhealthy if `task` ends. Cancelling it is no fault.
+    /// Wraps `task`, so that the server is unhealthy if it ends. Cancelling it does no harm.
     pub fn guard<F: Future>(
         &self,
         part: &'static str,
@@ -44,21 +54,22 @@ impl Lifecycle {
         let lifecycle = self.clone();
         async move {
             task.await;
-            lifecycle.set_fault(format!("{part} has stopped"), true);
+            lifecycle.add(Breakdown::Stopped { part });
         }
     }
 
-    /// After a panic anywhere, nothing vouches for the state that it left.
+    /// Makes a panic on any thread leave the server unhealthy, since nothing vouches for
+    /// the state that it left. `count` is called for each.
     pub fn fail_on_panic(&self, count: impl Fn() + Send + Sync + 'static) {
-        let (lifecycle, print) = (self.clone(), std::panic::take_hook());
+        let lifecycle = self.clone();
+        let print = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
             print(panic);
             count();
-            let place = panic
-                .location()
-                .map(ToString::to_string)
-                .unwrap_or_default();
-            lifecycle.set_fault(format!("a task has panicked at {place}"), true);
+            let place = panic.location().map(ToString::to_string);
+            lifecycle.add(Breakdown::Panicked {
+                place: place.unwrap_or_default(),
+            });
         }));
     }
 
@@ -71,92 +82,140 @@ impl Lifecycle {
         progress: impl Fn() -> Option<u64>,
     ) {
         const SAMPLES: u32 = 5;
-        let (mut last, mut repeats) = (None, 0);
+
+        let stall = Breakdown::Stalled { part };
+        let mut last_sample = None;
+        let mut samples_without_progress = 0;
         loop {
             tokio::time::sleep(limit / SAMPLES).await;
-            let now = progress();
-            let was_stalled = repeats >= SAMPLES;
-            repeats = if now.is_some() && now == last {
-                repeats + 1
+            let sample = progress();
+            let is_stuck = sample.is_some() && sample == last_sample;
+            last_sample = sample;
+
+            if is_stuck {
+                samples_without_progress += 1;
+                if samples_without_progress == SAMPLES {
+                    self.add(stall.clone());
+                }
             } else {
-                0
-            };
-            last = now;
-            if was_stalled != (repeats >= SAMPLES) {
-                self.set_fault(format!("{part} has stalled"), !was_stalled);
+                if samples_without_progress >= SAMPLES {
+                    self.remove(&stall);
+                }
+                samples_without_progress = 0;
             }
         }
     }
 
-    /// Returns false if it was stopping already.
+    /// Fails `/ready` from now on. Returns false if the server was stopping already.
     pub fn stop(&self) -> bool {
-        self.0
-            .send_if_modified(|state| !std::mem::replace(&mut state.stopping, true))
+        self.state.send_if_modified(|state| {
+            let was_running = !state.is_stopping;
+            state.is_stopping = true;
+            was_running
+        })
     }
 
-    fn set_fault(&self, fault: String, is_present: bool) {
-        self.0.send_modify(|state| match is_present {
-            true => _ = state.faults.insert(fault),
-            false => _ = state.faults.remove(&fault),
-        });
-    }
-
-    /// Why the server is not ready; empty if it is.
+    /// Why the server is not ready, a line for each reason. Empty if it is ready.
     pub fn unready(&self) -> Vec<String> {
-        let state = self.0.borrow();
-        let awaited = state.awaited.iter().map(|(what, why)| match why {
-            Some(why) => format!("waiting for {what}: {why}"),
-            None => format!("waiting for {what}"),
-        });
-        let stopping = state.stopping.then(|| "shutting down".to_owned());
-        let held_back = state
-            .held_back
-            .filter(|_| state.awaited.is_empty())
-            .map(|what| format!("waiting for {what}"));
-        awaited
-            .chain(held_back)
-            .chain(stopping)
-            .chain(state.faults.clone())
-            .collect()
+        let state = self.state.borrow();
+        let mut reasons = Vec::new();
+        for (what, why) in &state.awaited {
+            reasons.push(match why {
+                Some(why) => format!("waiting for {what}: {why}"),
+                None => format!("waiting for {what}"),
+            });
+        }
+        // What is held back comes after all that is awaited, so until then it is not late.
+        if let Some(what) = state.held_back
+            && state.awaited.is_empty()
+        {
+            reasons.push(format!("waiting for {what}"));
+        }
+        if state.is_stopping {
+            reasons.push("shutting down".to_owned());
+        }
+        reasons.extend(state.breakdowns.iter().map(Breakdown::to_string));
+        reasons
     }
 
-    /// Why the server should be restarted; empty if it should not.
+    /// Why the server should be restarted, a line for each reason. Empty if it is healthy.
     pub fn unhealthy(&self) -> Vec<String> {
-        self.0.borrow().faults.iter().cloned().collect()
+        let state = self.state.borrow();
+        state.breakdowns.iter().map(Breakdown::to_string).collect()
     }
 
-    /// Returns once nothing is awaited.
+    /// Returns once nothing is awaited and the server is healthy.
     pub async fn ready(&self) {
-        let mut states = self.0.subscribe();
-        let is_ready = |state: &State| state.awaited.is_empty() && state.faults.is_empty();
+        let mut states = self.state.subscribe();
+        let is_ready = |state: &State| state.awaited.is_empty() && state.breakdowns.is_empty();
         // The sender lives in `self`, so the wait cannot fail.
         let _ = states.wait_for(is_ready).await;
     }
+
+    fn add(&self, breakdown: Breakdown) {
+        self.state.send_modify(|state| {
+            state.breakdowns.insert(breakdown);
+        });
+    }
+
+    fn remove(&self, breakdown: &Breakdown) {
+        self.state.send_modify(|state| {
+            state.breakdowns.remove(breakdown);
+        });
+    }
 }
 
-pub struct Awaited(Lifecycle, String);
+/// Keeps the server unready until it drops. See [`Lifecycle::wait_for`].
+pub struct Awaited {
+    lifecycle: Lifecycle,
+    what: String,
+}
 
 impl Awaited {
+    /// Says why the wait goes on, in place of any earlier reason.
     pub fn explain(&self, why: impl Into<String>) {
-        self.0.0.send_modify(|state| {
-            state.awaited.insert(self.1.clone(), Some(why.into()));
+        self.lifecycle.state.send_modify(|state| {
+            state.awaited.insert(self.what.clone(), Some(why.into()));
         });
     }
 }
 
 impl Drop for Awaited {
     fn drop(&mut self) {
-        self.0.0.send_modify(|state| {
-            state.awaited.remove(&self.1);
+        self.lifecycle.state.send_modify(|state| {
+            state.awaited.remove(&self.what);
         });
     }
 }
 
-pub struct HeldBack(Lifecycle);
+/// Fails `/ready` until it drops. See [`Lifecycle::hold_back`].
+pub struct HeldBack {
+    lifecycle: Lifecycle,
+}
 
 impl Drop for HeldBack {
     fn drop(&mut self) {
-        self.0.0.send_modify(|state| state.held_back = None);
+        self.lifecycle
+            .state
+            .send_modify(|state| state.held_back = None);
+    }
+}
+
+/// A reason to restart the process.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Breakdown {
+    Panicked { place: String },
+    Stopped { part: &'static str },
+    Stalled { part: String },
+}
+
+impl fmt::Display for Breakdown {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Panicked { place } => write!(f, "a task has panicked at {place}"),
+            Self::Stopped { part } => write!(f, "{part} has stopped"),
+            Self::Stalled { part } => write!(f, "{part} has stalled"),
+        }
     }
 }
 
@@ -167,13 +226,16 @@ mod tests {
     #[test]
     fn readiness_names_what_it_waits_for() {
         let lifecycle = Lifecycle::default();
-        let (pods, services) = (lifecycle.wait_for("pods"), lifecycle.wait_for("services"));
+        let pods = lifecycle.wait_for("pods");
+        let services = lifecycle.wait_for("services");
         pods.explain("denied");
         assert_eq!(
             lifecycle.unready(),
             ["waiting for pods: denied", "waiting for services"]
         );
-        drop((pods, services));
+
+        drop(pods);
+        drop(services);
         assert!(lifecycle.unready().is_empty());
     }
 
@@ -183,14 +245,11 @@ mod tests {
         drop(lifecycle.guard("cancelled", std::future::pending::<()>()));
         lifecycle.guard("early", async {}).await;
         assert_eq!(lifecycle.unhealthy(), ["early has stopped"]);
+
         lifecycle.fail_on_panic(|| ());
         assert!(tokio::spawn(async { panic!("on purpose") }).await.is_err());
         drop(std::panic::take_hook());
-        assert!(
-            lifecycle
-                .unhealthy()
-                .concat()
-                .contains("panicked at src/lifecycle.rs")
-        );
+        let reasons = lifecycle.unhealthy().concat();
+        assert!(reasons.contains(concat!("panicked at ", file!())));
     }
 }

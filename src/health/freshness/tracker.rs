@@ -1,0 +1,165 @@
+//! Keeps the age of this server's data, and its place in the chain of feeders.
+//!
+//! A feeder is a server that passes its names on, and a follower is one that takes
+//! them. A follower's data is no fresher than its feeder's.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::SocketAddr;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use super::progress::{Mark, Progress};
+
+/// What sources report about being in touch, for the feed, the mirrors and the status
+/// page to read. Clones share one state.
+#[derive(Clone)]
+pub struct Freshness {
+    id: u64,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+struct State {
+    /// The sources that are out of touch, by name.
+    stale: BTreeMap<&'static str, Staleness>,
+    progress: Progress,
+    followers: BTreeSet<SocketAddr>,
+    feeder: Option<SocketAddr>,
+    /// The ids of the feeders that the data came through, the nearest last.
+    feeder_ids: Vec<u64>,
+}
+
+/// An age that goes on growing. It is not kept as the `Instant` when it began, which
+/// may lie before the machine started.
+struct Staleness {
+    age: Duration,
+    measured_at: Instant,
+}
+
+impl Staleness {
+    fn present_age(&self) -> Duration {
+        self.age.saturating_add(self.measured_at.elapsed())
+    }
+}
+
+impl Default for Freshness {
+    fn default() -> Self {
+        Self {
+            id: rand::random(),
+            state: Arc::default(),
+        }
+    }
+}
+
+/// The age of the data.
+impl Freshness {
+    /// Records that `source` was last known to be right `age` ago.
+    pub fn set_stale(&self, source: &'static str, age: Duration) {
+        let staleness = Staleness {
+            age,
+            measured_at: Instant::now(),
+        };
+        self.state().stale.insert(source, staleness);
+    }
+
+    /// Records that `source` is in touch.
+    pub fn set_current(&self, source: &'static str) {
+        self.state().stale.remove(source);
+    }
+
+    /// Records that the names come from a state file, which is `age` old.
+    pub fn set_restored(&self, age: Duration) {
+        self.set_stale(STATE_FILE, age);
+    }
+
+    /// Records that the sources have replaced the names from the state file.
+    pub fn set_relisted(&self) {
+        self.set_current(STATE_FILE);
+    }
+
+    /// The age of the stalest source. Zero while every source is in touch.
+    pub fn age(&self) -> Duration {
+        let state = self.state();
+        let ages = state.stale.values().map(Staleness::present_age);
+        ages.max().unwrap_or_default()
+    }
+
+    /// Records how far the watch of `resource` has come.
+    pub fn set_mark(&self, resource: &str, mark: Mark) {
+        self.state().progress.set(resource, mark);
+    }
+
+    /// How far through the API server's history the data has come.
+    pub fn progress(&self) -> Progress {
+        self.state().progress.clone()
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// The chain of feeders and followers.
+impl Freshness {
+    /// A random number that tells this process from all others.
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+
+    /// The ids of the processes that the data has come through, this one last. A server
+    /// that finds its own id in a feeder's path would be following itself.
+    pub fn path(&self) -> Vec<u64> {
+        let mut path = self.state().feeder_ids.clone();
+        path.push(self.id);
+        path
+    }
+
+    /// Takes on a feeder's progress and [path](Self::path).
+    pub fn inherit(&self, progress: Progress, path: &[u64]) {
+        let mut state = self.state();
+        state.progress = progress;
+        state.feeder_ids = path.to_vec();
+    }
+
+    /// The feeder that this server follows at present.
+    pub fn feeder(&self) -> Option<SocketAddr> {
+        self.state().feeder
+    }
+
+    /// Records which feeder this server follows, or that it has lost it.
+    pub fn set_feeder(&self, feeder: Option<SocketAddr>) {
+        let mut state = self.state();
+        state.feeder = feeder;
+        if feeder.is_none() {
+            state.feeder_ids.clear();
+        }
+    }
+
+    /// The followers that this server feeds, in order of address.
+    pub fn followers(&self) -> Vec<SocketAddr> {
+        self.state().followers.iter().copied().collect()
+    }
+
+    /// The feeder, and the followers.
+    pub fn neighbours(&self) -> (Option<SocketAddr>, Vec<SocketAddr>) {
+        (self.feeder(), self.followers())
+    }
+
+    /// How many followers this server feeds.
+    pub fn follower_count(&self) -> usize {
+        self.state().followers.len()
+    }
+
+    /// Records that a follower has connected.
+    pub fn add_follower(&self, follower: SocketAddr) {
+        self.state().followers.insert(follower);
+    }
+
+    /// Records that a follower has gone.
+    pub fn remove_follower(&self, follower: SocketAddr) {
+        self.state().followers.remove(&follower);
+    }
+}
+
+/// The state file counts as a stale source, under this name.
+const STATE_FILE: &str = "state";
