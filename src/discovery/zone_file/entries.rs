@@ -3,75 +3,75 @@
 //! hickory-proto's lexer reports no line numbers, needs the whole file in
 //! memory, and misreads `\DDD` and quotes inside parentheses.
 
+use super::error::ZoneFileError;
+
+/// Takes a file line by line, and gives each entry once it is complete.
+#[derive(Default)]
+pub struct Splitter {
+    entry: Entry,
+    /// The word that is being read.
+    word: Option<Word>,
+    open_parentheses: usize,
+    is_in_quotes: bool,
+}
+
 /// One record or directive, which parentheses may spread over several lines.
 #[derive(Debug, Default)]
-pub(super) struct Entry {
+pub struct Entry {
+    /// The number of its first line.
     pub line: usize,
     /// An entry that begins with a blank belongs to the name before it.
     pub has_owner: bool,
     pub words: Vec<Word>,
 }
 
+/// A run of characters between blanks, or between quotes.
 #[derive(Debug, Default)]
-pub(super) struct Word {
+pub struct Word {
     /// With its escapes, but without the quotes around it.
     pub text: String,
     pub is_quoted: bool,
 }
 
-#[derive(Default)]
-pub(super) struct Splitter {
-    entry: Entry,
-    open_parentheses: usize,
-}
-
 impl Splitter {
     /// Returns the entry that this line completes, if any.
-    pub fn feed(&mut self, number: usize, line: &str) -> Result<Option<Entry>, &'static str> {
+    pub fn feed(&mut self, number: usize, line: &str) -> Result<Option<Entry>, ZoneFileError> {
         if self.open_parentheses == 0 {
             self.entry.line = number;
             self.entry.has_owner = !line.starts_with(char::is_whitespace);
         }
-        let mut word: Option<Word> = None;
-        let mut in_quotes = false;
+
         let mut characters = line.chars();
         while let Some(character) = characters.next() {
-            let ends_word = match character {
+            match character {
+                // What an escape means depends on the field, so it is kept as it is.
                 '\\' => {
-                    let text = &mut word.get_or_insert_default().text;
-                    text.extend([character].into_iter().chain(characters.next()));
-                    false
+                    self.push(character);
+                    if let Some(escaped) = characters.next() {
+                        self.push(escaped);
+                    }
                 }
-                '"' => {
-                    in_quotes = !in_quotes;
-                    let word = word.get_or_insert_default();
-                    word.is_quoted |= word.text.is_empty();
-                    // In `alpn="h2"` the quotes are part of the word.
-                    word.text.extend((!word.is_quoted).then_some('"'));
-                    word.is_quoted && !in_quotes
-                }
-                ';' if !in_quotes => break,
-                '(' if !in_quotes => {
+                '"' => self.handle_quote(),
+                _ if self.is_in_quotes => self.push(character),
+                ';' => break,
+                '(' => {
+                    self.end_word();
                     self.open_parentheses += 1;
-                    true
                 }
-                ')' if !in_quotes => {
-                    let fewer = self.open_parentheses.checked_sub(1);
-                    self.open_parentheses = fewer.ok_or("`)` closes nothing; remove it")?;
-                    true
+                ')' if self.open_parentheses == 0 => return Err(ZoneFileError::StrayParenthesis),
+                ')' => {
+                    self.end_word();
+                    self.open_parentheses -= 1;
                 }
-                blank if blank.is_whitespace() && !in_quotes => true,
-                other => {
-                    word.get_or_insert_default().text.push(other);
-                    false
-                }
-            };
-            self.entry.words.extend(word.take_if(|_| ends_word));
+                _ if character.is_whitespace() => self.end_word(),
+                _ => self.push(character),
+            }
         }
-        if in_quotes {
-            return Err("a quote is never closed; add `\"` before the end of the line");
+        if self.is_in_quotes {
+            return Err(ZoneFileError::UnclosedQuote);
         }
-        self.entry.words.extend(word);
+        self.end_word();
+
         let is_complete = self.open_parentheses == 0 && !self.entry.words.is_empty();
         Ok(is_complete.then(|| std::mem::take(&mut self.entry)))
     }
@@ -79,5 +79,28 @@ impl Splitter {
     /// The first line of an entry whose `(` is still open.
     pub fn unfinished_line(&self) -> Option<usize> {
         (self.open_parentheses > 0).then_some(self.entry.line)
+    }
+
+    fn handle_quote(&mut self) {
+        self.is_in_quotes = !self.is_in_quotes;
+        let word = self.word.get_or_insert_default();
+        if word.text.is_empty() {
+            word.is_quoted = true;
+        }
+
+        if !word.is_quoted {
+            // In `alpn="h2"` the quotes are part of the word.
+            word.text.push('"');
+        } else if !self.is_in_quotes {
+            self.end_word();
+        }
+    }
+
+    fn push(&mut self, character: char) {
+        self.word.get_or_insert_default().text.push(character);
+    }
+
+    fn end_word(&mut self) {
+        self.entry.words.extend(self.word.take());
     }
 }
