@@ -13,7 +13,7 @@ use tokio::runtime::Runtime;
 use tokio::sync::watch;
 
 use super::restore::{ClusterIdentity, restore};
-use crate::apiserver::Client;
+use crate::apiserver::ApiClient;
 use crate::config::Config;
 use crate::daemon::Failure;
 use crate::discovery::apex;
@@ -154,7 +154,7 @@ impl Assembly<'_> {
         publisher.publish(records, Instant::now());
     }
 
-    fn add_watches(&mut self, client: &Client) {
+    fn add_watches(&mut self, client: &ApiClient) {
         let zones = (self.config.reads_annotations()).then(|| self.config.zone.clone());
         let publishers = Publishers {
             services: self
@@ -178,7 +178,12 @@ impl Assembly<'_> {
 
     fn add_mdns(&mut self) -> Result<(), String> {
         if self.config.mdns.mdns {
-            let browser = Browser::new(&mut self.registry, self.config, self.metrics)?;
+            let browser = Browser::new(
+                &mut self.registry,
+                self.config.startup.mdns.clone(),
+                self.config.startup.zones(),
+                self.metrics,
+            )?;
             (self.runtime).spawn(self.lifecycle.guard("the mDNS browser", browser.run()));
         }
         Ok(())

@@ -1,5 +1,8 @@
-//! What mDNS has said about `_kubernetes._tcp.local.`, and what to ask next
-//! (RFC 6762, sections 5.2 and 10). It does no I/O, and is told the time.
+//! What mDNS has said about `_kubernetes._tcp.local.`, and what to ask next.
+//! It does no I/O, and is told the time.
+//!
+//! A PTR record names an instance, the instance's SRV records name hosts, and the hosts
+//! have addresses. A record is kept only if the one that leads to it is known.
 //!
 //! mdns-sd cannot do this part: it keeps one host for an instance, has no bound
 //! on its cache, and reports a goodbye and a lapse alike.
@@ -11,314 +14,345 @@ use std::time::{Duration, Instant};
 use hickory_proto::op::Message;
 use hickory_proto::rr::{self, RData, Record, RecordType};
 
+use super::lifetime::{ExpiringSet, Lifetime};
+use super::service::{SERVICE, api_name, cluster_of};
+use super::skipped::Skipped;
 use crate::record::Name;
 
+/// The instances that have been heard of, with their hosts and addresses.
 pub struct Cache {
     service: rr::Name,
-    only: Option<Name>,
+    /// The one cluster of interest. Without it, all are.
+    only_cluster: Option<Name>,
     grace: Duration,
     instances: BTreeMap<rr::Name, Instance>,
-    /// Only hosts that an instance points to. Each address is kept by interface.
-    hosts: BTreeMap<rr::Name, BTreeMap<(IpAddr, u32), Life>>,
+    /// The addresses of each host that an instance points to.
+    hosts: BTreeMap<rr::Name, ExpiringSet<HostAddress>>,
+    /// A few of the instances that could not be taken in, kept only to be reported.
+    rejected: BTreeMap<rr::Name, RejectedInstance>,
+}
+
+/// An address that may be served under a name, and the port that was announced with it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Candidate {
+    pub name: Name,
+    pub address: IpAddr,
+    pub port: u16,
+}
+
+/// Something to ask the network.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Question {
+    pub name: rr::Name,
+    pub rtype: RecordType,
 }
 
 struct Instance {
     /// `api.internal.<cluster>`
     name: Name,
-    life: Life,
-    targets: BTreeMap<(rr::Name, u16), Life>,
+    lifetime: Lifetime,
+    targets: ExpiringSet<Target>,
 }
 
-#[derive(Clone, Copy)]
-struct Life {
-    heard: Instant,
-    ttl: Duration,
-    refresh_at: Instant,
-    ends: Instant,
+struct RejectedInstance {
+    reason: Skipped,
+    lifetime: Lifetime,
 }
 
-/// A name, one of its addresses, and the port that was announced with it.
-pub type Candidate = (Name, IpAddr, u16);
-pub type Question = (rr::Name, RecordType);
+/// The data of an SRV record.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Target {
+    host: rr::Name,
+    port: u16,
+}
 
+/// An address as heard on one interface. A flush on another interface does not touch it.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct HostAddress {
+    address: IpAddr,
+    interface: u32,
+}
+
+/// Taking records in, and letting them go.
 impl Cache {
-    pub fn new(only: Option<Name>, grace: Duration) -> Self {
+    /// Records outlive their TTL by `grace`.
+    pub fn new(only_cluster: Option<Name>, grace: Duration) -> Self {
         Self {
-            service: rr::Name::from_ascii(super::SERVICE).unwrap_or_default(),
-            only,
+            service: rr::Name::from_ascii(SERVICE).unwrap_or_default(),
+            only_cluster,
             grace,
             instances: BTreeMap::new(),
             hosts: BTreeMap::new(),
+            rejected: BTreeMap::new(),
         }
     }
 
-    /// Returns why anything was left out.
-    pub fn handle_response(
-        &mut self,
-        message: &Message,
-        interface: u32,
-        now: Instant,
-    ) -> Result<(), String> {
+    /// Takes in a response that came on the interface with the index `interface`.
+    pub fn handle_response(&mut self, message: &Message, interface: u32, now: Instant) {
         let records = message.answers.iter().chain(&message.additionals);
-        let mut records: Vec<&Record> = records
-            .filter(|r| u16::from(r.dns_class) & !FLUSH == 1)
-            .collect();
+        let mut records: Vec<&Record> = records.filter(|record| is_class_in(record)).collect();
         // Each of these is kept only if the one before it is known.
         records.sort_by_key(|record| match record.record_type() {
             RecordType::PTR => 0,
             RecordType::SRV => 1,
             _ => 2,
         });
-        let outcomes = records
-            .into_iter()
-            .map(|record| self.handle_record(record, interface, now));
-        outcomes.fold(Ok(()), Result::and)
-    }
 
-    fn handle_record(
-        &mut self,
-        record: &Record,
-        interface: u32,
-        now: Instant,
-    ) -> Result<(), String> {
-        let (life, flushes) = (
-            Life::new(record.ttl, self.grace, now),
-            u16::from(record.dns_class) & FLUSH != 0,
-        );
-        match &record.data {
-            RData::PTR(pointer) if record.name == self.service => {
-                self.handle_pointer(&pointer.0, life)
-            }
-            RData::SRV(srv) => {
-                let Some(instance) = self.instances.get_mut(&record.name) else {
-                    return Ok(());
-                };
-                let key = (srv.target.clone(), srv.port);
-                renew(&mut instance.targets, key, life, |_| flushes, MAX_TARGETS)?;
-                self.hosts.entry(srv.target.clone()).or_default();
-                Ok(())
-            }
-            data => match (
-                data.ip_addr().filter(is_usable),
-                self.hosts.get_mut(&record.name),
-            ) {
-                (Some(address), Some(addresses)) => {
-                    let is_rival = |(other, at): &(IpAddr, u32)| {
-                        flushes && *at == interface && other.is_ipv6() == address.is_ipv6()
-                    };
-                    renew(
-                        addresses,
-                        (address, interface),
-                        life,
-                        is_rival,
-                        MAX_ADDRESSES,
-                    )
+        for record in records {
+            let lifetime = Lifetime::new(record.ttl, self.grace, now);
+            match &record.data {
+                RData::PTR(pointer) if record.name == self.service => {
+                    self.handle_pointer(&pointer.0, lifetime);
                 }
-                _ => Ok(()),
-            },
+                RData::SRV(srv) => self.handle_srv(record, srv, lifetime),
+                _ => self.handle_address(record, interface, lifetime),
+            }
         }
     }
 
-    fn handle_pointer(&mut self, target: &rr::Name, life: Life) -> Result<(), String> {
-        if let Some(known) = self.instances.get_mut(target) {
-            known.life = life;
-            return Ok(());
+    fn handle_pointer(&mut self, instance: &rr::Name, lifetime: Lifetime) {
+        if let Some(known) = self.instances.get_mut(instance) {
+            known.lifetime = lifetime;
+            return;
         }
-        let label = target
-            .iter()
-            .next()
-            .filter(|_| target.base_name() == self.service);
-        let Some(label) = label
-            .map(String::from_utf8_lossy)
-            .filter(|_| !life.is_goodbye())
-        else {
-            return Ok(());
+        self.rejected.remove(instance);
+        if lifetime.is_goodbye() {
+            return;
+        }
+
+        match self.admit(instance) {
+            Ok(Some(name)) => {
+                let new = Instance {
+                    name,
+                    lifetime,
+                    targets: ExpiringSet::with_limit(MAX_HOSTS),
+                };
+                self.instances.insert(instance.clone(), new);
+            }
+            Err(reason) if self.rejected.len() < MAX_REJECTED => {
+                let rejected = RejectedInstance { reason, lifetime };
+                self.rejected.insert(instance.clone(), rejected);
+            }
+            Ok(None) | Err(_) => {}
+        }
+    }
+
+    /// The name under which a new instance is served, or nothing if it is of no interest.
+    fn admit(&self, instance: &rr::Name) -> Result<Option<Name>, Skipped> {
+        let Some(label) = instance.iter().next() else {
+            return Ok(None);
         };
-        let cluster = without_number(&label).parse::<Name>();
-        if self.only.is_some() && self.only.as_ref() != cluster.as_ref().ok() {
-            return Ok(());
+        let label = String::from_utf8_lossy(label);
+        let cluster = cluster_of(&label);
+        let is_wanted = match &self.only_cluster {
+            Some(only) => cluster.as_ref() == Ok(only),
+            None => true,
+        };
+        if !is_wanted || instance.base_name() != self.service {
+            return Ok(None);
         }
-        let name = cluster.and_then(|cluster| cluster.prefixed(&["api", "internal"]));
-        let name =
-            name.map_err(|error| format!("the instance {label:?} is no cluster's name: {error}"))?;
+
+        let name = cluster.and_then(|cluster| api_name(&cluster));
+        let name = name.map_err(|cause| Skipped::BadInstance {
+            instance: label.into_owned(),
+            cause,
+        })?;
         if self.instances.len() >= MAX_INSTANCES {
-            return Err(format!(
-                "there are more than {MAX_INSTANCES} instances; give --cluster-id"
-            ));
+            return Err(Skipped::TooManyInstances {
+                limit: MAX_INSTANCES,
+            });
         }
-        let targets = BTreeMap::new();
-        self.instances.insert(
-            target.clone(),
-            Instance {
-                name,
-                life,
-                targets,
-            },
-        );
-        Ok(())
+        Ok(Some(name))
     }
 
+    fn handle_srv(&mut self, record: &Record, srv: &rr::rdata::SRV, lifetime: Lifetime) {
+        let Some(Instance { targets, .. }) = self.instances.get_mut(&record.name) else {
+            return;
+        };
+        if flushes_cache(record) {
+            targets.flush(&lifetime, |_| true);
+        }
+        let target = Target {
+            host: srv.target.clone(),
+            port: srv.port,
+        };
+        targets.insert(target, lifetime);
+
+        if targets.keys().any(|target| target.host == srv.target) {
+            let host = self.hosts.entry(srv.target.clone());
+            host.or_insert_with(|| ExpiringSet::with_limit(MAX_ADDRESSES));
+        }
+    }
+
+    fn handle_address(&mut self, record: &Record, interface: u32, lifetime: Lifetime) {
+        let Some(address) = record.data.ip_addr().filter(is_usable) else {
+            return;
+        };
+        let Some(addresses) = self.hosts.get_mut(&record.name) else {
+            return;
+        };
+        if flushes_cache(record) {
+            addresses.flush(&lifetime, |old| {
+                old.interface == interface && old.address.is_ipv6() == address.is_ipv6()
+            });
+        }
+        addresses.insert(HostAddress { address, interface }, lifetime);
+    }
+
+    /// Forgets the records whose time is up, and the hosts that nothing points to.
     pub fn expire(&mut self, now: Instant) {
         self.instances
-            .retain(|_, instance| now < instance.life.ends);
-        let mut wanted = BTreeSet::new();
+            .retain(|_, instance| !instance.lifetime.has_ended(now));
+        self.rejected
+            .retain(|_, instance| !instance.lifetime.has_ended(now));
+
+        let mut wanted_hosts = BTreeSet::new();
         for instance in self.instances.values_mut() {
-            instance.targets.retain(|_, life| now < life.ends);
-            wanted.extend(instance.targets.keys().map(|(host, _)| host.clone()));
+            instance.targets.expire(now);
+            wanted_hosts.extend(instance.targets.keys().map(|target| target.host.clone()));
         }
-        self.hosts.retain(|host, addresses| {
-            addresses.retain(|_, life| now < life.ends);
-            wanted.contains(host)
-        });
+        self.hosts.retain(|host, _| wanted_hosts.contains(host));
+        for addresses in self.hosts.values_mut() {
+            addresses.expire(now);
+        }
     }
+}
 
-    pub fn candidates(&self, report_cut: impl Fn(&Name)) -> BTreeSet<Candidate> {
+/// Reading.
+impl Cache {
+    /// Every address that could be served now. What is left out is added to `skipped`.
+    pub fn candidates(&self, skipped: &mut Vec<Skipped>) -> BTreeSet<Candidate> {
+        skipped.extend(
+            self.rejected
+                .values()
+                .map(|instance| instance.reason.clone()),
+        );
+
         // Renamed instances share a name, and its limit.
-        let mut by_name: BTreeMap<&Name, BTreeSet<(IpAddr, u16)>> = BTreeMap::new();
+        let mut by_name: BTreeMap<&Name, Vec<&Instance>> = BTreeMap::new();
         for instance in self.instances.values() {
-            for (host, port) in instance.targets.keys() {
-                let addresses = self.hosts.get(host).into_iter().flat_map(BTreeMap::keys);
-                let places = addresses.map(|(address, _)| (*address, *port));
-                by_name.entry(&instance.name).or_default().extend(places);
-            }
+            by_name.entry(&instance.name).or_default().push(instance);
         }
-        let within_limit = by_name.into_iter().flat_map(|(name, places)| {
-            if places.len() > MAX_ADDRESSES {
-                report_cut(name);
-            }
-            let places = places.into_iter().take(MAX_ADDRESSES);
-            places.map(move |(address, port)| (name.clone(), address, port))
-        });
-        within_limit.collect()
+        by_name
+            .into_iter()
+            .flat_map(|(name, instances)| self.candidates_for(name, &instances, skipped))
+            .collect()
     }
 
+    fn candidates_for(
+        &self,
+        name: &Name,
+        instances: &[&Instance],
+        skipped: &mut Vec<Skipped>,
+    ) -> Vec<Candidate> {
+        let mut candidates = BTreeSet::new();
+        let mut has_overfull_host = false;
+        for target in instances
+            .iter()
+            .flat_map(|instance| instance.targets.keys())
+        {
+            let Some(addresses) = self.hosts.get(&target.host) else {
+                continue;
+            };
+            has_overfull_host |= addresses.has_overflowed();
+            candidates.extend(addresses.keys().map(|heard| Candidate {
+                name: name.clone(),
+                address: heard.address,
+                port: target.port,
+            }));
+        }
+
+        if instances
+            .iter()
+            .any(|instance| instance.targets.has_overflowed())
+        {
+            skipped.push(Skipped::TooManyHosts {
+                name: name.clone(),
+                limit: MAX_HOSTS,
+            });
+        }
+        if has_overfull_host || candidates.len() > MAX_ADDRESSES {
+            skipped.push(Skipped::TooManyAddresses {
+                name: name.clone(),
+                limit: MAX_ADDRESSES,
+            });
+        }
+        candidates.into_iter().take(MAX_ADDRESSES).collect()
+    }
+
+    /// The question that asks for all instances.
     pub fn browse_question(&self) -> Question {
-        (self.service.clone(), RecordType::PTR)
+        Question::new(&self.service, RecordType::PTR)
     }
 
-    /// The records that are missing, or near the end of their TTL or past it.
+    /// The questions for the records that are missing, or near the end of their TTL.
     pub fn open_questions(&self, now: Instant) -> BTreeSet<Question> {
-        fn is_open<K>(lives: &BTreeMap<K, Life>, now: Instant) -> bool {
-            lives.is_empty() || lives.values().any(|life| now >= life.refresh_at)
-        }
         let mut questions = BTreeSet::new();
         for (name, instance) in &self.instances {
-            questions.extend((now >= instance.life.refresh_at).then(|| self.browse_question()));
-            questions
-                .extend(is_open(&instance.targets, now).then(|| (name.clone(), RecordType::SRV)));
+            if instance.lifetime.needs_refresh(now) {
+                questions.insert(self.browse_question());
+            }
+            if instance.targets.needs_refresh(now) {
+                questions.insert(Question::new(name, RecordType::SRV));
+            }
         }
-        for (host, _) in self
-            .hosts
-            .iter()
-            .filter(|(_, addresses)| is_open(addresses, now))
-        {
-            questions.extend([RecordType::A, RecordType::AAAA].map(|rtype| (host.clone(), rtype)));
+        for (host, addresses) in &self.hosts {
+            if addresses.needs_refresh(now) {
+                questions.insert(Question::new(host, RecordType::A));
+                questions.insert(Question::new(host, RecordType::AAAA));
+            }
         }
         questions
     }
 
-    /// The instances that need not answer a browse (section 7.1).
+    /// The PTR records of the instances that need not answer a browse (section 7.1).
     pub fn known_answers(&self, now: Instant) -> impl Iterator<Item = Record> {
-        self.instances
-            .iter()
-            .filter_map(move |(name, Instance { life, .. })| {
-                let left = life
-                    .ttl
-                    .checked_sub(now - life.heard)
-                    .filter(|left| *left > life.ttl / 2)?;
-                let data = RData::PTR(rr::rdata::PTR(name.clone()));
-                Some(Record::from_rdata(
-                    self.service.clone(),
-                    left.as_secs() as u32,
-                    data,
-                ))
-            })
+        self.instances.iter().filter_map(move |(name, instance)| {
+            let ttl = instance.lifetime.known_answer_ttl(now)?.as_secs() as u32;
+            let data = RData::PTR(rr::rdata::PTR(name.clone()));
+            Some(Record::from_rdata(self.service.clone(), ttl, data))
+        })
     }
 }
 
-impl Life {
-    fn new(ttl: u32, grace: Duration, now: Instant) -> Self {
-        let ttl = Duration::from_secs(ttl.into()).min(MAX_TTL);
-        let ends = now
-            + if ttl.is_zero() {
-                LAST_SECOND
-            } else {
-                ttl + grace
-            };
+impl Question {
+    fn new(name: &rr::Name, rtype: RecordType) -> Self {
         Self {
-            heard: now,
-            ttl,
-            refresh_at: if ttl.is_zero() {
-                ends
-            } else {
-                now + ttl.mul_f64(0.8 + fastrand::f64() / 50.0)
-            },
-            ends,
+            name: name.clone(),
+            rtype,
         }
-    }
-
-    fn is_goodbye(&self) -> bool {
-        self.ttl.is_zero()
     }
 }
 
-/// Records that came within a second belong together, so a flush spares them.
-fn renew<K: Ord>(
-    lives: &mut BTreeMap<K, Life>,
-    key: K,
-    new: Life,
-    is_flushed: impl Fn(&K) -> bool,
-    limit: usize,
-) -> Result<(), String> {
-    for (_, old) in lives
-        .iter_mut()
-        .filter(|(other, _)| is_flushed(other) && !new.is_goodbye())
-    {
-        if new.heard - old.heard > LAST_SECOND {
-            old.ends = old.ends.min(new.heard + LAST_SECOND);
-        }
-    }
-    let is_known = lives.contains_key(&key);
-    if !is_known && lives.len() >= limit {
-        return Err(format!(
-            "an instance has more than {limit} hosts or addresses"
-        ));
-    }
-    if is_known || !new.is_goodbye() {
-        lives.insert(key, new);
-    }
-    Ok(())
+fn is_class_in(record: &Record) -> bool {
+    u16::from(record.dns_class) & !CACHE_FLUSH == CLASS_IN
 }
 
-/// A second machine with one instance name is renamed to `name #2` or `name (2)`.
-fn without_number(instance: &str) -> &str {
-    let is_number = |text: &str| text.parse::<u32>().is_ok();
-    match instance.rsplit_once(' ') {
-        Some((name, mark)) if mark.strip_prefix('#').is_some_and(is_number) => without_number(name),
-        Some((name, mark))
-            if mark
-                .strip_prefix('(')
-                .and_then(|m| m.strip_suffix(')'))
-                .is_some_and(is_number) =>
-        {
-            without_number(name)
-        }
-        _ => instance,
-    }
+/// Whether the record replaces the others of its name and type. A goodbye replaces none.
+fn flushes_cache(record: &Record) -> bool {
+    let has_flush_bit = u16::from(record.dns_class) & CACHE_FLUSH != 0;
+    has_flush_bit && record.ttl > 0
 }
 
+/// Whether a client on another machine could connect to `address`. A link-local IPv6
+/// address needs an interface beside it, which an AAAA record cannot give.
 fn is_usable(address: &IpAddr) -> bool {
-    let (is_scoped, address) = (
-        matches!(address, IpAddr::V6(ip) if ip.is_unicast_link_local()),
-        address.to_canonical(),
-    );
-    !(is_scoped || address.is_loopback() || address.is_unspecified() || address.is_multicast())
+    let needs_interface = matches!(address, IpAddr::V6(ip) if ip.is_unicast_link_local());
+    let address = address.to_canonical();
+    !(needs_interface
+        || address.is_loopback()
+        || address.is_unspecified()
+        || address.is_multicast())
 }
 
-const FLUSH: u16 = 0x8000;
-const LAST_SECOND: Duration = Duration::from_secs(1);
-/// The longest that the RFC recommends.
-const MAX_TTL: Duration = Duration::from_mins(75);
-pub(super) const MAX_INSTANCES: usize = 256;
-pub(super) const MAX_ADDRESSES: usize = 32;
-const MAX_TARGETS: usize = 32;
+const CLASS_IN: u16 = 1;
+/// mDNS takes the top bit of the class for this (section 10.2).
+const CACHE_FLUSH: u16 = 0x8000;
+
+// Anyone on the link can announce, so all that is kept has a limit.
+pub const MAX_INSTANCES: usize = 256;
+/// For each host, and also for each name.
+pub const MAX_ADDRESSES: usize = 32;
+/// For each instance.
+const MAX_HOSTS: usize = 32;
+const MAX_REJECTED: usize = 8;
