@@ -1,18 +1,19 @@
 //! Makes a client from a kubeconfig, or from a pod's own credentials.
 
-use std::error::Error;
 use std::io;
 use std::net::IpAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use http::header::{HeaderValue, USER_AGENT};
-use kube::config::{AuthInfo, KubeConfigOptions, Kubeconfig};
+use kube::config::{AuthInfo, InClusterError, KubeConfigOptions, Kubeconfig, KubeconfigError};
 use secrecy::ExposeSecret;
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, oneshot};
 
-use super::client::{Client, causes};
+use super::client::ApiClient;
+use super::error::with_causes;
 
 /// Where the API server's address and the credentials come from.
 #[derive(Clone, Default)]
@@ -23,123 +24,175 @@ pub struct Access {
     pub server: Option<http::Uri>,
 }
 
+/// Why no client could be made.
+#[derive(Debug, thiserror::Error)]
+pub enum AccessError {
+    #[error(
+        "{}: {}; check it with `kubectl --kubeconfig FILE get services`",
+        .path.display(),
+        with_causes(.cause.as_ref())
+    )]
+    Kubeconfig {
+        path: PathBuf,
+        cause: Box<CredentialError>,
+    },
+    #[error(
+        "cannot use the pod's own credentials: {}; outside a pod, use --kubeconfig FILE",
+        with_causes(.cause.as_ref())
+    )]
+    InCluster { cause: Box<CredentialError> },
+}
+
+/// What is wrong with the credentials, wherever they came from.
+#[derive(Debug, thiserror::Error)]
+pub enum CredentialError {
+    #[error(transparent)]
+    Kubeconfig(#[from] KubeconfigError),
+    #[error(transparent)]
+    InCluster(#[from] InClusterError),
+    #[error(transparent)]
+    Client(#[from] kube::Error),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("its token has a space or a line break inside")]
+    BrokenToken,
+    #[error("its credential plugin does not finish")]
+    PluginStuck,
+}
+
 impl Access {
     /// Reads the credentials anew, but does not yet connect.
-    pub async fn client(&self) -> Result<Client, String> {
-        let explain = |error: &dyn Error| match &self.kubeconfig {
-            Some(path) => format!(
-                "{}: {}; check it with `kubectl --kubeconfig FILE get services`",
-                path.display(),
-                causes(error)
-            ),
-            None => format!(
-                "cannot use the pod's own credentials: {}; outside a pod, use --kubeconfig FILE",
-                causes(error)
-            ),
-        };
-        let mut names_a_proxy = false;
-        let mut config = match (&self.kubeconfig, &self.server) {
-            (Some(path), _) => {
-                let file = Kubeconfig::read_from(path).map_err(|error| explain(&error))?;
-                names_a_proxy = has_own_proxy(&file);
-                let options = KubeConfigOptions::default();
-                let config = kube::Config::from_custom_kubeconfig(file, &options).await;
-                config.map_err(|error| explain(&error))?
+    pub async fn client(&self) -> Result<ApiClient, AccessError> {
+        self.make_client().await.map_err(|cause| {
+            let cause = Box::new(cause);
+            match self.kubeconfig.clone() {
+                Some(path) => AccessError::Kubeconfig { path, cause },
+                None => AccessError::InCluster { cause },
             }
-            // As with client-go, a bare address gets no credentials.
-            (None, Some(server)) => kube::Config::new(server.clone()),
-            (None, None) => kube::Config::incluster().map_err(|error| explain(&error))?,
-        };
-        config.cluster_url = self.server.clone().unwrap_or(config.cluster_url);
-        // As with kubectl, HTTPS_PROXY does not apply to this machine.
-        if !names_a_proxy && config.cluster_url.host().is_some_and(is_this_machine) {
-            config.proxy_url = None;
-        }
-        // Callers back off themselves, and say why.
-        config.default_retry = false;
-        config.connect_timeout = Some(CONNECT_TIMEOUT);
-        config.read_timeout = Some(SILENCE_LIMIT);
-        config.reset_reader_on_write = true;
-        let agent = HeaderValue::from_static(concat!("rollcall/", env!("CARGO_PKG_VERSION")));
-        config.headers.push((USER_AGENT, agent));
-        let server = config.cluster_url.to_string();
-        let authority = config
-            .root_cert
-            .as_ref()
-            .map_or_else(|| server.clone().into_bytes(), |all| all.concat());
-        trim_token(&mut config.auth_info).map_err(|error| explain(&error))?;
-        let inner = build(config).await.map_err(|error| explain(&error))?;
-        Ok(Client {
-            inner,
-            server,
-            authority: authority.into(),
         })
     }
+
+    async fn make_client(&self) -> Result<ApiClient, CredentialError> {
+        let mut config = self.read_config().await?;
+        set_limits(&mut config);
+        trim_token(&mut config.auth_info)?;
+
+        let server = config.cluster_url.to_string();
+        let authority = match &config.root_cert {
+            Some(certificates) => Arc::from(certificates.concat()),
+            None => Arc::from(server.as_bytes()),
+        };
+        Ok(ApiClient {
+            inner: build(config).await?,
+            server,
+            authority,
+        })
+    }
+
+    async fn read_config(&self) -> Result<kube::Config, CredentialError> {
+        let mut names_own_proxy = false;
+        let mut config = if let Some(path) = &self.kubeconfig {
+            let file = Kubeconfig::read_from(path)?;
+            names_own_proxy = has_proxy_url(&file);
+            kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await?
+        } else if let Some(server) = &self.server {
+            // As with client-go, a bare address gets no credentials.
+            kube::Config::new(server.clone())
+        } else {
+            kube::Config::incluster()?
+        };
+
+        if let Some(server) = &self.server {
+            config.cluster_url = server.clone();
+        }
+        // As with kubectl, HTTPS_PROXY does not apply to this machine.
+        let is_local = config.cluster_url.host().is_some_and(is_this_machine);
+        if is_local && !names_own_proxy {
+            config.proxy_url = None;
+        }
+        Ok(config)
+    }
 }
 
-/// kube runs an exec plugin here, and waits for it without a limit. The thread is not
-/// the runtime's, which would wait for it at exit.
-async fn build(config: kube::Config) -> io::Result<kube::Client> {
+fn set_limits(config: &mut kube::Config) {
+    // Callers back off themselves, and say why.
+    config.default_retry = false;
+    config.connect_timeout = Some(CONNECT_TIMEOUT);
+    config.read_timeout = Some(SILENCE_LIMIT);
+    config.reset_reader_on_write = true;
+
+    let agent = HeaderValue::from_static(concat!("rollcall/", env!("CARGO_PKG_VERSION")));
+    config.headers.push((USER_AGENT, agent));
+}
+
+/// kube runs a credential plugin while it builds a client, and waits for it without a
+/// limit. So that happens on a thread apart from the runtime's, which are joined at exit.
+async fn build(config: kube::Config) -> Result<kube::Client, CredentialError> {
     static THREADS: Semaphore = Semaphore::const_new(32);
-    if config.auth_info.exec.is_none() && config.auth_info.auth_provider.is_none() {
-        return kube::Client::try_from(config).map_err(io::Error::other);
+
+    let has_plugin = config.auth_info.exec.is_some() || config.auth_info.auth_provider.is_some();
+    if !has_plugin {
+        return Ok(kube::Client::try_from(config)?);
     }
-    let stuck = || io::Error::other("its credential plugin does not finish");
-    let (turn, runtime) = (
-        THREADS.try_acquire().map_err(|_| stuck())?,
-        Handle::current(),
-    );
+
+    let permit = THREADS.try_acquire();
+    let permit = permit.map_err(|_| CredentialError::PluginStuck)?;
+    let runtime = Handle::current();
     let (reply, built) = oneshot::channel();
     std::thread::Builder::new().spawn(move || {
-        let _held = (turn, runtime.enter());
+        let _permit = permit;
+        let _context = runtime.enter();
         let _ = reply.send(kube::Client::try_from(config));
     })?;
-    let outcome = tokio::time::timeout(PLUGIN_TIME, built).await;
-    outcome
-        .ok()
-        .and_then(Result::ok)
-        .ok_or_else(stuck)?
-        .map_err(io::Error::other)
+    match tokio::time::timeout(PLUGIN_TIME, built).await {
+        Ok(Ok(client)) => Ok(client?),
+        _ => Err(CredentialError::PluginStuck),
+    }
 }
 
-fn has_own_proxy(file: &Kubeconfig) -> bool {
-    let current =
-        (file.contexts.iter()).find(|named| Some(&named.name) == file.current_context.as_ref());
-    let name = current
-        .and_then(|named| named.context.as_ref())
-        .map(|context| &context.cluster);
-    let clusters = file
-        .clusters
+/// Whether the cluster of the current context has a `proxy-url`.
+fn has_proxy_url(file: &Kubeconfig) -> bool {
+    let is_current = |name: &String| Some(name) == file.current_context.as_ref();
+    let current = file.contexts.iter().find(|named| is_current(&named.name));
+    let Some(context) = current.and_then(|named| named.context.as_ref()) else {
+        return false;
+    };
+    file.clusters
         .iter()
-        .filter(|named| Some(&named.name) == name);
-    clusters
-        .flat_map(|named| &named.cluster)
+        .filter(|named| named.name == context.cluster)
+        .filter_map(|named| named.cluster.as_ref())
         .any(|cluster| cluster.proxy_url.is_some())
 }
 
-/// kubectl allows a newline after a token. kube fails on one in a file, and panics on one inline.
-fn trim_token(auth: &mut AuthInfo) -> io::Result<()> {
-    let in_file = auth
-        .token_file
-        .as_ref()
-        .and_then(|path| std::fs::read_to_string(path).ok());
-    let inline = auth.token.as_ref().map(ExposeSecret::expose_secret);
-    // A clean file is left to kube, which reads it again each minute.
-    let Some(text) = inline.or(in_file.as_deref().filter(|text| text.trim() != *text)) else {
+/// kubectl allows a newline after a token. kube fails on one in a file, and panics on
+/// one inline, so such a token is handed over trimmed.
+fn trim_token(auth: &mut AuthInfo) -> Result<(), CredentialError> {
+    let token = match (&auth.token, &auth.token_file) {
+        (Some(inline), _) => Some(inline.expose_secret().to_owned()),
+        (None, Some(path)) => read_if_padded(Path::new(path)),
+        (None, None) => None,
+    };
+    let Some(token) = token else {
         return Ok(());
     };
-    if !text.trim().bytes().all(|byte| byte.is_ascii_graphic()) {
-        return Err(io::Error::other(
-            "its token has a space or a line break inside",
-        ));
+
+    let token = token.trim();
+    if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Err(CredentialError::BrokenToken);
     }
-    auth.token = Some(text.trim().into());
+    auth.token = Some(token.into());
     Ok(())
 }
 
+/// A file with nothing to trim is left to kube, which reads it again each minute.
+fn read_if_padded(path: &Path) -> Option<String> {
+    let text = std::fs::read_to_string(path).ok()?;
+    Some(text).filter(|text| text.trim() != text)
+}
+
 fn is_this_machine(host: &str) -> bool {
-    let address = host.trim_matches(['[', ']']).parse();
-    host == "localhost" || address.is_ok_and(|address: IpAddr| address.is_loopback())
+    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
+    host == "localhost" || address.is_ok_and(|address| address.is_loopback())
 }
 
 const PLUGIN_TIME: Duration = Duration::from_secs(30);

@@ -1,12 +1,12 @@
-//! Sends requests, and explains their failures.
+//! Sends requests to one API server, and turns its refusals into errors.
 
-use std::error::Error;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::Method;
-use http::header::{ACCEPT, CONTENT_TYPE, HeaderValue, RETRY_AFTER};
+use bytes::Bytes;
+use http::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue, RETRY_AFTER};
+use http::{Method, Request};
 use http_body_util::{BodyExt, Limited};
 use kube::client::Body;
 use prost::Message;
@@ -14,220 +14,141 @@ use serde_json::Value;
 use tokio::io::AsyncBufRead;
 use tokio_util::io::StreamReader;
 
+use super::collection::{Collection, Grant};
+use super::error::{AnyError, ApiError};
 use super::shapes::Status;
-use super::{Collection, json, protobuf};
+use super::{json, protobuf};
 
+/// A pool of connections to an API server, with credentials. Clones share it.
 #[derive(Clone)]
-pub struct Client {
+pub struct ApiClient {
     pub(super) inner: kube::Client,
+    /// The server's URL, for messages.
     pub(super) server: String,
-    /// The CA that the server is checked against, or else its address.
+    /// What tells this cluster from others: the CA that the server is checked against,
+    /// or else its address.
     pub authority: Arc<[u8]>,
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("{message}")]
-pub struct Failure {
-    message: String,
-    /// The HTTP status, if the server answered.
-    pub code: Option<i32>,
-    pub retry_after: Option<Duration>,
-}
-
-/// Single objects of the built-in kinds, as JSON.
-impl Client {
-    pub async fn get(&self, of: &Collection, name: &str) -> Result<Option<Value>, Failure> {
-        let path = format!("{}/{name}", of.path("v1"));
-        self.get_path(&path, &of.grant(&["get"])).await
-    }
-
-    pub async fn create(&self, of: &Collection, object: &Value) -> Result<Value, Failure> {
-        let grant = of.grant(&["create"]);
-        (self.exchange(Method::POST, &of.path("v1"), Some(object), &grant)).await
-    }
-
-    /// Fails with 409 unless `object` has the current resource version.
-    pub async fn update(
-        &self,
-        of: &Collection,
-        name: &str,
-        object: &Value,
-    ) -> Result<Value, Failure> {
-        let path = format!("{}/{name}", of.path("v1"));
-        (self.exchange(Method::PUT, &path, Some(object), &of.grant(&["update"]))).await
-    }
-
-    /// A server-side apply, which takes the fields of `object` from any other manager.
-    pub async fn apply(
-        &self,
-        of: &Collection,
-        name: &str,
-        object: &Value,
-    ) -> Result<Value, Failure> {
-        let path = format!("{}/{name}?fieldManager=rollcall&force=true", of.path("v1"));
-        let grant = of.grant(&["create", "patch"]);
-        self.exchange(Method::PATCH, &path, Some(object), &grant)
-            .await
-    }
-
-    /// The fix, if any of `verbs` is not allowed.
-    pub async fn missing_rights(
-        &self,
-        of: &Collection,
-        name: Option<&str>,
-        verbs: &[&str],
-    ) -> Result<Option<String>, Failure> {
-        let reviews =
-            Collection::built_in("authorization.k8s.io", "selfsubjectaccessreviews", None);
-        for verb in verbs {
-            let wanted = serde_json::json!({
-                "group": of.group, "resource": of.resource, "namespace": of.namespace,
-                "name": name, "verb": verb,
-            });
-            let review = serde_json::json!({"spec": {"resourceAttributes": wanted}});
-            if self.create(&reviews, &review).await?["status"]["allowed"] != true {
-                return Ok(Some(of.grant(verbs)));
-            }
-        }
-        Ok(None)
-    }
-
-    /// The best version at which a custom resource is served, if any is. Asking
-    /// for the objects would not tell: authorization comes before "not found".
-    pub async fn served_version(&self, of: &Collection) -> Result<Option<String>, Failure> {
-        const GRANT: &str = "bind that user to the ClusterRole system:discovery";
-        let path = format!("/apis/{}", of.group);
-        let group = self.get_path(&path, GRANT).await?.unwrap_or_default();
-        let versions = group["versions"].as_array().into_iter().flatten();
-        for version in versions.filter_map(|entry| entry["version"].as_str()) {
-            let listed = self.get_path(&format!("{path}/{version}"), GRANT).await?;
-            let listed = listed.unwrap_or_default();
-            let mut resources = listed["resources"].as_array().into_iter().flatten();
-            if resources.any(|resource| resource["name"] == of.resource) {
-                return Ok(Some(version.to_owned()));
-            }
-        }
-        Ok(None)
-    }
-
-    async fn get_path(&self, path: &str, grant: &str) -> Result<Option<Value>, Failure> {
-        match self.exchange(Method::GET, path, None, grant).await {
-            Err(failure) if failure.code == Some(404) => Ok(None),
-            outcome => outcome.map(Some),
-        }
-    }
-
-    async fn exchange(
+impl ApiClient {
+    /// Sends `object`, if there is one, and reads the whole reply, both as JSON.
+    /// `grant` is the fix that is shown if the request is denied.
+    pub(super) async fn exchange(
         &self,
         method: Method,
         path: &str,
         object: Option<&Value>,
-        grant: &str,
-    ) -> Result<Value, Failure> {
-        let format = match method {
-            Method::PATCH => "application/apply-patch+yaml",
-            _ => JSON,
+        grant: Grant,
+    ) -> Result<Value, ApiError> {
+        let content_type = if method == Method::PATCH {
+            APPLY_PATCH
+        } else {
+            JSON
         };
-        let request = http::Request::builder().method(method).uri(path);
         let body = object.map(Value::to_string).unwrap_or_default();
-        let request = request.header(CONTENT_TYPE, format).body(body.into_bytes());
-        let exchange = async {
-            let request = request.map_err(|error| self.broken(&error))?;
-            let body = self.send(request, JSON, grant).await?;
-            json::read(body).await.map_err(|error| self.broken(&error))
-        };
-        let outcome = tokio::time::timeout(EXCHANGE_TIME, exchange).await;
-        outcome.map_err(|error| self.broken(&error))?
-    }
-}
+        let request = Request::builder()
+            .method(method)
+            .uri(path)
+            .header(CONTENT_TYPE, content_type)
+            .body(body.into_bytes())
+            .map_err(|error| self.transport_error(error))?;
 
-impl Client {
-    /// Starts a list or a watch.
+        let exchange = async {
+            let body = self.send(request, JSON, grant).await?;
+            json::read(body)
+                .await
+                .map_err(|error| self.transport_error(error))
+        };
+        match tokio::time::timeout(EXCHANGE_TIME, exchange).await {
+            Ok(outcome) => outcome,
+            Err(elapsed) => Err(self.transport_error(elapsed)),
+        }
+    }
+
+    /// Starts a list or a watch of `collection`, and returns the body as it arrives.
     pub(super) async fn stream(
         &self,
-        of: &Collection,
-        request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
-    ) -> Result<impl AsyncBufRead + Unpin + use<>, Failure> {
-        let request = request.map_err(|error| self.broken(&error))?;
-        let format = if of.is_custom { JSON } else { PROTOBUF };
-        (self.send(request, format, &of.grant(&["list", "watch"]))).await
+        collection: &Collection,
+        request: Result<Request<Vec<u8>>, kube::core::request::Error>,
+    ) -> Result<impl AsyncBufRead + Unpin + use<>, ApiError> {
+        let request = request.map_err(|error| self.transport_error(error))?;
+        let format = if collection.is_custom { JSON } else { PROTOBUF };
+        self.send(request, format, collection.grant(LIST_AND_WATCH))
+            .await
     }
 
-    pub(super) fn broken(&self, error: &dyn Error) -> Failure {
-        Failure {
-            message: format!("cannot read from {}: {}", self.server, causes(error)),
-            code: None,
-            retry_after: None,
+    /// The error for a request that got no answer, or one that cannot be read.
+    pub(super) fn transport_error(&self, cause: impl Into<AnyError>) -> ApiError {
+        ApiError::Transport {
+            server: self.server.clone(),
+            cause: cause.into(),
         }
     }
 
     async fn send(
         &self,
-        mut request: http::Request<Vec<u8>>,
+        mut request: Request<Vec<u8>>,
         format: &'static str,
-        grant: &str,
-    ) -> Result<impl AsyncBufRead + Unpin + use<>, Failure> {
-        (request.headers_mut()).insert(ACCEPT, HeaderValue::from_static(format));
+        grant: Grant,
+    ) -> Result<impl AsyncBufRead + Unpin + use<>, ApiError> {
+        let headers = request.headers_mut();
+        headers.insert(ACCEPT, HeaderValue::from_static(format));
+
         let response = self.inner.send(request.map(Body::from)).await;
-        let (head, body) = response.map_err(|e| self.broken(&e))?.into_parts();
+        let response = response.map_err(|error| self.transport_error(error))?;
+        let (head, body) = response.into_parts();
         if head.status.is_success() {
             let stream = body.map_err(io::Error::other).into_data_stream();
             return Ok(StreamReader::new(stream));
         }
+
+        // The HTTP status stands, even if the body that explains it cannot be read.
         let body = Limited::new(body, MAX_ERROR_LEN).collect().await;
         let body = body.map(|body| body.to_bytes()).unwrap_or_default();
-        let status = protobuf::open_envelope(body.clone()).ok();
-        let status = (status.and_then(|raw| Status::decode(raw).ok()))
-            .or_else(|| serde_json::from_slice(&body).ok());
-        let text = || String::from_utf8_lossy(&body).chars().take(200).collect();
         let status = Status {
-            message: status.map_or_else(text, |status| status.message),
             code: head.status.as_u16().into(),
+            ..read_status(&body)
         };
-        let seconds = (head.headers.get(RETRY_AFTER)).and_then(|v| v.to_str().ok()?.parse().ok());
-        Err(Failure {
-            retry_after: seconds.map(Duration::from_secs),
-            ..Failure::of_status(&status, grant)
-        })
+        Err(ApiError::reported(
+            &status,
+            grant,
+            retry_after(&head.headers),
+        ))
     }
 }
 
-impl Failure {
-    pub(super) fn of_status(status: &Status, grant: &str) -> Self {
-        let said = status.message.trim();
-        let message = match status.code {
-            401 => format!("the API server rejected the credentials ({said}); renew them"),
-            403 => format!("{said}; {grant}"),
-            code => format!("the API server answered {code}: {said}"),
-        };
-        Self {
-            message,
-            code: Some(status.code),
-            retry_after: None,
-        }
-    }
+/// The API server explains a failure in the format that was asked for. A proxy in front
+/// of it may send any text, of which the start is kept.
+fn read_status(body: &Bytes) -> Status {
+    const MAX_CHARACTERS: usize = 200;
 
-    /// Whether the resource version cannot be resumed from, so that a list is needed.
-    pub(super) fn is_expired(&self) -> bool {
-        // The second is a server that is behind the version that was asked for.
-        self.code == Some(410)
-            || self.code == Some(504) && self.message.contains("Too large resource version")
+    if let Ok(object) = protobuf::open_envelope(body.clone())
+        && let Ok(status) = Status::decode(object)
+    {
+        return status;
+    }
+    if let Ok(status) = serde_json::from_slice(body) {
+        return status;
+    }
+    let text = String::from_utf8_lossy(body);
+    Status {
+        message: text.chars().take(MAX_CHARACTERS).collect(),
+        ..Status::default()
     }
 }
 
-/// An error with its causes, each said once.
-pub(super) fn causes(error: &dyn Error) -> String {
-    let mut text = error.to_string();
-    for cause in std::iter::successors(error.source(), |&cause| cause.source()) {
-        let cause = cause.to_string();
-        if !text.contains(&cause) {
-            text = format!("{text}: {cause}");
-        }
-    }
-    text
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let seconds = headers.get(RETRY_AFTER)?.to_str().ok()?;
+    seconds.parse().ok().map(Duration::from_secs)
 }
+
+/// The verbs that following a collection needs.
+pub(super) const LIST_AND_WATCH: &[&str] = &["list", "watch"];
 
 const JSON: &str = "application/json";
 const PROTOBUF: &str = "application/vnd.kubernetes.protobuf";
+/// The type of a server-side apply. JSON is valid YAML.
+const APPLY_PATCH: &str = "application/apply-patch+yaml";
+/// The limit on a request for a single object, with its reply.
 const EXCHANGE_TIME: Duration = Duration::from_secs(10);
 const MAX_ERROR_LEN: usize = 64 << 10;

@@ -1,9 +1,13 @@
-//! Which objects a request is about.
+//! Which objects a request is about, and the RBAC rule that allows it.
 
+use std::fmt;
+
+/// The objects of one resource, perhaps narrowed to a namespace and by labels.
 #[derive(Clone, Debug)]
 pub struct Collection {
     /// Empty for the core group.
     pub group: &'static str,
+    /// The plural name, as in a URL.
     pub resource: &'static str,
     /// Without one, the whole cluster.
     pub namespace: Option<String>,
@@ -14,6 +18,7 @@ pub struct Collection {
 }
 
 impl Collection {
+    /// A resource that every API server has, at the version `v1`.
     pub fn built_in(group: &'static str, resource: &'static str, namespace: Option<&str>) -> Self {
         Self {
             group,
@@ -22,6 +27,11 @@ impl Collection {
             labels: None,
             is_custom: false,
         }
+    }
+
+    /// The objects of one of k8s-openapi's types.
+    pub fn of<K: k8s_openapi::Resource>(namespace: Option<&str>) -> Self {
+        Self::built_in(K::GROUP, K::URL_PATH_SEGMENT, namespace)
     }
 
     pub(super) fn path(&self, version: &str) -> String {
@@ -35,16 +45,50 @@ impl Collection {
         }
     }
 
-    /// The fix for a denied request.
-    pub(super) fn grant(&self, verbs: &[&str]) -> String {
-        let role = match &self.namespace {
+    /// What allows `verbs` on these objects.
+    pub(super) fn grant(&self, verbs: &'static [&'static str]) -> Grant {
+        Grant::Rule {
+            group: self.group,
+            resource: self.resource,
+            namespace: self.namespace.clone(),
+            verbs,
+        }
+    }
+}
+
+/// The change to RBAC that would allow a request. Its text tells an operator what to do.
+#[derive(Clone, Debug)]
+pub enum Grant {
+    Rule {
+        group: &'static str,
+        resource: &'static str,
+        namespace: Option<String>,
+        verbs: &'static [&'static str],
+    },
+    /// The right to ask which resources exist.
+    Discovery,
+}
+
+impl fmt::Display for Grant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self::Rule {
+            group,
+            resource,
+            namespace,
+            verbs,
+        } = self
+        else {
+            return f.write_str("bind that user to the ClusterRole system:discovery");
+        };
+        let role = match namespace {
             Some(namespace) => format!("Role in {namespace}"),
             None => "ClusterRole".to_owned(),
         };
-        format!(
-            "add this rule to a {role} that is bound to that user: \
-             {{apiGroups: [\"{}\"], resources: [\"{}\"], verbs: {verbs:?}}}",
-            self.group, self.resource
+        let verbs = verbs.join(r#"", ""#);
+        write!(f, "add this rule to a {role} that is bound to that user: ")?;
+        write!(
+            f,
+            r#"{{apiGroups: ["{group}"], resources: ["{resource}"], verbs: ["{verbs}"]}}"#
         )
     }
 }

@@ -1,34 +1,56 @@
-//! An object that is not yet decoded.
+//! An object that is not yet decoded, so that each reader can take its own few fields.
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+/// One object, from the API server or from a manifest.
 #[derive(Clone, Copy)]
 pub enum Encoded<'e> {
     Protobuf(&'e [u8]),
     Json(&'e Value),
 }
 
+/// Why an object does not fit a shape.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum DecodeError {
+    #[error(transparent)]
+    Protobuf(#[from] prost::DecodeError),
+    #[error("it came as protobuf, where JSON was asked for")]
+    NotJson,
+    /// `field` is a path such as `spec.ports[0].port`, and `problem` is serde's text.
+    #[error("{field}: {problem}; fix the value, or its quotes")]
+    Field { field: String, problem: String },
+}
+
 impl<'e> Encoded<'e> {
-    /// To Kubernetes, a field that is null is absent.
+    /// Wraps `object` after removing its null fields, which to Kubernetes are absent.
     pub fn json(object: &'e mut Value) -> Self {
         remove_nulls(object);
         Self::Json(object)
     }
 
-    pub fn decode<T: prost::Message + Default + DeserializeOwned>(self) -> Result<T, String> {
+    /// Reads the fields that the shape `T` has, and skips all others.
+    pub fn decode<T: prost::Message + Default + DeserializeOwned>(self) -> Result<T, DecodeError> {
         match self {
-            Self::Protobuf(bytes) => T::decode(bytes).map_err(|error| error.to_string()),
+            Self::Protobuf(bytes) => Ok(T::decode(bytes)?),
             Self::Json(_) => self.decode_json(),
         }
     }
 
-    /// For the kinds that never come as protobuf.
-    pub fn decode_json<T: DeserializeOwned>(self) -> Result<T, String> {
-        match self {
-            Self::Protobuf(_) => Err("it came as protobuf, where JSON was asked for".to_owned()),
-            Self::Json(object) => serde_path_to_error::deserialize(object)
-                .map_err(|error| format!("{error}; fix the value, or its quotes")),
+    /// Like [`Self::decode`], for the kinds that never come as protobuf.
+    pub fn decode_json<T: DeserializeOwned>(self) -> Result<T, DecodeError> {
+        let Self::Json(object) = self else {
+            return Err(DecodeError::NotJson);
+        };
+        serde_path_to_error::deserialize(object).map_err(DecodeError::from)
+    }
+}
+
+impl From<serde_path_to_error::Error<serde_json::Error>> for DecodeError {
+    fn from(error: serde_path_to_error::Error<serde_json::Error>) -> Self {
+        Self::Field {
+            field: error.path().to_string(),
+            problem: error.inner().to_string(),
         }
     }
 }
@@ -41,5 +63,11 @@ fn remove_nulls(value: &mut Value) {
         }
         Value::Array(items) => items.iter_mut().for_each(remove_nulls),
         _ => {}
+    }
+}
+
+impl From<DecodeError> for String {
+    fn from(error: DecodeError) -> Self {
+        error.to_string()
     }
 }

@@ -1,19 +1,29 @@
 //! Talks to the Kubernetes API server, and knows nothing of DNS.
+//!
+//! An [`Access`] makes an [`ApiClient`], which reads and writes single objects. A
+//! [`Watch`] follows a whole [`Collection`], and hands each object over still
+//! [`Encoded`], so that its reader decodes only the [`shapes`] that it needs.
 
 mod access;
 mod client;
 mod collection;
 mod encoded;
+mod error;
 #[cfg(any(test, rollcall_fuzz))]
 pub mod fuzz;
 pub mod gateway;
 mod json;
+mod objects;
 mod protobuf;
 pub mod shapes;
+#[cfg(test)]
+mod tests;
 mod watch;
 
-pub use access::Access;
-pub use client::{Client, Failure};
+pub use access::{Access, AccessError};
+pub use client::ApiClient;
 pub use collection::Collection;
-pub use encoded::Encoded;
+pub use encoded::{DecodeError, Encoded};
+pub use error::ApiError;
+pub use objects::StoredObject;
 pub use watch::{Handler, Watch};

@@ -12,34 +12,16 @@ use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
 
 use super::shapes::ListMetadata;
 
-#[derive(Message)]
-struct Event {
-    #[prost(string, tag = 1)]
-    r#type: String,
-    #[prost(message, required, tag = 2)]
-    object: Extension,
+/// One event of a watch.
+pub struct ProtobufEvent {
+    /// `ADDED`, `MODIFIED`, `DELETED`, `BOOKMARK` or `ERROR`.
+    pub r#type: String,
+    /// The object, out of its envelope.
+    pub object: Bytes,
 }
 
-#[derive(Message)]
-struct Extension {
-    #[prost(bytes = "bytes", tag = 1)]
-    raw: Bytes,
-}
-
-#[derive(Message)]
-struct Envelope {
-    #[prost(bytes = "bytes", tag = 2)]
-    raw: Bytes,
-}
-
-pub fn open_envelope(bytes: Bytes) -> io::Result<Bytes> {
-    if !bytes.starts_with(MAGIC) {
-        return Err(not_protobuf());
-    }
-    Ok(Envelope::decode(bytes.slice(MAGIC.len()..))?.raw)
-}
-
-/// Passes each item of a list as it arrives. A list that is cut short is an error.
+/// Passes each item of a list as it arrives, so that the list is never held whole.
+/// A list that is cut short is an error.
 pub async fn read_list(
     mut body: impl AsyncBufRead + Unpin,
     mut handle_item: impl FnMut(&[u8]) -> io::Result<()>,
@@ -47,51 +29,104 @@ pub async fn read_list(
     if body.read_u32().await?.to_be_bytes() != *MAGIC {
         return Err(not_protobuf());
     }
+
+    // Skip the envelope's fields up to the one that holds the list.
     let mut buffer = Vec::new();
     let list_len = loop {
-        match read_field_header(&mut body).await? {
-            (ENVELOPE_RAW, len) => break len,
-            (_, len) => read_bytes(&mut body, len, &mut buffer).await?,
+        let field = read_field_header(&mut body).await?;
+        if field.number == ENVELOPE_RAW {
+            break field.len;
         }
+        read_bytes(&mut body, field.len, &mut buffer).await?;
     };
+
     let mut metadata = ListMetadata::default();
-    let mut list = (&mut body).take(list_len);
+    let mut list = AsyncReadExt::take(&mut body, list_len);
     while list.limit() > 0 {
-        let (field, len) = read_field_header(&mut list).await?;
-        read_bytes(&mut list, len, &mut buffer).await?;
-        match field {
+        let field = read_field_header(&mut list).await?;
+        read_bytes(&mut list, field.len, &mut buffer).await?;
+        match field.number {
             LIST_METADATA => metadata = ListMetadata::decode(buffer.as_slice())?,
             LIST_ITEM => handle_item(&buffer)?,
             _ => {}
         }
     }
+
     // Reading to the end lets the connection be used again.
     tokio::io::copy_buf(&mut body, &mut tokio::io::sink()).await?;
     Ok(metadata)
 }
 
-/// The type and object of the next event of a watch, or nothing at its clean end.
-pub async fn read_event(
-    mut body: impl AsyncBufRead + Unpin,
-) -> io::Result<Option<(String, Bytes)>> {
+/// The next event of a watch, or nothing at its clean end.
+pub async fn read_event(mut body: impl AsyncBufRead + Unpin) -> io::Result<Option<ProtobufEvent>> {
     if body.fill_buf().await?.is_empty() {
         return Ok(None);
     }
-    let (len, mut frame) = (body.read_u32().await?, Vec::new());
+
+    let len = body.read_u32().await?;
+    let mut frame = Vec::new();
     read_bytes(&mut body, len.into(), &mut frame).await?;
-    let event = Event::decode(Bytes::from(frame))?;
-    Ok(Some((event.r#type, open_envelope(event.object.raw)?)))
+
+    let event = WatchEvent::decode(Bytes::from(frame))?;
+    Ok(Some(ProtobufEvent {
+        r#type: event.r#type,
+        object: open_envelope(event.object.raw)?,
+    }))
 }
 
-/// The number and length of a field. Lists and envelopes hold no bare numbers.
-async fn read_field_header(mut body: impl AsyncBufRead + Unpin) -> io::Result<(u64, u64)> {
-    const LENGTH_DELIMITED: u64 = 2;
-    match read_varint(&mut body).await? {
-        key if key & 7 == LENGTH_DELIMITED => Ok((key >> 3, read_varint(body).await?)),
-        _ => Err(not_protobuf()),
+/// The object inside a message that has been read whole.
+pub fn open_envelope(bytes: Bytes) -> io::Result<Bytes> {
+    if !bytes.starts_with(MAGIC) {
+        return Err(not_protobuf());
     }
+    Ok(Envelope::decode(bytes.slice(MAGIC.len()..))?.raw)
 }
 
+/// Kubernetes's `meta.v1.WatchEvent`.
+#[derive(Message)]
+struct WatchEvent {
+    #[prost(string, tag = 1)]
+    r#type: String,
+    #[prost(message, required, tag = 2)]
+    object: RawExtension,
+}
+
+/// Kubernetes's `runtime.RawExtension`.
+#[derive(Message)]
+struct RawExtension {
+    #[prost(bytes = "bytes", tag = 1)]
+    raw: Bytes,
+}
+
+/// Kubernetes's `runtime.Unknown`.
+#[derive(Message)]
+struct Envelope {
+    #[prost(bytes = "bytes", tag = 2)]
+    raw: Bytes,
+}
+
+/// What comes before the bytes of a field.
+struct FieldHeader {
+    number: u64,
+    len: u64,
+}
+
+/// Lists and envelopes hold no bare numbers, so each of their fields has a length.
+async fn read_field_header(mut body: impl AsyncBufRead + Unpin) -> io::Result<FieldHeader> {
+    const LENGTH_DELIMITED: u64 = 2;
+
+    let key = read_varint(&mut body).await?;
+    let wire_type = key & 0b111;
+    if wire_type != LENGTH_DELIMITED {
+        return Err(not_protobuf());
+    }
+    Ok(FieldHeader {
+        number: key >> 3,
+        len: read_varint(body).await?,
+    })
+}
+
+/// Seven bits to a byte, lowest first. The top bit says that another byte follows.
 async fn read_varint(mut body: impl AsyncBufRead + Unpin) -> io::Result<u64> {
     let mut value = 0;
     for shift in (0..64).step_by(7) {
@@ -104,6 +139,7 @@ async fn read_varint(mut body: impl AsyncBufRead + Unpin) -> io::Result<u64> {
     Err(not_protobuf())
 }
 
+/// Replaces the content of `buffer` with the next `len` bytes.
 async fn read_bytes(
     mut body: impl AsyncBufRead + Unpin,
     len: u64,
@@ -113,7 +149,8 @@ async fn read_bytes(
         return Err(not_protobuf());
     }
     buffer.resize(len as usize, 0);
-    body.read_exact(buffer).await.map(drop)
+    body.read_exact(buffer).await?;
+    Ok(())
 }
 
 fn not_protobuf() -> io::Error {
@@ -122,7 +159,9 @@ fn not_protobuf() -> io::Error {
 }
 
 const MAGIC: &[u8; 4] = b"k8s\0";
+/// The number of the envelope's field that holds the object.
 const ENVELOPE_RAW: u64 = 2;
+/// The numbers of the fields that every kind of list has.
 const LIST_METADATA: u64 = 1;
 const LIST_ITEM: u64 = 2;
 /// etcd stores objects of 1.5 MiB at most, unless it is told otherwise.

@@ -1,6 +1,9 @@
 //! The fields of Kubernetes objects that DNS needs. The API server sends them
 //! as protobuf and manifests hold them as text; all other fields are skipped
 //! while decoding.
+//!
+//! Names follow the Kubernetes API, and each tag is the field's number in its
+//! `generated.proto`. `tests.rs` checks the spelling of each against k8s-openapi.
 
 use std::collections::BTreeMap;
 
@@ -8,6 +11,7 @@ use prost::Message;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
+/// An object's metadata, but for its annotations, which can be large. See [`Annotated`].
 #[derive(Deserialize, Message)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Metadata {
@@ -23,6 +27,7 @@ pub struct Metadata {
 }
 
 impl Metadata {
+    /// A manifest may leave the namespace out.
     pub fn namespace_or_default(&self) -> &str {
         match self.namespace.as_str() {
             "" => "default",
@@ -31,23 +36,55 @@ impl Metadata {
     }
 }
 
+/// The metadata of one page of a list.
 #[derive(Deserialize, Message)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ListMetadata {
     #[prost(string, tag = 2)]
     pub resource_version: String,
+    /// The token that asks for the next page. Empty on the last.
     #[prost(string, tag = 3)]
     #[serde(rename = "continue")]
     pub next_page: String,
 }
 
+/// The API server's account of a failure.
 #[derive(Deserialize, Message)]
 #[serde(default)]
 pub struct Status {
     #[prost(string, tag = 3)]
     pub message: String,
+    #[prost(message, required, tag = 5)]
+    pub details: StatusDetails,
+    /// The HTTP status.
     #[prost(int32, tag = 6)]
     pub code: i32,
+}
+
+impl Status {
+    /// Whether `reason` is among the causes that the server gives.
+    pub fn has_cause(&self, reason: &str) -> bool {
+        self.details
+            .causes
+            .iter()
+            .any(|cause| cause.reason == reason)
+    }
+}
+
+/// The part of a [`Status`] that is meant for programs.
+#[derive(Deserialize, Message)]
+#[serde(default)]
+pub struct StatusDetails {
+    #[prost(message, repeated, tag = 4)]
+    pub causes: Vec<StatusCause>,
+}
+
+/// One cause of a failure.
+#[derive(Deserialize, Message)]
+#[serde(default)]
+pub struct StatusCause {
+    #[prost(string, tag = 1)]
+    pub reason: String,
 }
 
 /// Any object, of which only the metadata is read.
@@ -58,6 +95,7 @@ pub struct Bare {
     pub metadata: Metadata,
 }
 
+/// A Service.
 #[derive(Deserialize, Message)]
 #[serde(default)]
 pub struct Service {
@@ -67,6 +105,7 @@ pub struct Service {
     pub status: BalancedStatus,
 }
 
+/// The addresses and ports of a Service, or the name that it stands for.
 #[derive(Deserialize, Message)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ServiceSpec {
@@ -96,6 +135,7 @@ pub struct Port {
     pub port: i32,
 }
 
+/// Some of the endpoints of a Service, which is named in a label.
 #[derive(Deserialize, Message)]
 #[serde(default, rename_all = "camelCase")]
 pub struct EndpointSlice {
@@ -107,6 +147,7 @@ pub struct EndpointSlice {
     pub address_type: String,
 }
 
+/// One backend of a Service, which is usually a pod.
 #[derive(Deserialize, Message)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Endpoint {
@@ -120,6 +161,7 @@ pub struct Endpoint {
     pub target_ref: Reference,
 }
 
+/// The state of an endpoint. One that does not say counts as ready.
 #[derive(Deserialize, Message)]
 #[serde(default)]
 pub struct Conditions {
@@ -127,6 +169,7 @@ pub struct Conditions {
     pub ready: Option<bool>,
 }
 
+/// The object behind an endpoint.
 #[derive(Deserialize, Message)]
 #[serde(default)]
 pub struct Reference {
@@ -134,6 +177,7 @@ pub struct Reference {
     pub name: String,
 }
 
+/// A Pod.
 #[derive(Deserialize, Message)]
 #[serde(default)]
 pub struct Pod {
@@ -143,6 +187,7 @@ pub struct Pod {
     pub spec: PodSpec,
 }
 
+/// Where a pod runs, what it is called, and what shapes its resolv.conf.
 #[derive(Deserialize, Message)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PodSpec {
@@ -162,6 +207,7 @@ pub struct PodSpec {
     pub os: Named,
 }
 
+/// What a pod adds to its resolv.conf.
 #[derive(Deserialize, Message)]
 #[serde(default)]
 pub struct DnsConfig {
@@ -171,6 +217,7 @@ pub struct DnsConfig {
     pub options: Vec<Named>,
 }
 
+/// Anything of which only the name is read, such as a resolver option.
 #[derive(Deserialize, Message)]
 #[serde(default)]
 pub struct Named {
@@ -186,6 +233,7 @@ pub struct Annotated {
     pub metadata: Annotations,
 }
 
+/// The annotations in an object's metadata.
 #[derive(Deserialize, Message)]
 #[serde(default)]
 pub struct Annotations {
@@ -194,6 +242,7 @@ pub struct Annotations {
     pub annotations: BTreeMap<String, String>,
 }
 
+/// The phase and the addresses of a pod.
 #[derive(Deserialize, Message)]
 #[serde(default)]
 pub struct PodStatus {
@@ -213,13 +262,14 @@ impl PodStatus {
         matches!(self.phase.as_str(), "Succeeded" | "Failed")
     }
 
-    /// The main one first, and perhaps twice.
+    /// The pod's addresses. The main one comes first, and perhaps again at the end.
     pub fn addresses(&self) -> impl Iterator<Item = &String> {
         let all = self.pod_ips.iter().map(|entry| &entry.ip);
         all.chain([&self.pod_ip]).filter(|ip| !ip.is_empty())
     }
 }
 
+/// One address of a pod.
 #[derive(Deserialize, Message)]
 #[serde(default)]
 pub struct PodIp {
@@ -227,6 +277,7 @@ pub struct PodIp {
     pub ip: String,
 }
 
+/// A Node.
 #[derive(Deserialize, Message)]
 #[serde(default)]
 pub struct Node {
@@ -234,6 +285,7 @@ pub struct Node {
     pub status: NodeStatus,
 }
 
+/// The addresses of a node.
 #[derive(Deserialize, Message)]
 #[serde(default)]
 pub struct NodeStatus {
@@ -241,6 +293,7 @@ pub struct NodeStatus {
     pub addresses: Vec<NodeAddress>,
 }
 
+/// One address of a node, with a type such as `InternalIP`.
 #[derive(Deserialize, Message)]
 #[serde(default)]
 pub struct NodeAddress {
@@ -250,6 +303,7 @@ pub struct NodeAddress {
     pub address: String,
 }
 
+/// An Ingress.
 #[derive(Deserialize, Message)]
 #[serde(default)]
 pub struct Ingress {
@@ -259,6 +313,7 @@ pub struct Ingress {
     pub status: BalancedStatus,
 }
 
+/// The rules of an Ingress.
 #[derive(Deserialize, Message)]
 #[serde(default)]
 pub struct IngressSpec {
@@ -266,6 +321,7 @@ pub struct IngressSpec {
     pub rules: Vec<IngressRule>,
 }
 
+/// A rule of an Ingress, of which only the host is read.
 #[derive(Deserialize, Message)]
 #[serde(default)]
 pub struct IngressRule {
@@ -281,6 +337,7 @@ pub struct BalancedStatus {
     pub load_balancer: LoadBalancer,
 }
 
+/// The load balancer in front of a Service or an Ingress.
 #[derive(Deserialize, Message)]
 #[serde(default)]
 pub struct LoadBalancer {
@@ -288,6 +345,7 @@ pub struct LoadBalancer {
     pub ingress: Vec<EntryPoint>,
 }
 
+/// An address or a host name of a load balancer.
 #[derive(Deserialize, Message)]
 #[serde(default)]
 pub struct EntryPoint {
@@ -304,6 +362,7 @@ pub struct Endpoints {
     pub subsets: Vec<Subset>,
 }
 
+/// The addresses in an Endpoints object that share their ports.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Subset {
@@ -312,6 +371,7 @@ pub struct Subset {
     pub ports: Vec<Port>,
 }
 
+/// One backend in an Endpoints object.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct SubsetAddress {
@@ -320,7 +380,67 @@ pub struct SubsetAddress {
     pub target_ref: Reference,
 }
 
-/// In a manifest, `ttl: 60` has often lost its quotes.
+/// A Lease, which elects one of many servers.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Lease {
+    pub spec: LeaseSpec,
+}
+
+/// Who holds a Lease, and for how long after each renewal.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct LeaseSpec {
+    /// Empty if nobody holds it.
+    pub holder_identity: String,
+    pub lease_duration_seconds: Option<i32>,
+}
+
+/// The content of a ConfigMap.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ConfigMap {
+    pub data: BTreeMap<String, String>,
+    /// Each value is in base64.
+    pub binary_data: BTreeMap<String, String>,
+}
+
+/// The answer to a SelfSubjectAccessReview.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct AccessReview {
+    pub status: AccessReviewStatus,
+}
+
+/// Whether the request under review would be allowed.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct AccessReviewStatus {
+    pub allowed: bool,
+}
+
+/// The discovery document that lists the versions of an API group.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct ApiGroup {
+    pub versions: Vec<GroupVersion>,
+}
+
+/// One version of an API group, such as `v1beta1`.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct GroupVersion {
+    pub version: String,
+}
+
+/// The discovery document that lists the resources of one version of a group.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct ApiResourceList {
+    pub resources: Vec<Named>,
+}
+
+/// Reads any value as text, since in a manifest `ttl: 60` has often lost its quotes.
 fn texts<'de, D: Deserializer<'de>>(map: D) -> Result<BTreeMap<String, String>, D::Error> {
     let text = |value: Value| match value {
         Value::String(text) => text,
@@ -332,8 +452,6 @@ fn texts<'de, D: Deserializer<'de>>(map: D) -> Result<BTreeMap<String, String>, 
 
 /// For a field that means nothing in a manifest, and so cannot be wrong there.
 fn text_or_nothing<'de, D: Deserializer<'de>>(field: D) -> Result<String, D::Error> {
-    Ok(Value::deserialize(field)?
-        .as_str()
-        .unwrap_or_default()
-        .to_owned())
+    let value = Value::deserialize(field)?;
+    Ok(value.as_str().unwrap_or_default().to_owned())
 }

@@ -10,15 +10,44 @@ use kube::api::{ListParams, WatchParams};
 use kube::core::Request;
 use tokio::io::AsyncBufRead;
 
+use super::access::Access;
+use super::client::{ApiClient, LIST_AND_WATCH};
+use super::collection::Collection;
+use super::encoded::Encoded;
+use super::error::ApiError;
 use super::shapes::{Bare, ListMetadata, Metadata};
-use super::{Access, Client, Collection, Encoded, Failure, json, protobuf};
+use super::{json, protobuf};
 use crate::health::backoff::{Backoff, jittered};
 
-/// What a watch reports to.
+/// Keeps a [`Handler`] told of every object in a collection, through any failure.
+pub struct Watch<H> {
+    collection: Collection,
+    access: Access,
+    client: ApiClient,
+    handler: H,
+    relist_interval: Duration,
+    /// The collection's URL path, at the API version that is served.
+    path: String,
+    /// The resource version to resume from. Without it, a list is due.
+    version: Option<String>,
+    /// When the next routine list is due. Absent until the first list is done.
+    relist_at: Option<Instant>,
+    /// When the present watch opened.
+    watching_since: Option<Instant>,
+    last_heard: Instant,
+    may_list_from_cache: bool,
+    /// After a failure, the server that answers may have been restored from a backup.
+    has_failed: bool,
+    /// How many watches in a row have opened, and then shown no sign of working.
+    unproven_watches: u32,
+}
+
+/// What a [`Watch`] reports to.
 pub trait Handler {
-    /// Discards any list that was left unfinished.
+    /// A list begins. Any list that was left unfinished is to be discarded.
     fn begin_list(&mut self);
 
+    /// Takes one object of the list, which counts only once the list is committed.
     fn stage(&mut self, metadata: &Metadata, object: Encoded<'_>);
 
     /// The staged objects are all that exist at `version`.
@@ -31,25 +60,7 @@ pub trait Handler {
     fn recover(&mut self) {}
 
     /// The server was last heard from at `last_heard`. The watch tries again by itself.
-    fn fail(&mut self, failure: &Failure, last_heard: Instant);
-}
-
-pub struct Watch<H> {
-    collection: Collection,
-    access: Access,
-    client: Client,
-    handler: H,
-    relist_interval: Duration,
-    path: String,
-    /// Where to resume. Without it, a list is due.
-    version: Option<String>,
-    relist_at: Option<Instant>,
-    watching_since: Option<Instant>,
-    last_heard: Instant,
-    may_list_from_cache: bool,
-    has_failed: bool,
-    /// Watches in a row that opened, and have not yet shown that they work.
-    unproven: u32,
+    fn fail(&mut self, error: &ApiError, last_heard: Instant);
 }
 
 impl<H: Handler> Watch<H> {
@@ -57,7 +68,7 @@ impl<H: Handler> Watch<H> {
     pub fn new(
         collection: Collection,
         access: Access,
-        client: Client,
+        client: ApiClient,
         relist_interval: Duration,
         handler: H,
     ) -> Self {
@@ -74,7 +85,7 @@ impl<H: Handler> Watch<H> {
             last_heard: Instant::now(),
             may_list_from_cache: true,
             has_failed: false,
-            unproven: 0,
+            unproven_watches: 0,
         }
     }
 
@@ -83,52 +94,60 @@ impl<H: Handler> Watch<H> {
         self.may_list_from_cache = false;
     }
 
+    /// Follows the collection until the future is dropped.
     pub async fn run(mut self) {
         let mut backoff = Backoff::up_to(MAX_BACKOFF);
         loop {
             let outcome = self.list_and_watch().await;
-            let since = self.watching_since.take();
-            let was_steady = since.is_some_and(|since| since.elapsed() >= STEADY_TIME);
+
+            let watching_since = self.watching_since.take();
+            let was_steady = watching_since.is_some_and(|since| since.elapsed() >= STEADY_TIME);
             if was_steady {
                 backoff.reset();
             }
+
             match outcome {
                 Ok(()) if was_steady => {}
                 // A server or proxy that ends each watch at once must not be hammered.
                 Ok(()) => backoff.pause().await,
-                // With no version, it is a list that has expired, and there is no watch.
-                Err(failure) if self.version.is_some() && self.calls_for_list(&failure) => {
-                    tracing::info!("listing {} again: {failure}", self.collection.resource);
+                Err(error) if self.is_cured_by_listing(&error) => {
+                    tracing::info!("listing {} again: {error}", self.collection.resource);
                     self.version = None;
                     backoff.pause().await;
                 }
-                Err(failure) => {
-                    self.handler.fail(&failure, self.last_heard);
-                    self.has_failed = true;
-                    let least_pause = failure.retry_after.unwrap_or_default();
-                    tokio::time::sleep(least_pause.min(MAX_RETRY_AFTER)).await;
-                    backoff.pause().await;
-                    if failure.code != Some(429) {
-                        self.reconnect().await;
-                    }
-                }
+                Err(error) => self.handle_failure(&error, &mut backoff).await,
             }
         }
     }
 
-    /// The address, the certificates or the token may have been replaced.
-    async fn reconnect(&mut self) {
-        match self.access.client().await {
-            Ok(client) => self.client = client,
-            Err(fault) => tracing::warn!("keeping the old credentials: {fault}"),
+    fn is_cured_by_listing(&self, error: &ApiError) -> bool {
+        // With no version, it is the list itself that has failed.
+        let was_watching = self.version.is_some();
+        let has_definition_gone = self.collection.is_custom && error.is_not_found();
+        was_watching && (error.is_expired() || has_definition_gone)
+    }
+
+    /// Reports the failure, waits, and makes ready for another attempt.
+    async fn handle_failure(&mut self, error: &ApiError, backoff: &mut Backoff) {
+        self.handler.fail(error, self.last_heard);
+        self.has_failed = true;
+
+        let asked_pause = error.retry_after().unwrap_or_default();
+        tokio::time::sleep(asked_pause.min(MAX_RETRY_AFTER)).await;
+        backoff.pause().await;
+
+        // The address, the certificates or the token may have been replaced. A server
+        // that is only busy is spared the new connection.
+        if !error.is_throttled() {
+            match self.access.client().await {
+                Ok(client) => self.client = client,
+                Err(error) => tracing::warn!("keeping the old credentials: {error}"),
+            }
         }
     }
 
-    fn calls_for_list(&self, failure: &Failure) -> bool {
-        failure.is_expired() || self.collection.is_custom && failure.code == Some(404)
-    }
-
-    async fn list_and_watch(&mut self) -> Result<(), Failure> {
+    /// Lists if that is due, and then watches until the watch ends or the next list is due.
+    async fn list_and_watch(&mut self) -> Result<(), ApiError> {
         if self.has_failed && self.is_ahead_of_server().await? {
             tracing::warn!(
                 "the API server's {} have gone back in time; listing them again",
@@ -137,56 +156,58 @@ impl<H: Handler> Watch<H> {
             self.version = None;
         }
         self.has_failed = false;
-        let Some(version) = self.starting_point().await? else {
-            self.handler.begin_list();
-            self.handler.commit("");
-            self.handler.recover();
-            (self.version, self.last_heard) = (None, Instant::now());
+
+        self.version = self.version_to_watch_from().await?;
+        let Some(version) = self.version.clone() else {
+            self.report_absent();
             return Ok(());
         };
-        self.version = Some(version.clone());
-        // Random, so that many servers do not all come back at once.
-        let mut parameters = WatchParams::default().timeout(fastrand::u32(WATCH_SECONDS));
-        parameters.label_selector = self.collection.labels.clone();
-        let request = Request::new(&self.path).watch(&parameters, &version);
-        let mut body = self.client.stream(&self.collection, request).await?;
-        self.watching_since = Some(Instant::now());
-        // A server or proxy may open each watch, and then fail it.
-        self.unproven += 1;
-        if self.unproven <= 2 {
-            self.last_heard = Instant::now();
-            self.handler.recover();
-        }
+
+        let body = self.open_watch(&version).await?;
         let relist_at = self.relist_at.unwrap_or_else(Instant::now);
-        let follow = async {
-            loop {
-                let is_open = self.handle_next_event(&mut body).await?;
-                self.last_heard = Instant::now();
-                if std::mem::take(&mut self.unproven) > 2 {
-                    self.handler.recover();
-                }
-                if !is_open {
-                    return Ok(());
-                }
-            }
-        };
-        (tokio::time::timeout_at(relist_at.into(), follow).await).unwrap_or(Ok(()))
+        match tokio::time::timeout_at(relist_at.into(), self.follow(body)).await {
+            Ok(outcome) => outcome,
+            Err(_list_is_due) => Ok(()),
+        }
     }
 
-    /// The version to watch from, after a list if one is due. Nothing if the collection is absent.
-    async fn starting_point(&mut self) -> Result<Option<String>, Failure> {
-        if self.version.is_some() && self.relist_at.is_some_and(|due| Instant::now() < due) {
+    /// A custom resource that is not installed counts as an empty list.
+    fn report_absent(&mut self) {
+        self.handler.begin_list();
+        self.handler.commit("");
+        self.handler.recover();
+        self.last_heard = Instant::now();
+    }
+}
+
+/// Listing.
+impl<H: Handler> Watch<H> {
+    /// After a restore of etcd, a watch from a version yet to come just stays silent.
+    /// So the server is asked for its present version, by a list of one object.
+    async fn is_ahead_of_server(&self) -> Result<bool, ApiError> {
+        let Some(own) = self.version.as_deref().and_then(version_number) else {
+            return Ok(false);
+        };
+        let request = Request::new(&self.path).list(&ListParams::default().limit(1));
+        let body = self.client.stream(&self.collection, request).await?;
+        let page = read_page(&self.collection, body, |_| Ok(())).await;
+        let page = page.map_err(|error| self.client.transport_error(error))?;
+        Ok(version_number(&page.resource_version).is_some_and(|theirs| theirs < own))
+    }
+
+    /// Lists first if that is due. Gives nothing if the collection does not exist.
+    async fn version_to_watch_from(&mut self) -> Result<Option<String>, ApiError> {
+        let can_resume = self.version.is_some();
+        let is_relist_due = self.relist_at.is_none_or(|due| Instant::now() >= due);
+        if can_resume && !is_relist_due {
             return Ok(self.version.clone());
         }
-        let outcome = match self.locate().await {
-            Ok(true) => self.list().await.map(Some),
-            other => other.map(|_| None),
-        };
-        match outcome {
+
+        match self.list_if_served().await {
             // A routine list that fails must not stop a watch that works.
-            Err(failure) if self.version.is_some() => {
+            Err(error) if can_resume => {
                 let resource = self.collection.resource;
-                tracing::warn!("cannot list {resource} again for now: {failure}");
+                tracing::warn!("cannot list {resource} again for now: {error}");
                 self.relist_at = Some(Instant::now() + jittered(RELIST_RETRY));
                 Ok(self.version.clone())
             }
@@ -194,114 +215,155 @@ impl<H: Handler> Watch<H> {
         }
     }
 
-    /// After a restore of etcd, a watch from a version yet to come just stays silent.
-    async fn is_ahead_of_server(&self) -> Result<bool, Failure> {
-        let Some(own) = self
-            .version
-            .as_ref()
-            .and_then(|version| version.parse::<u64>().ok())
-        else {
-            return Ok(false);
-        };
-        let request = Request::new(&self.path).list(&ListParams::default().limit(1));
-        let body = self.client.stream(&self.collection, request).await?;
-        let page = match self.collection.is_custom {
-            true => json::read(body).await.map(|list: json::List| list.metadata),
-            false => protobuf::read_list(body, |_| Ok(())).await,
-        };
-        let page = page.map_err(|error| self.client.broken(&error))?;
-        Ok(page
-            .resource_version
-            .parse()
-            .is_ok_and(|theirs: u64| theirs < own))
-    }
-
-    /// Returns whether the collection exists.
-    async fn locate(&mut self) -> Result<bool, Failure> {
+    async fn list_if_served(&mut self) -> Result<Option<String>, ApiError> {
         if self.collection.is_custom {
-            match self.client.served_version(&self.collection).await? {
-                Some(version) => self.path = self.collection.path(&version),
-                None => return Ok(false),
-            }
+            let Some(api_version) = self.client.served_version(&self.collection).await? else {
+                return Ok(None);
+            };
+            self.path = self.collection.path(&api_version);
         }
-        Ok(true)
+        self.list().await.map(Some)
     }
 
-    /// Returns the version that the list was taken at.
-    async fn list(&mut self) -> Result<String, Failure> {
-        // The first list may come from the server's cache, which is quick, and
-        // the watch then catches up. A later one must not go back in time.
-        let mut parameters = match self.relist_at {
-            _ if self.collection.is_custom => ListParams::default().limit(JSON_PAGE_SIZE),
-            None if self.may_list_from_cache => ListParams::default().match_any(),
-            _ => ListParams::default().limit(PAGE_SIZE),
-        };
-        parameters.label_selector = self.collection.labels.clone();
+    /// Hands every object to the handler, and returns the version of the list.
+    async fn list(&mut self) -> Result<String, ApiError> {
+        let mut parameters = self.list_parameters();
         self.handler.begin_list();
         let version = loop {
-            let request = Request::new(&self.path).list(&parameters);
-            // A cache that is still filling refuses a whole list, and a slow link may
-            // not carry one in time. Pages work in both cases.
-            let body = self.client.stream(&self.collection, request).await;
-            let body = body.inspect_err(|failure| {
-                self.may_list_from_cache &= !matches!(failure.code, Some(429 | 504));
-            })?;
-            let page = self.stage_page(body).await;
-            self.may_list_from_cache &= page.is_ok();
-            let page = page.map_err(|error| self.client.broken(&error))?;
+            let page = self.stage_page(&parameters).await?;
             if page.next_page.is_empty() {
                 break page.resource_version;
             }
             parameters = parameters.continue_token(&page.next_page);
         };
+
         self.last_heard = Instant::now();
         self.relist_at = Some(Instant::now() + jittered(self.relist_interval));
         self.handler.commit(&version);
-        self.unproven = 0;
+        self.unproven_watches = 0;
         Ok(version)
     }
 
-    async fn stage_page(&mut self, body: impl AsyncBufRead + Unpin) -> io::Result<ListMetadata> {
-        let mut stage = |object: Encoded<'_>| {
-            self.handler.stage(&metadata_of(object)?, object);
+    fn list_parameters(&self) -> ListParams {
+        let parameters = ListParams {
+            label_selector: self.collection.labels.clone(),
+            ..ListParams::default()
+        };
+        // The first list may come from the server's cache, which is quick, and the
+        // watch then catches up. A later one must not go back in time.
+        let is_first = self.relist_at.is_none();
+        if self.collection.is_custom {
+            parameters.limit(JSON_PAGE_SIZE)
+        } else if is_first && self.may_list_from_cache {
+            parameters.match_any()
+        } else {
+            parameters.limit(PAGE_SIZE)
+        }
+    }
+
+    /// A list from the cache comes whole. A cache that is still filling refuses it, and
+    /// a slow link may not carry it in time. After either, the next attempt uses pages.
+    async fn stage_page(&mut self, parameters: &ListParams) -> Result<ListMetadata, ApiError> {
+        let request = Request::new(&self.path).list(parameters);
+        let body = match self.client.stream(&self.collection, request).await {
+            Ok(body) => body,
+            Err(error) => {
+                if error.is_throttled() || error.is_timeout() {
+                    self.may_list_from_cache = false;
+                }
+                return Err(error);
+            }
+        };
+
+        let stage = |object: Encoded<'_>| {
+            let bare: Bare = object.decode().map_err(io::Error::other)?;
+            self.handler.stage(&bare.metadata, object);
             Ok(())
         };
-        if !self.collection.is_custom {
-            return protobuf::read_list(body, |item| stage(Encoded::Protobuf(item))).await;
+        let page = read_page(&self.collection, body, stage).await;
+        if page.is_err() {
+            self.may_list_from_cache = false;
         }
-        let mut list: json::List = json::read(body).await?;
-        (list.items.iter_mut()).try_for_each(|item| stage(Encoded::json(item)))?;
-        Ok(list.metadata)
+        page.map_err(|error| self.client.transport_error(error))
+    }
+}
+
+/// Watching.
+impl<H: Handler> Watch<H> {
+    async fn open_watch(
+        &mut self,
+        version: &str,
+    ) -> Result<impl AsyncBufRead + Unpin + use<H>, ApiError> {
+        // The time is random, so that many servers do not all come back at once.
+        let mut parameters = WatchParams::default().timeout(fastrand::u32(WATCH_SECONDS));
+        parameters.label_selector = self.collection.labels.clone();
+        let request = Request::new(&self.path).watch(&parameters, version);
+        let body = self.client.stream(&self.collection, request).await?;
+
+        self.watching_since = Some(Instant::now());
+        self.unproven_watches += 1;
+        if self.trusts_opening() {
+            self.last_heard = Instant::now();
+            self.handler.recover();
+        }
+        Ok(body)
+    }
+
+    /// A server or proxy may open each watch, and then fail it. Once that has happened a
+    /// few times, only an event or a clean end shows that the watch works.
+    fn trusts_opening(&self) -> bool {
+        self.unproven_watches <= MAX_UNPROVEN_WATCHES
+    }
+
+    /// Handles events until the watch ends.
+    async fn follow(&mut self, mut body: impl AsyncBufRead + Unpin) -> Result<(), ApiError> {
+        loop {
+            let is_open = self.handle_next_event(&mut body).await?;
+            self.last_heard = Instant::now();
+            if !self.trusts_opening() {
+                self.handler.recover();
+            }
+            self.unproven_watches = 0;
+            if !is_open {
+                return Ok(());
+            }
+        }
     }
 
     /// Returns false at the clean end of the watch.
     async fn handle_next_event(
         &mut self,
         body: impl AsyncBufRead + Unpin,
-    ) -> Result<bool, Failure> {
-        let outcome = if self.collection.is_custom {
+    ) -> Result<bool, ApiError> {
+        if self.collection.is_custom {
             let event = json::read_event(body).await;
-            let event = event.map_err(|error| self.client.broken(&error))?;
-            event.map(|mut e| self.handle_event(&e.r#type, Encoded::json(&mut e.object)))
+            let Some(mut event) = event.map_err(|error| self.client.transport_error(error))? else {
+                return Ok(false);
+            };
+            self.handle_event(&event.r#type, Encoded::json(&mut event.object))?;
         } else {
             let event = protobuf::read_event(body).await;
-            let event = event.map_err(|error| self.client.broken(&error))?;
-            event.map(|(kind, object)| self.handle_event(&kind, Encoded::Protobuf(&object)))
-        };
-        Ok(outcome.transpose()?.is_some())
+            let Some(event) = event.map_err(|error| self.client.transport_error(error))? else {
+                return Ok(false);
+            };
+            self.handle_event(&event.r#type, Encoded::Protobuf(&event.object))?;
+        }
+        Ok(true)
     }
 
-    fn handle_event(&mut self, kind: &str, object: Encoded<'_>) -> Result<(), Failure> {
-        let broken = |error: io::Error| self.client.broken(&error);
-        if kind == "ERROR" {
-            let status = object.decode().map_err(io::Error::other).map_err(broken)?;
-            let grant = self.collection.grant(&["list", "watch"]);
-            return Err(Failure::of_status(&status, &grant));
+    fn handle_event(&mut self, event_type: &str, object: Encoded<'_>) -> Result<(), ApiError> {
+        let unreadable = |error| self.client.transport_error(error);
+        if event_type == "ERROR" {
+            let status = object.decode().map_err(unreadable)?;
+            let grant = self.collection.grant(LIST_AND_WATCH);
+            return Err(ApiError::reported(&status, grant, None));
         }
-        let metadata = metadata_of(object).map_err(broken)?;
-        match kind {
+
+        let Bare { metadata } = object.decode().map_err(unreadable)?;
+        match event_type {
             "ADDED" | "MODIFIED" => self.handler.apply(&metadata, Some(object)),
             "DELETED" => self.handler.apply(&metadata, None),
+            // A bookmark only moves the version on.
             _ => {}
         }
         self.version = Some(metadata.resource_version).filter(|version| !version.is_empty());
@@ -309,19 +371,39 @@ impl<H: Handler> Watch<H> {
     }
 }
 
-fn metadata_of(object: Encoded<'_>) -> io::Result<Metadata> {
-    Ok(object.decode::<Bare>().map_err(io::Error::other)?.metadata)
+/// Passes each object on one page of a list, in whichever format `collection` comes.
+async fn read_page(
+    collection: &Collection,
+    body: impl AsyncBufRead + Unpin,
+    mut handle_object: impl FnMut(Encoded<'_>) -> io::Result<()>,
+) -> io::Result<ListMetadata> {
+    if !collection.is_custom {
+        return protobuf::read_list(body, |item| handle_object(Encoded::Protobuf(item))).await;
+    }
+    let mut list: json::List = json::read(body).await?;
+    for item in &mut list.items {
+        handle_object(Encoded::json(item))?;
+    }
+    Ok(list.metadata)
 }
 
-/// Also how often an absent custom resource is looked for.
+/// A server that stores its objects in etcd gives versions that are growing numbers.
+fn version_number(version: &str) -> Option<u64> {
+    version.parse().ok()
+}
+
+/// The longest pause between attempts, and so how often an absent custom resource is
+/// looked for.
 const MAX_BACKOFF: Duration = Duration::from_secs(15);
 /// The API server asks for 32 s at most.
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(60);
 /// A watch that lasted this long was working.
 const STEADY_TIME: Duration = Duration::from_secs(10);
+const MAX_UNPROVEN_WATCHES: u32 = 2;
 /// The server ends each watch within this time, and so shows that it is alive.
 const WATCH_SECONDS: RangeInclusive<u32> = 30..=45;
 const PAGE_SIZE: u32 = 500;
-/// A page of JSON is held whole.
+/// Smaller, since a page of JSON is held whole.
 const JSON_PAGE_SIZE: u32 = 100;
+/// The mean pause after a routine list has failed.
 const RELIST_RETRY: Duration = Duration::from_secs(60);

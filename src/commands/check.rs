@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::remote::{print, print_json};
 use super::{Failure, exit_code, logging};
-use crate::apiserver::{self, Client, Collection};
+use crate::apiserver::{ApiClient, ApiError, Collection};
 use crate::config::{Config, Flags, LogLevel};
 use crate::daemon::start_forwarder;
 use crate::discovery::files::Published;
@@ -19,7 +19,7 @@ use crate::discovery::kubernetes::{Index, Kind};
 use crate::discovery::name_files::NameFiles;
 use crate::files::reload::{Followed, Reloadable};
 use crate::metrics::Metrics;
-use crate::mirror::{configmap, explain_write_error};
+use crate::mirror::{Permission, WriteError, required_rights};
 use crate::net::secure::{Keys, Purpose};
 use crate::net::tls::{self, Identity};
 use crate::registry::{RegistryBuilder, Setup};
@@ -149,7 +149,7 @@ impl Checks {
             };
             self.note(
                 format!("writing {}", path.display()),
-                outcome.map_err(explain_write_error),
+                outcome.map_err(|error| WriteError::Io(error).to_string()),
             );
         }
     }
@@ -161,24 +161,36 @@ impl Checks {
         }
         let client = match config.api_access().client().await {
             Ok(client) => client,
-            Err(error) => return self.note("the API server", Err(error)),
+            Err(error) => return self.note("the API server", Err(error.to_string())),
         };
-        let watches = Kind::watched(&config)
-            .map(|kind| (kind.collection(&config), None, &["list", "watch"][..]));
+        let watches = Kind::watched(&config).map(|kind| Permission {
+            collection: kind.collection(&config),
+            name: None,
+            verbs: &["list", "watch"],
+        });
         let mut writes = Vec::new();
         if let Some(target) = &config.mirrors.hosts_configmap {
-            writes.extend(configmap::rights(target));
-            let configmaps = writes[0].0.clone();
+            writes.extend(required_rights(target));
+            let configmaps = writes[0].collection.clone();
             if let Ok(None) = client.get(&configmaps, &target.name).await {
-                writes.push((configmaps, Some(target.name.clone()), &["create"]));
+                writes.push(Permission {
+                    collection: configmaps,
+                    name: Some(target.name.clone()),
+                    verbs: &["create"],
+                });
             }
         }
-        for (collection, name, verbs) in watches.chain(writes) {
+        for Permission {
+            collection,
+            name,
+            verbs,
+        } in watches.chain(writes)
+        {
             if let Err(failure) = self
                 .try_rights(&client, &collection, name.as_deref(), verbs)
                 .await
             {
-                let fault = match failure.code {
+                let fault = match failure.code() {
                     Some(_) => failure.to_string(),
                     None => format!("{failure}; check its address, its CA and the firewall"),
                 };
@@ -189,11 +201,11 @@ impl Checks {
 
     async fn try_rights(
         &mut self,
-        client: &Client,
+        client: &ApiClient,
         of: &Collection,
         name: Option<&str>,
-        verbs: &[&str],
-    ) -> Result<(), apiserver::Failure> {
+        verbs: &'static [&'static str],
+    ) -> Result<(), ApiError> {
         let resource = of.resource;
         if of.is_custom && client.served_version(of).await?.is_none() {
             self.note(
@@ -204,7 +216,7 @@ impl Checks {
             let fix = client.missing_rights(of, name, verbs).await?;
             self.note(
                 format!("rights to {} {resource}", verbs.join(" and ")),
-                fix.map_or(Ok(()), Err),
+                fix.map_or(Ok(()), |grant| Err(grant.to_string())),
             );
         }
         Ok(())

@@ -9,8 +9,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::Server;
-use crate::mirror::configmap::ConfigMap;
-use crate::mirror::hosts_file::HostsFile;
+use crate::mirror::{HostsConfigMap, HostsFile, HostsView};
 use crate::server::{notify, quic};
 
 pub(super) struct Duties<'s> {
@@ -103,14 +102,20 @@ impl<'s> Duties<'s> {
             lifecycle,
             ..
         } = self.server;
-        let (config, metrics, current) = (&responder.config, &responder.metrics, || {
-            Arc::clone(&sources.current)
-        });
+        let config = &responder.config;
+        let metrics = &responder.metrics;
+        let view = || {
+            HostsView::new(
+                Arc::clone(&sources.current),
+                &config.startup.mirrors,
+                config.startup.zones(),
+            )
+        };
+        let interval = config.mirrors.update_interval;
         if let Some(path) = config.mirrors.hosts_file.clone() {
-            let (mirror, stop) = (
-                HostsFile::new(path, current(), config, metrics),
-                self.stop.clone(),
-            );
+            let writes_early = config.mdns.mdns || config.gossip.listen().is_some();
+            let mirror = HostsFile::new(path, view(), interval, writes_early, metrics);
+            let stop = self.stop.clone();
             let running = self.tasks.token();
             thread::Builder::new().name("hosts".into()).spawn(move || {
                 mirror.run(&stop);
@@ -118,7 +123,14 @@ impl<'s> Duties<'s> {
             })?;
         }
         if let Some(target) = config.mirrors.hosts_configmap.clone() {
-            let mirror = ConfigMap::new(target, current(), config, &sources.freshness, metrics);
+            let mirror = HostsConfigMap::new(
+                target,
+                view(),
+                interval,
+                config.api_access(),
+                sources.freshness.clone(),
+                Arc::clone(metrics),
+            );
             self.tasks.spawn(mirror.run(self.stop.clone()));
         }
         if let Some(state) = sources.state.clone() {

@@ -1,82 +1,126 @@
-//! Finds and replaces a marked block, and leaves every other byte alone.
+//! Finds and replaces a marked block of lines in a file, and leaves every other byte alone.
 
-/// Each marker is the start of a line.
+/// How to recognise the block that rollcall manages.
 pub struct Markers {
-    pub begin: &'static str,
-    pub end: &'static str,
-    /// Those of a block to take over.
-    pub inherited: Option<[&'static str; 2]>,
+    /// The markers that rollcall writes.
+    pub own: MarkerPair,
+    /// The markers of another program, whose block is to be taken over.
+    pub inherited: Option<MarkerPair>,
     /// Whether a beginning with more text after it, and no end, claims the rest of the file.
     pub tagged_block_runs_on: bool,
 }
 
-/// A file, cut where its block belongs.
-pub struct Parts {
+/// The texts that start the first and the last line of a block.
+pub struct MarkerPair {
+    pub begin: &'static str,
+    pub end: &'static str,
+}
+
+/// A file, cut where its block belongs: at the first whole block, or else at the end.
+pub struct SplitFile {
     before: Vec<u8>,
     after: Vec<u8>,
-    /// The lines of every whole block.
+    /// The lines of every whole block, without the markers.
     pub content: String,
     has_markers: bool,
 }
 
+/// A block whose end has not been seen yet.
+struct OpenBlock {
+    /// Where its lines start among the bytes that are kept.
+    start: usize,
+    runs_on: bool,
+}
+
 impl Markers {
-    /// Stray markers are dropped, but a beginning with no end claims no lines:
-    /// they may be anyone's.
-    pub fn split(&self, file: &[u8]) -> Parts {
-        let is_marker = |line: &[u8], own: &str, side: usize| {
-            let mut known = [own]
-                .into_iter()
-                .chain(self.inherited.map(|pair| pair[side]));
-            known.any(|marker| line.trim_ascii_start().starts_with(marker.as_bytes()))
-        };
-        let text = file.strip_prefix(BOM).unwrap_or(file);
-        let mut kept = file[..file.len() - text.len()].to_vec();
-        let (mut open, mut place, mut content, mut has_markers) = (None, None, Vec::new(), false);
-        let mut runs_on = false;
+    /// Takes the blocks out of `file`. Stray markers are dropped, but a beginning with
+    /// no end claims no lines: they may be anyone's.
+    pub fn split(&self, file: &[u8]) -> SplitFile {
+        let bom_len = if file.starts_with(BOM) { BOM.len() } else { 0 };
+        let (bom, text) = file.split_at(bom_len);
+
+        // Each line goes to `kept`, and moves to `content` once its block proves whole.
+        let mut kept = bom.to_vec();
+        let mut content = Vec::new();
+        let mut open_block = None;
+        let mut first_block_start = None;
+        let mut has_markers = false;
         for line in text.split_inclusive(|byte| *byte == b'\n') {
-            if is_marker(line, self.begin, 0) {
-                open = Some(kept.len());
-                runs_on = self.tagged_block_runs_on && line.trim_ascii().len() > self.begin.len();
-            } else if !is_marker(line, self.end, 1) {
+            if self.is_beginning(line) {
+                has_markers = true;
+                let is_tagged = line.trim_ascii().len() > self.own.begin.len();
+                open_block = Some(OpenBlock {
+                    start: kept.len(),
+                    runs_on: is_tagged && self.tagged_block_runs_on,
+                });
+            } else if self.is_end(line) {
+                has_markers = true;
+                if let Some(block) = open_block.take() {
+                    content.extend(kept.drain(block.start..));
+                    first_block_start.get_or_insert(block.start);
+                }
+            } else {
                 kept.extend(line);
-                continue;
-            } else if let Some(start) = open.take() {
-                content.extend(kept.drain(start..));
-                place.get_or_insert(start);
             }
-            has_markers = true;
         }
-        if let Some(start) = open.filter(|_| runs_on) {
-            content.extend(kept.drain(start..));
+        if let Some(block) = open_block
+            && block.runs_on
+        {
+            content.extend(kept.drain(block.start..));
         }
-        Parts {
-            after: kept.split_off(place.unwrap_or(kept.len())),
+
+        let after = kept.split_off(first_block_start.unwrap_or(kept.len()));
+        SplitFile {
             before: kept,
+            after,
             content: String::from_utf8_lossy(&content).into_owned(),
             has_markers,
         }
     }
 
-    /// A file that has no block gets none for no lines.
-    pub fn join(&self, parts: Parts, lines: &str) -> Vec<u8> {
+    /// Puts the file together again, with `lines` as its one block. A file that had no
+    /// markers gets none if there are no lines.
+    pub fn join(&self, parts: SplitFile, lines: &str) -> Vec<u8> {
         let mut file = parts.before;
         if parts.has_markers || !lines.is_empty() {
-            if !file.is_empty() && !file.ends_with(b"\n") && file != BOM {
+            let is_at_line_start = file.is_empty() || file == BOM || file.ends_with(b"\n");
+            if !is_at_line_start {
                 file.push(b'\n');
             }
-            for line in [self.begin]
-                .into_iter()
-                .chain(lines.lines())
-                .chain([self.end])
-            {
-                file.extend(line.bytes().chain([b'\n']));
+            push_line(&mut file, self.own.begin);
+            for line in lines.lines() {
+                push_line(&mut file, line);
             }
+            push_line(&mut file, self.own.end);
         }
         file.extend(parts.after);
         file
     }
+
+    fn is_beginning(&self, line: &[u8]) -> bool {
+        self.pairs()
+            .any(|pair| starts_with_marker(line, pair.begin))
+    }
+
+    fn is_end(&self, line: &[u8]) -> bool {
+        self.pairs().any(|pair| starts_with_marker(line, pair.end))
+    }
+
+    fn pairs(&self) -> impl Iterator<Item = &MarkerPair> {
+        std::iter::once(&self.own).chain(&self.inherited)
+    }
 }
 
+fn starts_with_marker(line: &[u8], marker: &str) -> bool {
+    line.trim_ascii_start().starts_with(marker.as_bytes())
+}
+
+fn push_line(file: &mut Vec<u8>, line: &str) {
+    file.extend(line.as_bytes());
+    file.push(b'\n');
+}
+
+/// The byte order mark of UTF-8, which must stay first in the file.
 const BOM: &[u8] = b"\xEF\xBB\xBF";
 
 #[cfg(test)]
@@ -85,9 +129,14 @@ mod tests {
     use proptest::prelude::*;
 
     const MARKERS: Markers = Markers {
-        begin: "#B",
-        end: "#E",
-        inherited: Some(["#b", "#e"]),
+        own: MarkerPair {
+            begin: "#B",
+            end: "#E",
+        },
+        inherited: Some(MarkerPair {
+            begin: "#b",
+            end: "#e",
+        }),
         tagged_block_runs_on: true,
     };
 
@@ -131,25 +180,6 @@ mod tests {
         }
         assert_eq!(with_block(b"caf\xE9", ""), b"caf\xE9");
         assert_eq!(with_block(b"#b\nold\n#e\n", ""), b"#B\n#E\n");
-    }
-
-    #[test]
-    fn what_another_program_writes_meanwhile_is_kept() {
-        let (file, is_first) = (
-            tempfile::NamedTempFile::new().unwrap(),
-            std::cell::Cell::new(true),
-        );
-        let outcome = crate::mirror::set_block(file.path(), &MARKERS, |_| {
-            if is_first.replace(false) {
-                std::fs::write(&file, "theirs\n").unwrap();
-            }
-            Some("new".to_owned())
-        });
-        assert_eq!(outcome, Ok(true));
-        assert_eq!(
-            std::fs::read_to_string(&file).unwrap(),
-            "theirs\n#B\nnew\n#E\n"
-        );
     }
 
     proptest! {

@@ -1,91 +1,81 @@
-//! The lines of a hosts file that a snapshot gives.
+//! The lines of a hosts file: which of a snapshot's names they can hold, and their text.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
-use std::sync::{Arc, Weak};
 
-use crate::config::Config;
-use crate::record::{Name, Naming};
-use crate::snapshot::{Current, Snapshot};
+use crate::record::{NAME_SERVER, Name, Naming, Records};
+use crate::snapshot::Snapshot;
 use crate::wire::{NameBuf, NameRef};
 
+/// Host names, each with its addresses. Every name is safe to write in a hosts file.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Entries(BTreeMap<Name, BTreeSet<IpAddr>>);
 
+/// One address of one name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    name: Name,
+    address: IpAddr,
+}
+
 impl Entries {
-    /// Those that the mirrors hold.
-    pub fn of(snapshot: &Snapshot, config: &Config) -> Self {
-        let suffixes = &config.mirrors.hosts_suffix;
-        let is_chosen = |name: NameRef<'_>| match suffixes.is_empty() {
-            true => !config.is_in_cluster_domain(name),
-            false => suffixes.iter().any(|s| name.is_within(s.as_ref())),
-        };
-        Self::chosen(snapshot, is_chosen)
-    }
-
+    /// Walks the whole snapshot, and takes the stored names that `is_chosen` accepts.
     pub fn chosen(snapshot: &Snapshot, is_chosen: impl Fn(NameRef<'_>) -> bool) -> Self {
-        let mut entries = Self::default();
-        for records in snapshot.iter().filter(|records| is_chosen(records.name())) {
-            if !is_own_name_server(snapshot, records.name()) {
-                entries.add(records.name(), snapshot.addresses_of(records.name()));
-            }
-            let service = records.derived().and_then(|derived| derived.as_service());
-            for endpoint in service.iter().flat_map(|service| service.endpoints.iter()) {
-                let name = NameBuf::child(endpoint.label, records.name());
-                if let Some(name) = name.filter(|_| endpoint.naming == Naming::Hostname) {
-                    entries.add(name.as_ref(), [endpoint.address]);
-                }
-            }
-        }
-        entries
+        snapshot
+            .iter()
+            .filter(|records| is_chosen(records.name()))
+            .flat_map(|records| entries_of(snapshot, records))
+            .collect()
     }
 
-    /// Reads lines as [`Self::render`] writes them.
+    /// Reads lines as [`Self::render`] writes them, and skips whatever is not valid.
     pub fn parse(lines: &str) -> Self {
-        let mut entries = Self::default();
+        let mut entries = Vec::new();
         for line in lines.lines() {
-            let mut words = line
-                .split('#')
-                .next()
-                .unwrap_or_default()
-                .split_whitespace();
-            let address = words.next().and_then(|word| word.parse().ok());
-            for name in words.filter_map(|word| word.parse::<Name>().ok()) {
-                entries.add(name.as_ref(), address);
-            }
+            let without_comment = line.split('#').next().unwrap_or_default();
+            let mut words = without_comment.split_whitespace();
+            let Some(Ok(address)) = words.next().map(str::parse) else {
+                continue;
+            };
+            let names = words.filter_map(|word| word.parse::<Name>().ok());
+            entries.extend(names.filter_map(|name| Entry::new(name, address)));
         }
-        entries
+        entries.into_iter().collect()
     }
 
+    /// The names that have any address.
     pub fn names(&self) -> impl Iterator<Item = &Name> {
         self.0.keys()
     }
 
     /// Adds the names of `other` that are not among `excepted`.
     pub fn inherit(&mut self, other: &Self, excepted: &BTreeSet<Name>) {
-        let kept = other.0.iter().filter(|(name, _)| !excepted.contains(*name));
-        self.0
-            .extend(kept.map(|(name, addresses)| (name.clone(), addresses.clone())));
+        for (name, addresses) in &other.0 {
+            if !excepted.contains(name) {
+                self.0.insert(name.clone(), addresses.clone());
+            }
+        }
     }
 
-    /// One line for each address, sorted as text, with no newline at the end.
-    /// musl reads 512 bytes of a line, so a longer one is continued on another.
+    /// The text for a file that the C library reads. See [`Self::render_within`].
     pub fn render(&self) -> String {
+        // musl reads 512 bytes of a line.
         self.render_within(500)
     }
 
+    /// One line for each address, sorted as text, with no newline at the end. Names that
+    /// would take a line past `line_len` go on another line with the same address.
     pub fn render_within(&self, line_len: usize) -> String {
-        let mut names_of: BTreeMap<IpAddr, BTreeSet<String>> = BTreeMap::new();
+        let mut names_by_address: BTreeMap<IpAddr, BTreeSet<String>> = BTreeMap::new();
         for (name, addresses) in &self.0 {
             for address in addresses {
-                names_of
-                    .entry(*address)
-                    .or_default()
-                    .extend(name.host_text());
+                let names = names_by_address.entry(*address).or_default();
+                names.extend(name.host_text());
             }
         }
+
         let mut lines = BTreeSet::new();
-        for (address, names) in names_of {
+        for (address, names) in names_by_address {
             let mut names = names.into_iter().peekable();
             while let Some(first) = names.next() {
                 let mut line = format!("{address}\t{first}");
@@ -97,102 +87,57 @@ impl Entries {
         }
         Vec::from_iter(lines).join("\n")
     }
+}
 
-    /// Leaves out wildcards, and the odd bytes that a zone file can put in a name.
-    fn add(&mut self, name: NameRef<'_>, addresses: impl IntoIterator<Item = IpAddr>) {
-        let (name, mut addresses) = (Name::from(name), addresses.into_iter().peekable());
-        if addresses.peek().is_some() && name.host_text().is_some() {
-            self.0.entry(name).or_default().extend(addresses);
+impl FromIterator<Entry> for Entries {
+    fn from_iter<I: IntoIterator<Item = Entry>>(entries: I) -> Self {
+        let mut by_name: BTreeMap<Name, BTreeSet<IpAddr>> = BTreeMap::new();
+        for Entry { name, address } in entries {
+            by_name.entry(name).or_default().insert(address);
+        }
+        Self(by_name)
+    }
+}
+
+impl Entry {
+    /// Nothing for a wildcard, or for the odd bytes that a zone file can put in a name.
+    fn new(name: Name, address: IpAddr) -> Option<Self> {
+        let is_safe = name.host_text().is_some();
+        is_safe.then_some(Self { name, address })
+    }
+}
+
+/// What one stored name gives: the addresses that it has or that its CNAMEs lead to, and
+/// for a Service the endpoints that have host names.
+pub fn entries_of(snapshot: &Snapshot, records: &Records) -> Vec<Entry> {
+    let name = records.name();
+    let mut entries = Vec::new();
+
+    // `ns.dns.<zone>` differs from server to server, so a copy of it would mislead.
+    let zone = zone_of_name_server(name);
+    let is_own_name_server = zone.is_some_and(|apex| snapshot.zone_at(apex).is_some());
+    if !is_own_name_server {
+        let addresses = snapshot.addresses_of(name);
+        entries.extend(addresses.filter_map(|address| Entry::new(name.into(), address)));
+    }
+
+    if let Some(service) = records.derived().and_then(|derived| derived.as_service()) {
+        for endpoint in service.endpoints.iter() {
+            if endpoint.naming == Naming::Hostname
+                && let Some(host) = NameBuf::child(endpoint.label, name)
+            {
+                entries.extend(Entry::new(host.as_ref().into(), endpoint.address));
+            }
         }
     }
+    entries
 }
 
-/// Follows the published snapshot without keeping it alive.
-pub struct View {
-    current: Current,
-    config: Arc<Config>,
-    seen: Weak<Snapshot>,
-    pub entries: Entries,
-    /// Whether every source has finished its first listing.
-    pub is_complete: bool,
-}
-
-impl View {
-    pub fn new(current: Current, config: Arc<Config>) -> Self {
-        Self {
-            current,
-            config,
-            seen: Weak::new(),
-            entries: Entries::default(),
-            is_complete: false,
-        }
+/// The `<zone>` of a name of the form `ns.dns.<zone>`, whether or not that is a zone.
+pub fn zone_of_name_server(name: NameRef<'_>) -> Option<NameRef<'_>> {
+    let first_labels = name.labels().take(NAME_SERVER.len());
+    if !first_labels.eq(NAME_SERVER.map(str::as_bytes)) {
+        return None;
     }
-
-    /// Returns whether the view changed.
-    pub fn refresh(&mut self) -> bool {
-        let snapshot = self.current.load_full();
-        if self.seen.as_ptr() == Arc::as_ptr(&snapshot) {
-            return false;
-        }
-        self.seen = Arc::downgrade(&snapshot);
-        let entries = Entries::of(&snapshot, &self.config);
-        let is_complete = snapshot.is_complete();
-        let has_changed = entries != self.entries || is_complete != self.is_complete;
-        (self.entries, self.is_complete) = (entries, is_complete);
-        has_changed
-    }
-}
-
-/// `ns.dns.<zone>` differs from server to server.
-fn is_own_name_server(snapshot: &Snapshot, name: NameRef<'_>) -> bool {
-    name.labels()
-        .take(2)
-        .eq(crate::record::NAME_SERVER.map(str::as_bytes))
-        && name
-            .suffixes()
-            .nth(2)
-            .is_some_and(|apex| snapshot.zone_at(apex).is_some())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::testing::{Fixture, service, slice};
-
-    fn rendered(flags: &[&str]) -> String {
-        let manifest = service("db", "clusterIP: None")
-            + &slice(
-                "db-a",
-                "",
-                "{addresses: [10.1.0.1], hostname: db-0}, {addresses: [10.1.0.2]}",
-            );
-        let mut fixture = Fixture::cluster(flags, &manifest);
-        let zone = "$ORIGIN corp.example.\n@ SOA ns admin 1 1 1 1 1\n\
-                    b A 10.0.0.9\na A 10.0.0.9\na A 10.0.0.10\na AAAA fd00::1\n\
-                    www CNAME b\nfar CNAME elsewhere.example.\nloop CNAME loop\n\
-                    * A 10.0.0.1\nx\\010y A 10.0.0.2\nx\\032y A 10.0.0.3\nx\\.y A 10.0.0.4\n\
-                    ns.dns A 10.0.0.53\n";
-        assert_eq!(fixture.load("corp.zone", zone), Ok(vec![]));
-        Entries::of(&fixture.store.snapshot, &fixture.config).render()
-    }
-
-    #[test]
-    fn lines_hold_only_plain_host_names_outside_the_cluster_domain() {
-        let want = "10.0.0.10\ta.corp.example\n\
-                    10.0.0.9\ta.corp.example b.corp.example www.corp.example\n\
-                    fd00::1\ta.corp.example";
-        assert_eq!(rendered(&[]), want);
-        assert_eq!(Entries::parse(want).render(), want);
-        let long = Entries::parse("10.0.0.1 a b c");
-        assert_eq!(long.render_within(12), "10.0.0.1\ta b\n10.0.0.1\tc");
-    }
-
-    #[test]
-    fn a_suffix_chooses_other_names() {
-        assert_eq!(
-            rendered(&["--hosts-file=unused", "--hosts-suffix=svc.cluster.local"]),
-            "10.1.0.1\tdb-0.db.shop.svc.cluster.local db.shop.svc.cluster.local\n\
-             10.1.0.2\tdb.shop.svc.cluster.local"
-        );
-    }
+    name.suffixes().nth(NAME_SERVER.len())
 }

@@ -11,7 +11,8 @@ use std::time::{Duration, SystemTime};
 
 use tokio::sync::{Mutex, watch};
 
-use super::Report;
+use super::report::Report;
+use super::rewrite::WriteError;
 use crate::encoding::encode;
 use crate::encoding::state::{self, Header, Sections};
 use crate::health::freshness::Freshness;
@@ -179,7 +180,7 @@ impl StateFile {
         if outcome.is_ok() {
             *present = seen;
         }
-        report.note(outcome.map(|()| true).map_err(super::explain_write_error));
+        report.note(outcome.map(|()| true).map_err(WriteError::Io));
     }
 }
 

@@ -1,12 +1,14 @@
-//! peer-finder's flags.
+//! The flags of `rollcall peers`, which are peer-finder's, and Go's way of writing them.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::str::FromStr;
 
 use clap::{Command, ValueEnum};
 
 use crate::config::{Klog, Selector};
 
+/// The flags of `rollcall peers`.
 #[derive(clap::Args, Debug)]
 pub struct Flags {
     /// Run this once, when the peers first include this pod
@@ -25,7 +27,7 @@ pub struct Flags {
     #[arg(long, value_name = "NAME")]
     pub domain: Option<String>,
     /// Take the Pods with these labels from the API server, ready or not
-    #[arg(long, value_name = "SELECTOR", value_parser = selector)]
+    #[arg(long, value_name = "SELECTOR", value_parser = check_selector)]
     pub selector: Option<String>,
     /// With --selector: the credentials [default: the pod's own]
     #[arg(long, value_name = "FILE")]
@@ -52,6 +54,7 @@ pub struct Flags {
     pub klog: Klog,
 }
 
+/// The form in which each peer is given to the command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum AddressType {
     #[value(name = "DNS")]
@@ -66,54 +69,72 @@ pub enum AddressType {
 }
 
 impl Flags {
-    /// An empty name turns the aliases off.
+    /// The hosts file that gets a line for each Pod. An empty name turns that off.
     pub(super) fn alias_file(&self) -> Option<PathBuf> {
         let path = self.hosts_file.clone().unwrap_or("/etc/hosts".into());
         (!path.is_empty()).then(|| path.into())
     }
 }
 
-/// Templates leave flags empty, and to Go that is the same as leaving them out.
+/// A flag's value, unless it is blank. Templates leave flags empty, and to Go that is
+/// the same as leaving them out.
 pub(super) fn given(flag: &Option<String>) -> Option<&str> {
     flag.as_deref()
         .map(str::trim)
         .filter(|text| !text.is_empty())
 }
 
-/// Turns Go's `-flag` into `--flag`, and leaves values alone.
+/// Turns Go's `-flag` into `--flag`, and leaves values and short flags alone.
 pub fn with_double_dashes(command: &Command, arguments: Vec<OsString>) -> Vec<OsString> {
-    let mut is_value = false;
-    let convert = |argument: OsString| {
-        let text = argument.to_string_lossy();
-        if std::mem::take(&mut is_value) || !text.starts_with('-') {
-            return argument;
+    let mut converted = Vec::new();
+    let mut arguments = arguments.into_iter();
+    while let Some(argument) = arguments.next() {
+        let text = argument.to_string_lossy().into_owned();
+        if !text.starts_with('-') {
+            converted.push(argument);
+            continue;
         }
-        let name = text.trim_start_matches('-');
-        is_value = (command.get_arguments())
-            .any(|flag| flag.get_long() == Some(name) && !flag.is_require_equals_set());
-        let head = name.split('=').next();
-        let is_long = command.get_arguments().any(|flag| flag.get_long() == head);
-        let shorts = |flag: &clap::Arg| {
-            flag.get_all_short_aliases()
-                .unwrap_or_default()
-                .into_iter()
-                .chain(flag.get_short())
-        };
-        let is_short = command
-            .get_arguments()
-            .flat_map(shorts)
-            .any(|short| name.starts_with(short));
-        if text.starts_with("--") || name == "h" || is_short && !is_long {
-            return argument;
+
+        let flag = text.trim_start_matches('-');
+        if text.starts_with("--") || is_short(command, flag) {
+            converted.push(argument);
+        } else {
+            let mut doubled = OsString::from("-");
+            doubled.push(argument);
+            converted.push(doubled);
         }
-        let mut doubled = OsString::from("-");
-        doubled.push(argument);
-        doubled
-    };
-    arguments.into_iter().map(convert).collect()
+
+        // A value may itself begin with a dash.
+        if takes_next_argument(command, flag) {
+            converted.extend(arguments.next());
+        }
+    }
+    converted
 }
 
-fn selector(text: &str) -> Result<String, String> {
+/// Whether `flag`, without its dash, is a one-letter flag, perhaps with its value attached.
+fn is_short(command: &Command, flag: &str) -> bool {
+    let name = flag.split('=').next();
+    let is_long = command
+        .get_arguments()
+        .any(|known| known.get_long() == name);
+    let starts_with_short = command.get_arguments().any(|known| {
+        let mut letters = known.get_all_short_aliases().unwrap_or_default();
+        letters.extend(known.get_short());
+        flag.starts_with(letters.as_slice())
+    });
+    flag == "h" || (starts_with_short && !is_long)
+}
+
+/// As in Go, a switch takes a value only after `=`.
+fn takes_next_argument(command: &Command, flag: &str) -> bool {
+    command
+        .get_arguments()
+        .any(|known| known.get_long() == Some(flag) && !known.is_require_equals_set())
+}
+
+/// The selector is checked here, but stays text, since it is the API server that applies it.
+fn check_selector(text: &str) -> Result<String, <Selector as FromStr>::Err> {
     if !text.trim().is_empty() {
         text.parse::<Selector>()?;
     }

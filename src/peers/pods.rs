@@ -1,4 +1,4 @@
-//! Finds peers as the Pods that a selector matches.
+//! Finds peers as the Pods that a selector matches, and keeps a hosts-file line for each.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
@@ -7,124 +7,186 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::watch;
 
-use super::Group;
+use super::error::Waiting;
 use super::flags::AddressType;
+use super::group::Group;
 use super::place::Place;
-use crate::apiserver::{Access, Collection, Encoded, Failure, Handler, Watch, shapes};
-use crate::mirror::{Markers, set_block};
+use crate::apiserver::{
+    Access, AccessError, ApiError, Collection, Encoded, Handler, Watch, shapes,
+};
+use crate::mirror::{MarkerPair, Markers, set_block};
 use crate::record::{Label, Name};
 
-pub struct Pods {
-    /// By name; or why they are not known.
-    listed: watch::Receiver<Listed>,
-    place: Place,
-    service: Option<Label>,
-    address_type: AddressType,
-    alias_file: Option<PathBuf>,
-    alias_fault: Option<String>,
+/// Follows the Pods in this pod's namespace, ready or not, through the API server.
+pub struct PodPeers {
+    options: PodOptions,
+    state: watch::Receiver<WatchState>,
+    /// The text of the last failure to write the aliases, so that it is logged once.
+    logged_alias_error: Option<String>,
 }
 
-type Listed = Result<BTreeMap<String, Pod>, String>;
+/// How Pods are turned into peers.
+pub struct PodOptions {
+    pub place: Place,
+    /// The Service in the peers' names. Without it, each pod's own subdomain is used.
+    pub service: Option<Label>,
+    pub address_type: AddressType,
+    /// The hosts file that gets a line for each Pod.
+    pub alias_file: Option<PathBuf>,
+}
 
+/// What the watch has found so far.
+enum WatchState {
+    Starting,
+    Failing { last_error: String },
+    Listed(PodsByName),
+}
+
+type PodsByName = BTreeMap<String, Pod>;
+
+/// A pod that has an address, and has not finished.
 #[derive(Clone)]
 struct Pod {
-    /// Never empty.
     addresses: Vec<IpAddr>,
     host: Option<Label>,
     subdomain: Option<Label>,
 }
 
-impl Pods {
+impl PodPeers {
+    /// Starts the watch, on the present runtime.
     pub async fn watch(
         access: Access,
         selector: &str,
-        place: Place,
-        service: Option<Label>,
-        address_type: AddressType,
-        alias_file: Option<PathBuf>,
-    ) -> Result<Self, String> {
-        let (sender, listed) = watch::channel(Err("waiting for the API server".to_owned()));
+        options: PodOptions,
+    ) -> Result<Self, AccessError> {
         let collection = Collection {
             labels: Some(selector.to_owned()),
-            ..Collection::built_in("", "pods", Some(place.namespace.as_str()))
+            ..Collection::built_in("", "pods", Some(options.place.namespace.as_str()))
         };
-        let (client, staged) = (access.client().await?, BTreeMap::new());
-        let collector = Collector { sender, staged };
+        let client = access.client().await?;
+        let (sender, state) = watch::channel(WatchState::Starting);
+        let collector = Collector {
+            state: sender,
+            staged: BTreeMap::new(),
+        };
         tokio::spawn(Watch::new(collection, access, client, RELIST_INTERVAL, collector).run());
         Ok(Self {
-            listed,
-            place,
-            service,
-            address_type,
-            alias_file,
-            alias_fault: None,
+            options,
+            state,
+            logged_alias_error: None,
         })
     }
 
-    /// The group, or what is still awaited. The aliases are written first, so
-    /// that a command can use them.
-    pub async fn group(&mut self, own_addresses: &[IpAddr]) -> Result<Group, String> {
-        let _ = tokio::time::timeout(LIST_TIME, self.listed.wait_for(Result::is_ok)).await;
-        let pods = self.listed.borrow().clone()?;
+    /// The peers at present, once they include this pod. The aliases are written first,
+    /// so that a command can use them.
+    pub async fn group(&mut self, own_addresses: &[IpAddr]) -> Result<Group, Waiting> {
+        let pods = self.pods().await?;
         self.write_aliases(&pods);
 
-        let by_name = (pods.values()).find(|pod| pod.host.as_ref() == Some(&self.place.host));
-        let has_own_address = |pod: &&Pod| pod.addresses.iter().any(|a| own_addresses.contains(a));
-        let own = pods.values().find(has_own_address);
-        // An earlier pod of the same name may still be listed, with its old address.
-        let own = own.or(by_name.filter(|_| own_addresses.is_empty()));
-        let own = own.ok_or("waiting for this pod to have an address and match -selector")?;
-        if self.address_type == AddressType::Dns {
-            let names = pods
-                .values()
-                .filter_map(|pod| self.name_of(pod).ok()?.host_text());
-            return Ok(Group::of_names(names.collect(), &self.name_of(own)?));
+        let own = self.own_pod(&pods, own_addresses).ok_or(Waiting::OwnPod)?;
+        if self.options.address_type == AddressType::Dns {
+            let names = pods.values().filter_map(|pod| self.name_of(pod).ok());
+            return Ok(Group::of_names(names, &self.name_of(own)?));
         }
-        let own = self
-            .address_of(own)
-            .ok_or("waiting for this pod to have an address of that type")?;
-        Ok(Group::of_addresses(
-            pods.values().filter_map(|pod| self.address_of(pod)),
-            own,
-        ))
+        let own_address = self.address_of(own).ok_or(Waiting::OwnPodAddress)?;
+        let addresses = pods.values().filter_map(|pod| self.address_of(pod));
+        Ok(Group::of_addresses(addresses, own_address))
     }
 
-    fn name_of(&self, pod: &Pod) -> Result<Name, String> {
-        let service = self.service.as_ref().or(pod.subdomain.as_ref());
-        let (host, service) =
-            pod.host.as_ref().zip(service).ok_or(
-                "waiting for this pod to have a DNS name; give -service, or -address-type IP",
-            )?;
-        self.place.full_name(&[host, service])
+    async fn pods(&mut self) -> Result<PodsByName, Waiting> {
+        let first_list = self
+            .state
+            .wait_for(|state| matches!(state, WatchState::Listed(_)));
+        let _ = tokio::time::timeout(LIST_TIME, first_list).await;
+
+        match &*self.state.borrow() {
+            WatchState::Listed(pods) => Ok(pods.clone()),
+            WatchState::Starting => Err(Waiting::FirstList),
+            WatchState::Failing { last_error } => Err(Waiting::ApiServer {
+                last_error: last_error.clone(),
+            }),
+        }
+    }
+
+    /// The name is the last resort, since an earlier pod of the same name may still be
+    /// listed, with its old address.
+    fn own_pod<'p>(&self, pods: &'p PodsByName, own_addresses: &[IpAddr]) -> Option<&'p Pod> {
+        let mut pods = pods.values();
+        if own_addresses.is_empty() {
+            pods.find(|pod| pod.host.as_ref() == Some(&self.options.place.host))
+        } else {
+            pods.find(|pod| own_addresses.iter().any(|own| pod.addresses.contains(own)))
+        }
+    }
+
+    fn name_of(&self, pod: &Pod) -> Result<Name, Waiting> {
+        let host = pod.host.as_ref().ok_or(Waiting::OwnPodName)?;
+        let service = self.options.service.as_ref().or(pod.subdomain.as_ref());
+        let service = service.ok_or(Waiting::OwnPodName)?;
+        Ok(self.options.place.full_name(&[host, service])?)
     }
 
     fn address_of(&self, pod: &Pod) -> Option<IpAddr> {
-        (pod.addresses.iter().copied()).find(|address| match self.address_type {
-            AddressType::Dns | AddressType::Ip => true,
-            AddressType::Ipv4 => address.is_ipv4(),
-            AddressType::Ipv6 => address.is_ipv6(),
-        })
+        let mut addresses = pod.addresses.iter().copied();
+        match self.options.address_type {
+            AddressType::Dns | AddressType::Ip => addresses.next(),
+            AddressType::Ipv4 => addresses.find(IpAddr::is_ipv4),
+            AddressType::Ipv6 => addresses.find(IpAddr::is_ipv6),
+        }
     }
 
-    fn write_aliases(&mut self, pods: &BTreeMap<String, Pod>) {
-        let Some(path) = &self.alias_file else { return };
-        let line = |(name, pod): (&String, &Pod)| {
-            let name = name.parse::<Name>().ok()?.host_text()?;
-            Some(format!("{} {name}", self.address_of(pod)?))
+    /// A failure is only logged, since the peers are of use without the aliases.
+    fn write_aliases(&mut self, pods: &PodsByName) {
+        let Some(path) = &self.options.alias_file else {
+            return;
         };
-        let lines: BTreeSet<String> = pods.iter().filter_map(line).collect();
-        let lines = Vec::from_iter(lines).join("\n");
-        let fault = set_block(path, &MARKERS, |_| Some(lines.clone())).err();
-        if let Some(fault) = fault.as_ref().filter(|_| fault != self.alias_fault) {
-            tracing::error!("cannot keep the aliases in {}: {fault}", path.display());
+        let lines: BTreeSet<String> = pods
+            .iter()
+            .filter_map(|(name, pod)| self.alias_line(name, pod))
+            .collect();
+        let block = Vec::from_iter(lines).join("\n");
+
+        let outcome = set_block(path, &MARKERS, |_| Some(block.clone()));
+        let error = outcome.err().map(|error| error.to_string());
+        if error != self.logged_alias_error
+            && let Some(error) = &error
+        {
+            tracing::error!("cannot keep the aliases in {}: {error}", path.display());
         }
-        self.alias_fault = fault;
+        self.logged_alias_error = error;
+    }
+
+    fn alias_line(&self, name: &str, pod: &Pod) -> Option<String> {
+        let name = name.parse::<Name>().ok()?.host_text()?;
+        let address = self.address_of(pod)?;
+        Some(format!("{address} {name}"))
     }
 }
 
+impl Pod {
+    /// Nothing for a pod that has no address yet, or no longer.
+    fn read(metadata: &shapes::Metadata, object: Encoded<'_>) -> Option<Self> {
+        let shapes::Pod { spec, status } = object.decode().ok()?;
+        let addresses: Vec<IpAddr> = status
+            .addresses()
+            .filter_map(|ip| ip.parse().ok())
+            .collect();
+        if addresses.is_empty() || status.is_finished() {
+            return None;
+        }
+        Some(Self {
+            addresses,
+            host: spec.hostname.parse().or(metadata.name.parse()).ok(),
+            subdomain: spec.subdomain.parse().ok(),
+        })
+    }
+}
+
+/// The watch's end of the channel.
 struct Collector {
-    sender: watch::Sender<Listed>,
-    staged: BTreeMap<String, Pod>,
+    state: watch::Sender<WatchState>,
+    /// The list that is under way.
+    staged: PodsByName,
 }
 
 impl Handler for Collector {
@@ -133,52 +195,47 @@ impl Handler for Collector {
     }
 
     fn stage(&mut self, metadata: &shapes::Metadata, object: Encoded<'_>) {
-        (self.staged).extend(reduce(metadata, object).map(|pod| (metadata.name.clone(), pod)));
+        if let Some(pod) = Pod::read(metadata, object) {
+            self.staged.insert(metadata.name.clone(), pod);
+        }
     }
 
-    fn commit(&mut self, _: &str) {
-        drop(
-            self.sender
-                .send_replace(Ok(std::mem::take(&mut self.staged))),
-        );
+    fn commit(&mut self, _version: &str) {
+        let pods = std::mem::take(&mut self.staged);
+        self.state.send_replace(WatchState::Listed(pods));
     }
 
     fn apply(&mut self, metadata: &shapes::Metadata, object: Option<Encoded<'_>>) {
-        let pod = object.and_then(|object| reduce(metadata, object));
-        self.sender.send_modify(|listed| {
-            if let Ok(pods) = listed {
-                pods.remove(&metadata.name);
-                pods.extend(pod.map(|pod| (metadata.name.clone(), pod)));
+        let pod = object.and_then(|object| Pod::read(metadata, object));
+        self.state.send_modify(|state| {
+            let WatchState::Listed(pods) = state else {
+                return;
+            };
+            match pod {
+                Some(pod) => pods.insert(metadata.name.clone(), pod),
+                None => pods.remove(&metadata.name),
+            };
+        });
+    }
+
+    /// Once there has been a list, the last known pods stand.
+    fn fail(&mut self, error: &ApiError, _last_heard: Instant) {
+        self.state.send_modify(|state| {
+            if matches!(state, WatchState::Listed(_)) {
+                tracing::warn!("cannot watch pods: {error}");
+            } else {
+                let last_error = error.to_string();
+                *state = WatchState::Failing { last_error };
             }
         });
     }
-
-    /// Once listed, the last known pods stand.
-    fn fail(&mut self, failure: &Failure, _: Instant) {
-        self.sender.send_modify(|listed| match listed {
-            Ok(_) => tracing::warn!("cannot watch pods: {failure}"),
-            Err(why) => *why = format!("waiting for the API server: {failure}"),
-        });
-    }
-}
-
-/// Nothing for a pod that has no address yet, or no longer.
-fn reduce(metadata: &shapes::Metadata, object: Encoded<'_>) -> Option<Pod> {
-    let shapes::Pod { spec, status } = object.decode().ok()?;
-    let addresses: Vec<IpAddr> = status
-        .addresses()
-        .filter_map(|ip| ip.parse().ok())
-        .collect();
-    (!addresses.is_empty() && !status.is_finished()).then(|| Pod {
-        addresses,
-        host: spec.hostname.parse().or(metadata.name.parse()).ok(),
-        subdomain: spec.subdomain.parse().ok(),
-    })
 }
 
 const MARKERS: Markers = Markers {
-    begin: "# peer-finder-managed-aliases:",
-    end: "# End of peer-finder-managed-aliases",
+    own: MarkerPair {
+        begin: "# peer-finder-managed-aliases:",
+        end: "# End of peer-finder-managed-aliases",
+    },
     inherited: None,
     // peer-finder puts a hash after its marker, and its lines last in the file.
     tagged_block_runs_on: true,

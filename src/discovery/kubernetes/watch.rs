@@ -9,7 +9,7 @@ use super::index::{self, Index, Listing};
 use super::kinds::{Kind, Purpose, Table};
 use super::tables::Object;
 use crate::apiserver::shapes::{Annotated, Metadata};
-use crate::apiserver::{Client, Encoded, Failure, Handler, Watch, gateway};
+use crate::apiserver::{ApiClient, ApiError, Encoded, Handler, Watch, gateway};
 use crate::config::Config;
 use crate::health::freshness::{Freshness, Mark};
 use crate::health::lifecycle::{Awaited, Lifecycle};
@@ -28,7 +28,7 @@ pub struct Publishers {
 
 impl Watches {
     pub fn new(
-        client: &Client,
+        client: &ApiClient,
         index: Index,
         publishers: Publishers,
         lifecycle: &Lifecycle,
@@ -231,10 +231,10 @@ impl Handler for Indexer {
         self.freshness.set_current(self.resource());
     }
 
-    fn fail(&mut self, failure: &Failure, last_heard: Instant) {
+    fn fail(&mut self, failure: &ApiError, last_heard: Instant) {
         self.metrics.fail(last_heard, failure);
         // Anyone may install the Gateway API, and that must not hold up the zones.
-        if self.kind.resource().0 == gateway::GROUP && failure.code == Some(403) {
+        if self.kind.resource().0 == gateway::GROUP && failure.is_forbidden() {
             let resource = self.resource();
             tracing::warn!("cannot watch {resource}: {failure}; or give --watch-gateways=false");
             self.freshness.set_current(resource);

@@ -150,7 +150,9 @@ impl Item {
         let encoded = Encoded::json(&mut object);
         let item = |purpose: Purpose| Self {
             id: Some(((kind, purpose), Key::clone(&key))),
-            outcome: (encoded.decode::<shapes::Bare>())
+            outcome: encoded
+                .decode::<shapes::Bare>()
+                .map_err(String::from)
                 .and_then(|bare| index::reduce(config, (kind, purpose), &bare.metadata, encoded))
                 .map_err(|fault| format!("{kind:?} {key:?}: {fault}")),
         };
