@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use tokio::sync::{mpsc, watch};
 
+use super::current_faults::CurrentFaults;
 use super::declaration::{Declaration, Listing, SourceState};
 use super::delta::{Delta, Observer};
-use super::handles::{FaultReporter, Inspection, Inspector, Message, Publisher};
+use super::handles::{Inspection, Inspector, Publisher, Update};
 use super::store::Store;
 use super::writer::{FirstListing, Inbox, Outputs, Registry, Sources};
 use crate::health::lifecycle::Lifecycle;
@@ -23,8 +24,9 @@ pub struct RegistryBuilder {
     declarations: Vec<Declaration>,
     observers: Vec<Observer>,
     current: Current,
+    faults: CurrentFaults,
     serials: watch::Sender<u32>,
-    message_sender: mpsc::UnboundedSender<Message>,
+    update_sender: mpsc::UnboundedSender<Update>,
     inspection_sender: mpsc::UnboundedSender<Inspection>,
     inbox: Inbox,
 }
@@ -62,18 +64,19 @@ impl Setup {
 impl RegistryBuilder {
     /// Begins a registry that has no sources yet.
     pub fn new(setup: Setup) -> Self {
-        let (message_sender, messages) = mpsc::unbounded_channel();
+        let (update_sender, updates) = mpsc::unbounded_channel();
         let (inspection_sender, inspections) = mpsc::unbounded_channel();
         Self {
             setup,
             declarations: Vec::new(),
             observers: Vec::new(),
             current: Current::default(),
+            faults: CurrentFaults::default(),
             serials: watch::Sender::new(0),
-            message_sender,
+            update_sender,
             inspection_sender,
             inbox: Inbox {
-                messages,
+                updates,
                 inspections,
             },
         }
@@ -85,7 +88,7 @@ impl RegistryBuilder {
             source: declaration.source,
             ranks: declaration.ranks,
             is_restored: self.saved(declaration.source).is_some(),
-            sender: self.message_sender.clone(),
+            sender: self.update_sender.clone(),
         };
         self.declarations.push(declaration);
         publisher
@@ -115,17 +118,15 @@ impl RegistryBuilder {
 
     /// A handle for reading origins and faults.
     pub fn inspector(&self) -> Inspector {
-        Inspector(self.inspection_sender.clone())
-    }
-
-    /// A handle for the faults of files.
-    pub fn fault_reporter(&self) -> FaultReporter {
-        FaultReporter(self.message_sender.clone())
+        Inspector {
+            sender: self.inspection_sender.clone(),
+            faults: self.faults.clone(),
+        }
     }
 
     /// Publishes the first snapshot, which holds the saved names.
     pub fn build(mut self) -> Registry {
-        let mut store = Store::new(self.setup.overrides_serials);
+        let mut store = Store::new(self.faults, self.setup.overrides_serials);
         store.snapshot.set_serial(self.setup.saved.serial);
 
         let has_given_serial = self.declarations.iter().any(|source| source.gives_serial);

@@ -1,5 +1,5 @@
-//! The one current set of faults. The log, the metrics, `status`, `check` and
-//! `explain` are all views of it.
+//! The current set of faults. The log, the metrics, `status`, `check` and `explain`
+//! are all views of it.
 //!
 //! A fault is found in one of three places, and each replaces only its own: a
 //! source sends some with an origin's records, reading a file meets others, and
@@ -14,7 +14,8 @@ use foldhash::{HashMap, HashSet};
 use crate::record::{Cause, Fault, Name, Origin, Severity, Source};
 use crate::wire::NameRef;
 
-/// Every fault that there is now.
+/// Every fault that there is now. Each `set_` method returns the warnings and
+/// errors that were not there before, for the log.
 #[derive(Default)]
 pub(super) struct Faults {
     /// Those that came with an origin's records.
@@ -25,8 +26,6 @@ pub(super) struct Faults {
     reading: BTreeMap<(Source, Arc<Origin>), Vec<Fault>>,
     /// Those of the origins that lost each name.
     losses: HashMap<Name, Vec<OriginFault>>,
-    /// The warnings and errors that have appeared since [`Self::take_new`].
-    new: Vec<OriginFault>,
 }
 
 /// A fault, with the origin that it belongs to and that origin's source.
@@ -43,39 +42,39 @@ struct Sent {
 }
 
 impl Faults {
-    /// Every fault, notes included, in no particular order.
-    pub fn iter(&self) -> impl Iterator<Item = OriginFault> {
-        let sent = self
-            .sent
-            .iter()
-            .flat_map(|(origin, sent)| attribute(sent.source, origin, &sent.faults));
-        let reading = self
-            .reading
-            .iter()
-            .flat_map(|((source, origin), faults)| attribute(*source, origin, faults));
-        let losses = self.losses.values().flatten().cloned();
-        sent.chain(reading).chain(losses)
+    /// Every fault but the notes, in no particular order.
+    pub fn warnings_and_errors(&self) -> Vec<OriginFault> {
+        let mut found = Vec::new();
+        for (origin, sent) in &self.sent {
+            found.extend(select(sent.source, origin, &sent.faults, is_serious));
+        }
+        for ((source, origin), faults) in &self.reading {
+            found.extend(select(*source, origin, faults, is_serious));
+        }
+        let losses = self.losses.values().flatten();
+        found.extend(losses.filter(|loss| is_serious(&loss.fault)).cloned());
+        found
     }
 
-    /// The faults that concern `name`.
+    /// The faults that concern `name`, notes included.
     pub fn about(&self, name: NameRef<'_>) -> Vec<OriginFault> {
+        let is_about_name = |fault: &Fault| fault.name.as_ref().map(Name::as_ref) == Some(name);
+
         let mut found = self.losses.get(name.bytes()).cloned().unwrap_or_default();
         for origin in self.senders.get(name.bytes()).into_iter().flatten() {
-            let Some(sent) = self.sent.get(origin) else {
-                continue;
-            };
-            let is_about_name =
-                |known: &OriginFault| known.fault.name.as_ref().map(Name::as_ref) == Some(name);
-            found.extend(attribute(sent.source, origin, &sent.faults).filter(is_about_name));
+            if let Some(sent) = self.sent.get(origin) {
+                found.extend(select(sent.source, origin, &sent.faults, is_about_name));
+            }
         }
         found
     }
 
     /// The faults that came with the records of `origin`.
     pub fn sent_with(&self, origin: &Origin) -> Arc<[Fault]> {
-        let sent = self.sent.get(origin);
-        sent.map(|sent| Arc::clone(&sent.faults))
-            .unwrap_or_default()
+        match self.sent.get(origin) {
+            Some(sent) => Arc::clone(&sent.faults),
+            None => Arc::default(),
+        }
     }
 
     /// Whether any origin lost records when `name` was last merged.
@@ -83,22 +82,19 @@ impl Faults {
         self.losses.contains_key(name.bytes())
     }
 
-    pub fn set_sent(&mut self, source: Source, origin: &Arc<Origin>, faults: Arc<[Fault]>) {
-        let old = self
-            .sent
-            .remove(origin)
-            .map(|old| old.faults)
-            .unwrap_or_default();
+    pub fn set_sent(
+        &mut self,
+        source: Source,
+        origin: &Arc<Origin>,
+        faults: Arc<[Fault]>,
+    ) -> Vec<OriginFault> {
+        let old = self.sent_with(origin);
+        self.sent.remove(origin);
         for name in old.iter().filter_map(|fault| fault.name.as_ref()) {
-            if let Some(senders) = self.senders.get_mut(name) {
-                senders.remove(origin);
-                if senders.is_empty() {
-                    self.senders.remove(name);
-                }
-            }
+            self.remove_sender(name, origin);
         }
         if faults.is_empty() {
-            return;
+            return Vec::new();
         }
 
         for name in faults.iter().filter_map(|fault| fault.name.clone()) {
@@ -108,50 +104,56 @@ impl Faults {
                 .insert(Arc::clone(origin));
         }
         // A feeder logs its own faults. Each of its followers need not repeat them.
-        if origin.via.hops == 0 {
-            self.note_new(source, origin, &old, &faults);
-        }
+        let new = if origin.via.hops == 0 {
+            newly_serious(source, origin, &old, &faults)
+        } else {
+            Vec::new()
+        };
         self.sent
             .insert(Arc::clone(origin), Sent { source, faults });
+        new
     }
 
-    pub fn set_reading(&mut self, source: Source, origin: Arc<Origin>, faults: Vec<Fault>) {
+    pub fn set_reading(
+        &mut self,
+        source: Source,
+        origin: Arc<Origin>,
+        faults: Vec<Fault>,
+    ) -> Vec<OriginFault> {
         let key = (source, Arc::clone(&origin));
         let old = self.reading.remove(&key).unwrap_or_default();
+        let new = newly_serious(source, &origin, &old, &faults);
         if !faults.is_empty() {
-            self.note_new(source, &origin, &old, &faults);
             self.reading.insert(key, faults);
         }
+        new
     }
 
-    pub fn set_losses(&mut self, name: NameRef<'_>, losses: Vec<OriginFault>) {
+    pub fn set_losses(&mut self, name: NameRef<'_>, losses: Vec<OriginFault>) -> Vec<OriginFault> {
         let old = self.losses.remove(name.bytes()).unwrap_or_default();
         if losses.is_empty() {
-            return;
+            return Vec::new();
         }
 
         let known: HashSet<_> = old.iter().map(|loss| (&loss.origin, &loss.fault)).collect();
-        for loss in &losses {
-            let is_known = known.contains(&(&loss.origin, &loss.fault));
-            if !is_known && loss.fault.severity() > Severity::Note {
-                self.new.push(loss.clone());
-            }
-        }
+        let new = losses
+            .iter()
+            .filter(|loss| is_serious(&loss.fault))
+            .filter(|loss| !known.contains(&(&loss.origin, &loss.fault)))
+            .cloned()
+            .collect();
         self.losses.insert(name.into(), losses);
+        new
     }
 
-    pub fn take_new(&mut self) -> Vec<OriginFault> {
-        std::mem::take(&mut self.new)
-    }
-
-    fn note_new(&mut self, source: Source, origin: &Arc<Origin>, old: &[Fault], now: &[Fault]) {
-        let known: HashSet<Identity<'_>> = old.iter().map(Identity::of).collect();
-        let is_new = |found: &OriginFault| {
-            let is_known = known.contains(&Identity::of(&found.fault));
-            !is_known && found.fault.severity() > Severity::Note
+    fn remove_sender(&mut self, name: &Name, origin: &Origin) {
+        let Some(senders) = self.senders.get_mut(name) else {
+            return;
         };
-        self.new
-            .extend(attribute(source, origin, now).filter(is_new));
+        senders.remove(origin);
+        if senders.is_empty() {
+            self.senders.remove(name);
+        }
     }
 }
 
@@ -174,52 +176,35 @@ impl<'f> Identity<'f> {
     }
 }
 
-fn attribute(
+/// The warnings and errors among `now` that are not among `old`.
+fn newly_serious(
+    source: Source,
+    origin: &Arc<Origin>,
+    old: &[Fault],
+    now: &[Fault],
+) -> Vec<OriginFault> {
+    let known: HashSet<Identity<'_>> = old.iter().map(Identity::of).collect();
+    let is_new = |fault: &Fault| is_serious(fault) && !known.contains(&Identity::of(fault));
+    select(source, origin, now, is_new).collect()
+}
+
+fn is_serious(fault: &Fault) -> bool {
+    fault.severity() > Severity::Note
+}
+
+/// Those of an origin's `faults` that are wanted, each with its origin.
+fn select(
     source: Source,
     origin: &Arc<Origin>,
     faults: &[Fault],
+    is_wanted: impl Fn(&Fault) -> bool,
 ) -> impl Iterator<Item = OriginFault> {
-    faults.iter().map(move |fault| OriginFault {
-        source,
-        origin: Arc::clone(origin),
-        fault: fault.clone(),
-    })
+    faults
+        .iter()
+        .filter(move |fault| is_wanted(fault))
+        .map(move |fault| OriginFault {
+            source,
+            origin: Arc::clone(origin),
+            fault: fault.clone(),
+        })
 }
-
-/// Logs faults that have just appeared.
-pub(super) fn log(faults: &[OriginFault]) {
-    for (severity, line) in log_lines(faults) {
-        if severity == Severity::Error {
-            tracing::error!("{line}");
-        } else {
-            tracing::warn!("{line}");
-        }
-    }
-}
-
-/// A line for each of the first few faults of an origin, and one that counts the rest.
-pub(super) fn log_lines(faults: &[OriginFault]) -> Vec<(Severity, String)> {
-    let mut by_origin: BTreeMap<&Origin, Vec<&Fault>> = BTreeMap::new();
-    for found in faults {
-        by_origin
-            .entry(&found.origin)
-            .or_default()
-            .push(&found.fault);
-    }
-
-    let mut lines = Vec::new();
-    for (origin, faults) in by_origin {
-        let (shown, rest) = faults.split_at(faults.len().min(MAX_LOGGED));
-        for fault in shown {
-            lines.push((fault.severity(), fault.describe(origin)));
-        }
-        if let Some(severity) = rest.iter().map(|fault| fault.severity()).max() {
-            let count: usize = rest.iter().map(|fault| fault.count()).sum();
-            lines.push((severity, format!("{origin}: and {count} more faults")));
-        }
-    }
-    lines
-}
-
-/// Enough to show the pattern in one origin's faults, and few enough to read.
-const MAX_LOGGED: usize = 20;

@@ -4,8 +4,9 @@ use std::time::Instant;
 
 use tokio::sync::{mpsc, oneshot};
 
+use super::current_faults::CurrentFaults;
 use super::store::Store;
-use crate::record::{ChangeSet, Fault, Origin, Rank, Source};
+use crate::record::{ChangeSet, Rank, Source};
 
 /// Takes one source's changes to the registry.
 #[derive(Clone)]
@@ -14,27 +15,17 @@ pub struct Publisher {
     pub(super) ranks: &'static [Rank],
     /// Whether saved names stand in for the first listing.
     pub is_restored: bool,
-    pub(super) sender: mpsc::UnboundedSender<Message>,
+    pub(super) sender: mpsc::UnboundedSender<Update>,
 }
-
-/// Takes the faults that are met in reading files to the registry.
-#[derive(Clone)]
-pub struct FaultReporter(pub(super) mpsc::UnboundedSender<Message>);
 
 /// Reads the origins and their faults, which the snapshot does not have.
 #[derive(Clone)]
-pub struct Inspector(pub(super) mpsc::UnboundedSender<Inspection>);
+pub struct Inspector {
+    pub(super) sender: mpsc::UnboundedSender<Inspection>,
+    pub(super) faults: CurrentFaults,
+}
 
 pub(super) type Inspection = Box<dyn FnOnce(&Store) + Send>;
-
-pub(super) enum Message {
-    Update(Update),
-    ReadingFaults {
-        source: Source,
-        origin: Origin,
-        faults: Vec<Fault>,
-    },
-}
 
 pub(super) struct Update {
     pub source: Source,
@@ -91,7 +82,7 @@ impl Publisher {
             self.source
         );
         // Sending fails only during shutdown, when the registry is gone.
-        let _ = self.sender.send(Message::Update(update));
+        let _ = self.sender.send(update);
     }
 
     fn has_declared_ranks(&self, changes: &ChangeSet) -> bool {
@@ -102,20 +93,12 @@ impl Publisher {
     }
 }
 
-impl FaultReporter {
-    /// Replaces the faults that `source` met in reading `origin`. The origin's
-    /// records stay as they are.
-    pub fn report(&self, source: Source, origin: Origin, faults: Vec<Fault>) {
-        // Sending fails only during shutdown, when the registry is gone.
-        let _ = self.0.send(Message::ReadingFaults {
-            source,
-            origin,
-            faults,
-        });
-    }
-}
-
 impl Inspector {
+    /// The current faults. Reading them does not wait for the registry.
+    pub fn faults(&self) -> CurrentFaults {
+        self.faults.clone()
+    }
+
     /// Runs `read` between two publishes, so it holds up the next. Returns nothing
     /// if the registry has stopped.
     pub async fn inspect<T: Send + 'static>(
@@ -127,7 +110,7 @@ impl Inspector {
             // The caller may have stopped waiting.
             let _ = reply.send(read(store));
         };
-        self.0.send(Box::new(inspection)).ok()?;
+        self.sender.send(Box::new(inspection)).ok()?;
         outcome.await.ok()
     }
 }

@@ -6,8 +6,10 @@
 
 mod builder;
 mod claims;
+mod current_faults;
 mod declaration;
 mod delta;
+mod fault_log;
 mod faults;
 mod handles;
 mod merge;
@@ -18,9 +20,8 @@ mod tests;
 mod writer;
 
 pub use builder::{RegistryBuilder, SavedNames, Setup};
-pub use declaration::{Declaration, Listing, SourceState};
+pub use declaration::{Declaration, Listing};
 pub use delta::Delta;
 pub use faults::OriginFault;
-pub use handles::{FaultReporter, Inspector, Publisher};
+pub use handles::{Inspector, Publisher};
 pub use store::{Claimant, Store, StoredChange};
-pub use writer::Registry;

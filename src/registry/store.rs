@@ -6,7 +6,8 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::claims::Claims;
-use super::faults::{Faults, OriginFault};
+use super::current_faults::CurrentFaults;
+use super::faults::OriginFault;
 use super::merge::merge;
 use crate::record::{Change, ChangeRef, ChangeSet, Fault, Name, Origin, Records, Source};
 use crate::snapshot::{Serial, Snapshot};
@@ -27,7 +28,7 @@ pub struct Store {
     /// How many names lie right below each name. A name exists while it is
     /// claimed or has such children (RFC 8020).
     child_counts: HashMap<Name, usize>,
-    faults: Faults,
+    faults: CurrentFaults,
     /// Staged names with several claims. Each is merged once, by the commit.
     unmerged: HashSet<Name>,
     staged: Committed,
@@ -89,13 +90,13 @@ impl Store {
             source: entry.source,
             origin: Arc::clone(origin),
             records: Arc::clone(&entry.records),
-            faults: self.faults.sent_with(origin),
+            faults: self.faults.lock().sent_with(origin),
         })
     }
 
-    /// Every current fault, notes included, in no particular order.
-    pub fn faults(&self) -> impl Iterator<Item = OriginFault> {
-        self.faults.iter()
+    /// The warnings and errors that there are now.
+    pub fn faults(&self) -> Vec<OriginFault> {
+        self.faults.list()
     }
 
     /// The origins behind `name`, the one of the highest precedence first.
@@ -104,7 +105,7 @@ impl Store {
         for claim in self.claims.to(name) {
             faults_of.insert(Arc::clone(claim.origin), Vec::new());
         }
-        for found in self.faults.about(name) {
+        for found in self.faults.lock().about(name) {
             faults_of.entry(found.origin).or_default().push(found.fault);
         }
 
@@ -122,8 +123,9 @@ impl Store {
 
 /// Writing.
 impl Store {
-    pub(super) fn new(overrides_serials: bool) -> Self {
+    pub(super) fn new(faults: CurrentFaults, overrides_serials: bool) -> Self {
         Self {
+            faults,
             overrides_serials,
             ..Self::default()
         }
@@ -163,24 +165,12 @@ impl Store {
         self.staged.changes.len() > count_before
     }
 
-    /// Replaces the faults that `source` met in reading `origin`.
-    pub(super) fn stage_reading_faults(
-        &mut self,
-        source: Source,
-        origin: Origin,
-        faults: Vec<Fault>,
-    ) {
-        self.faults.set_reading(source, Arc::new(origin), faults);
-    }
-
     /// Brings the snapshot in line with all that has been staged.
     pub(super) fn commit(&mut self) -> Committed {
         for name in std::mem::take(&mut self.unmerged) {
             self.merge_into_snapshot(name.as_ref());
         }
         self.snapshot.settle();
-
-        self.staged.new_faults = self.faults.take_new();
         std::mem::take(&mut self.staged)
     }
 
@@ -193,13 +183,17 @@ impl Store {
             Some((origin, entry)) => (Arc::clone(origin), Arc::clone(&entry.records)),
             None => (Arc::new(change.origin), Arc::default()),
         };
-        let mut faults = self.faults.sent_with(&origin);
+        let mut faults = self.faults.lock().sent_with(&origin);
         if *old_records == *records && *faults == *change.faults {
             return;
         }
         if *faults != *change.faults {
             faults = change.faults.into();
-            self.faults.set_sent(source, &origin, Arc::clone(&faults));
+            let new = self
+                .faults
+                .lock()
+                .set_sent(source, &origin, Arc::clone(&faults));
+            self.staged.new_faults.extend(new);
         }
 
         for new in &mut records {
@@ -288,7 +282,7 @@ impl Store {
         }
         // A name that has just lost its last rival waits too. The rival may be back
         // before the commit, and then its fault is not new.
-        if self.claims.count(name) > 1 || self.faults.has_losses(name) {
+        if self.claims.count(name) > 1 || self.faults.lock().has_losses(name) {
             self.unmerged.insert(name.into());
         } else {
             self.merge_into_snapshot(name);
@@ -306,7 +300,9 @@ impl Store {
                 fault: Fault::about(name.into(), loser.cause),
             })
         });
-        self.faults.set_losses(name, losses.collect());
+        let losses = losses.collect();
+        let new = self.faults.lock().set_losses(name, losses);
+        self.staged.new_faults.extend(new);
 
         let soa = claims.iter().find(|claim| claim.records.has(Type::SOA));
         let has_written_serial = soa.is_some_and(|claim| claim.origin.has_written_serial());

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use proptest::prelude::*;
 
-use super::faults::log_lines;
+use super::faults::Faults;
 use super::*;
 use crate::health::lifecycle::Lifecycle;
 use crate::metrics::Metrics;
@@ -73,7 +73,11 @@ fn records(owner: &str, sets: &[(u8, u8)]) -> Records {
 }
 
 fn sorted_faults(store: &Store) -> Vec<String> {
-    let mut faults: Vec<String> = store.faults().map(|found| format!("{found:?}")).collect();
+    let mut faults: Vec<String> = store
+        .faults()
+        .iter()
+        .map(|found| format!("{found:?}"))
+        .collect();
     faults.sort();
     faults
 }
@@ -120,15 +124,15 @@ proptest! {
         store.apply(latest.into_keys().map(Change::withdrawal).collect());
         let empty = store.snapshot.empty_twin();
         prop_assert_eq!(store.snapshot.contents(), empty.contents());
-        prop_assert_eq!(store.all().count() + store.faults().count(), 0);
+        prop_assert_eq!(store.all().count() + store.faults().len(), 0);
     }
 }
 
 /// Commits `changes`, and returns what the registry would log.
 fn logged(store: &mut Store, changes: ChangeSet) -> Vec<String> {
     store.stage(FILES, changes);
-    let lines = log_lines(&store.commit().new_faults);
-    lines.into_iter().map(|(_, line)| line).collect()
+    let lines = fault_log::lines(&store.commit().new_faults);
+    lines.into_iter().map(|line| line.text).collect()
 }
 
 /// The Ingress `shop/<number>`, which makes `www.` an alias of `target`.
@@ -152,7 +156,7 @@ fn equal_claims_are_no_conflict() {
     assert_eq!(logged(&mut store, all), [""; 0]);
     assert_eq!(logged(&mut store, vec![ingress(1000, "lb.")]), [""; 0]);
 
-    assert_eq!(store.faults().count(), 0);
+    assert_eq!(store.faults().len(), 0);
     assert_eq!(store.claims_to(name("www.").as_ref()).len(), 1001);
     let changed = store.snapshot.changed_since(&bookmark);
     assert_eq!(changed, Some(vec![Name::root(), name("www.")]));
@@ -174,7 +178,7 @@ fn a_conflict_is_logged_once_and_goes_when_it_is_mended() {
     assert_eq!(fault_counts, [0, 1, 0]);
 
     assert_eq!(logged(&mut store, vec![ingress(2, "lb.")]), [""; 0]);
-    assert_eq!(store.faults().count(), 0);
+    assert_eq!(store.faults().len(), 0);
     assert_eq!(logged(&mut store, clash()), [want]);
 }
 
@@ -209,7 +213,7 @@ fn notes_overrides_and_a_feeders_faults_are_kept_but_not_logged() {
 
 #[test]
 fn a_files_faults_are_logged_within_a_limit_and_not_again_when_they_move() {
-    let mut store = Store::default();
+    let mut set = Faults::default();
     let mut read = |first_line: usize, count: usize| {
         let fault = |index: usize| Fault {
             place: Some(Place {
@@ -219,9 +223,9 @@ fn a_files_faults_are_logged_within_a_limit_and_not_again_when_they_move() {
             ..Fault::new(Cause::SkippedPart(format!("bad{index}").into()))
         };
         let faults = (0..count).map(fault).collect();
-        store.stage_reading_faults(FILES, Origin::file("hosts"), faults);
-        let lines = log_lines(&store.commit().new_faults);
-        Vec::from_iter(lines.into_iter().map(|(_, line)| line))
+        let new = set.set_reading(FILES, Origin::file("hosts").into(), faults);
+        let lines = fault_log::lines(&new);
+        Vec::from_iter(lines.into_iter().map(|line| line.text))
     };
 
     let lines = read(1, 25);
@@ -230,7 +234,7 @@ fn a_files_faults_are_logged_within_a_limit_and_not_again_when_they_move() {
     assert_eq!(lines[20], "file hosts: and 5 more faults");
     assert_eq!(read(7, 26), ["hosts:32: bad25"]);
     assert_eq!(read(1, 0), [""; 0]);
-    assert_eq!(store.faults().count(), 0);
+    assert_eq!(set.warnings_and_errors(), []);
 }
 
 fn change(owner: &str, address: u8) -> ChangeSet {

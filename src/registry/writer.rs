@@ -8,8 +8,8 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use super::declaration::{Listing, SourceState};
 use super::delta::{Delta, Observer};
-use super::faults;
-use super::handles::{Inspection, Message, Update};
+use super::fault_log;
+use super::handles::{Inspection, Update};
 use super::serial::SerialClock;
 use super::store::{Store, StoredChange};
 use crate::health::lifecycle::Awaited;
@@ -52,7 +52,7 @@ pub(super) struct FirstListing {
 
 /// The receiving ends of the handles.
 pub(super) struct Inbox {
-    pub messages: mpsc::UnboundedReceiver<Message>,
+    pub updates: mpsc::UnboundedReceiver<Update>,
     pub inspections: mpsc::UnboundedReceiver<Inspection>,
 }
 
@@ -90,13 +90,13 @@ impl Registry {
         let restored = registry.store.commit();
         registry.mark_incomplete_zones();
         registry.publish(&restored.changes);
-        faults::log(&restored.new_faults);
+        fault_log::log(&restored.new_faults);
         registry
     }
 
     /// Serves the handles for as long as the process runs.
     pub async fn run(mut self) {
-        let mut messages = Vec::new();
+        let mut updates = Vec::new();
         let mut retire_pause = MIN_RETIRE_PAUSE;
         loop {
             let serial_due = self.serial_clock.due();
@@ -105,8 +105,8 @@ impl Registry {
                     self.catch_up_serial();
                 }
                 // This gives 0 once every sender is gone, and then there is nothing to wait for.
-                1.. = self.inbox.messages.recv_many(&mut messages, usize::MAX) => {
-                    self.handle_messages(messages.drain(..));
+                1.. = self.inbox.updates.recv_many(&mut updates, usize::MAX) => {
+                    self.handle_updates(updates.drain(..));
                     retire_pause = MIN_RETIRE_PAUSE;
                 }
                 Some(inspect) = self.inbox.inspections.recv() => inspect(&self.store),
@@ -122,9 +122,9 @@ impl Registry {
 
     /// Applies all that has been queued, for a caller that does not [`Self::run`] the registry.
     pub fn drain(&mut self) -> &Store {
-        let queued = std::iter::from_fn(|| self.inbox.messages.try_recv().ok());
-        let messages: Vec<Message> = queued.collect();
-        self.handle_messages(messages);
+        let queued = std::iter::from_fn(|| self.inbox.updates.try_recv().ok());
+        let updates: Vec<Update> = queued.collect();
+        self.handle_updates(updates);
         &self.store
     }
 
@@ -132,18 +132,11 @@ impl Registry {
         self.retired.retain(|old| Arc::strong_count(old) > 1);
     }
 
-    fn handle_messages(&mut self, messages: impl IntoIterator<Item = Message>) {
+    fn handle_updates(&mut self, updates: impl IntoIterator<Item = Update>) {
         let old_serial = self.store.snapshot.serial();
         let mut batch = Batch::default();
-        for message in messages {
-            match message {
-                Message::Update(update) => self.stage(update, &mut batch),
-                Message::ReadingFaults {
-                    source,
-                    origin,
-                    faults,
-                } => self.store.stage_reading_faults(source, origin, faults),
-            }
+        for update in updates {
+            self.stage(update, &mut batch);
         }
         let committed = self.store.commit();
 
@@ -171,7 +164,7 @@ impl Registry {
                 self.outputs.metrics.publish_delay.observe(delay);
             }
         }
-        faults::log(&committed.new_faults);
+        fault_log::log(&committed.new_faults);
 
         drop(committed);
         if batch.has_whole_listing {
