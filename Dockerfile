@@ -1,7 +1,7 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY . .
-RUN cargo build --release --locked && cp target/release/rollcall /usr/local/bin/
+RUN cargo build --profile dist --locked && cp target/dist/rollcall /usr/local/bin/
 
 # The binary, the libraries that it links, and the CAs for tls:// upstreams.
 FROM build AS files
