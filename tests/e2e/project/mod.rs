@@ -1,4 +1,5 @@
 //! Holds the source to its layout, and the manual to the binary.
 
+mod install;
 mod layout;
 mod manual;
