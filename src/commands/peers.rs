@@ -1,13 +1,14 @@
-//! `rollcall peers`.
+//! `rollcall peers`: starts the peer finder, whose work is in `crate::peers`.
 
 use std::process::ExitCode;
 
 use clap::{ArgMatches, Args, Command, FromArgMatches};
 
-use super::{Failure, logging};
 use crate::config::{LogLevel, with_switch_values};
+use crate::daemon::{Failure, logging, small_runtime};
 use crate::peers::{Finder, Flags};
 
+/// The subcommand. As in peer-finder, a flag that is given twice takes its last value.
 pub fn command() -> Command {
     with_switch_values(Flags::augment_args(Command::new("peers")))
         .about("Run a command with a StatefulSet's peers on its stdin, as peer-finder does")
@@ -15,19 +16,25 @@ pub fn command() -> Command {
         .args_override_self(true)
 }
 
+/// Runs the finder until it ends, and exits with the code that it gives.
 pub(super) fn run(matches: &ArgMatches) -> Result<ExitCode, Failure> {
     let flags = Flags::from_arg_matches(matches).map_err(Failure::usage)?;
-    logging::start_plain(if flags.klog.asks_for_debug_logs() {
+
+    let log_level = if flags.klog.asks_for_debug_logs() {
         LogLevel::Debug
     } else {
         LogLevel::Info
-    });
-    let runtime = super::small_runtime()?;
+    };
+    logging::start_plain(log_level);
+
+    let runtime = small_runtime()?;
     let outcome = runtime.block_on(async {
         let finder = Finder::new(&flags).await.map_err(Failure::usage)?;
-        Ok(finder.run().await.map_err(anyhow::Error::msg)?.into())
+        let code = finder.run().await.map_err(anyhow::Error::msg)?;
+        Ok(ExitCode::from(code))
     });
-    // A lookup of the host name may still be waiting.
+
+    // Dropping the runtime would wait for a lookup of the host name, which may be stuck.
     runtime.shutdown_background();
     outcome
 }

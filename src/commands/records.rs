@@ -1,9 +1,10 @@
-//! `rollcall records`.
+//! `rollcall records`: prints a running server's listing as the server wrote it.
 
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-use super::Failure;
 use super::remote::Remote;
+use crate::daemon::Failure;
 
 /// List every record that a running server has
 #[derive(clap::Args)]
@@ -11,14 +12,19 @@ pub struct Flags {
     #[command(flatten)]
     remote: Remote,
     /// How to write them
-    #[arg(long, default_value = "zone", value_parser = ["zone", "hosts", "json"], conflicts_with = "json")]
+    #[arg(long, default_value = "zone", conflicts_with = "json")]
+    #[arg(value_parser = ["zone", "hosts", "json"])]
     format: String,
 }
 
+/// Runs the command.
 pub(super) fn run(Flags { remote, format }: Flags) -> Result<ExitCode, Failure> {
-    // Fetched whole, so that a pager does not hold up the server.
-    let (format, mut text) = (if remote.json { "json" } else { &format }, Vec::new());
-    remote.copy(&format!("/records?format={format}"), &mut text)?;
-    std::io::Write::write_all(&mut std::io::stdout(), &text)?;
+    let format = if remote.json { "json" } else { &format };
+
+    // The listing is fetched whole, so that a pager does not hold up the server.
+    let mut listing = Vec::new();
+    remote.copy(&format!("/records?format={format}"), &mut listing)?;
+
+    io::stdout().write_all(&listing)?;
     Ok(ExitCode::SUCCESS)
 }
