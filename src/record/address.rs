@@ -1,12 +1,14 @@
-//! Addresses spelled as names: `10-0-0-1` and `1.0.0.10.in-addr.arpa`.
+//! Addresses as the data of records, and spelled as names: `10-0-0-1` and `1.0.0.10.in-addr.arpa`.
 
 use std::io::{Cursor, Write};
-use std::net::{IpAddr, Ipv6Addr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use super::Name;
+use super::name::Name;
 use crate::wire::{MAX_LABEL, NameRef, Type};
 
+/// The domain of the reverse names of IPv4 addresses.
 pub const IN_ADDR_ARPA: NameRef<'static> = NameRef::stored(b"\x07in-addr\x04arpa\0");
+/// The domain of the reverse names of IPv6 addresses.
 pub const IP6_ARPA: NameRef<'static> = NameRef::stored(b"\x03ip6\x04arpa\0");
 
 /// The type of the record that holds `address`.
@@ -27,8 +29,11 @@ pub fn with_data<T>(address: IpAddr, handle: impl FnOnce(&[u8]) -> T) -> T {
 
 /// Reads the data of an A or AAAA record.
 pub fn from_data(data: &[u8]) -> Option<IpAddr> {
-    let v4 = <[u8; 4]>::try_from(data).map(IpAddr::from);
-    (v4.or_else(|_| <[u8; 16]>::try_from(data).map(IpAddr::from))).ok()
+    if let Ok(v4) = <[u8; 4]>::try_from(data) {
+        return Some(v4.into());
+    }
+    let v6 = <[u8; 16]>::try_from(data).ok()?;
+    Some(v6.into())
 }
 
 /// An address as a label, with dashes for its dots or colons.
@@ -38,6 +43,7 @@ pub struct Dashed {
 }
 
 impl Dashed {
+    /// The one spelling that rollcall gives out. It takes no allocation.
     pub fn new(address: IpAddr) -> Self {
         let mut text = Cursor::new([0; MAX_LABEL]);
         // No address is longer than a label.
@@ -49,6 +55,7 @@ impl Dashed {
             }
             _ => write!(text, "{address}"),
         };
+
         let mut len = text.position() as usize;
         let mut bytes = text.into_inner().map(|byte| match byte {
             b'.' | b':' => b'-',
@@ -62,29 +69,34 @@ impl Dashed {
         Self { bytes, len }
     }
 
+    /// The label, without its length.
     pub fn bytes(&self) -> &[u8] {
         &self.bytes[..self.len]
     }
 
     /// Reads any spelling of an address, such as `fd00-0-0-0-0-0-0-1`.
     pub fn parse(label: &[u8]) -> Option<IpAddr> {
-        let mut buffer = [0; MAX_LABEL];
-        let text = buffer.get_mut(..label.len())?;
-        if !label.iter().all(|b| b.is_ascii_hexdigit() || *b == b'-') {
+        let is_dashed_hex = label.iter().all(|b| b.is_ascii_hexdigit() || *b == b'-');
+        if !is_dashed_hex {
             return None;
         }
-        [b'.', b':'].into_iter().find_map(|separator| {
-            for (to, &from) in text.iter_mut().zip(label) {
-                *to = if from == b'-' { separator } else { from };
-            }
-            str::from_utf8(text).ok()?.parse().ok()
-        })
+        parse_with(label, b'.').or_else(|| parse_with(label, b':'))
     }
 
     /// Reads only the spelling that [`Self::new`] gives.
     pub fn parse_canonical(label: &[u8]) -> Option<IpAddr> {
         Self::parse(label).filter(|&address| Self::new(address).bytes() == label)
     }
+}
+
+/// Reads `label` as an address, with `separator` in place of each dash.
+fn parse_with(label: &[u8], separator: u8) -> Option<IpAddr> {
+    let mut buffer = [0; MAX_LABEL];
+    let text = buffer.get_mut(..label.len())?;
+    for (to, &from) in text.iter_mut().zip(label) {
+        *to = if from == b'-' { separator } else { from };
+    }
+    str::from_utf8(text).ok()?.parse().ok()
 }
 
 /// What a lowercase name under `in-addr.arpa` or `ip6.arpa` stands for.
@@ -96,52 +108,71 @@ pub enum Reverse {
 }
 
 impl Reverse {
+    /// Nothing if `name` can be neither an address nor a network.
     pub fn parse(name: NameRef<'_>) -> Option<Self> {
-        type ReadLabel = fn(&[u8]) -> Option<u8>;
-        let (label_bits, address_bits, read_label): (u32, u32, ReadLabel) =
-            if name.is_within(IN_ADDR_ARPA) {
-                (8, 32, read_octet)
-            } else if name.is_within(IP6_ARPA) {
-                (4, 128, read_nibble)
-            } else {
-                return None;
-            };
-        let (mut value, mut bits) = (0u128, 0);
+        if name.is_within(IN_ADDR_ARPA) {
+            let to_address = |bits| Ipv4Addr::from_bits(bits as u32).into();
+            Self::read(name, Ipv4Addr::BITS, 8, read_octet, to_address)
+        } else if name.is_within(IP6_ARPA) {
+            let to_address = |bits| Ipv6Addr::from_bits(bits).into();
+            Self::read(name, Ipv6Addr::BITS, 4, read_nibble, to_address)
+        } else {
+            None
+        }
+    }
+
+    /// Reads the labels before the two of the domain. The first holds the lowest bits.
+    fn read(
+        name: NameRef<'_>,
+        address_bits: u32,
+        label_bits: u32,
+        read_label: impl Fn(&[u8]) -> Option<u8>,
+        to_address: impl Fn(u128) -> IpAddr,
+    ) -> Option<Self> {
+        let mut value = 0u128;
+        let mut bits_read = 0;
         for label in name.labels().take(name.labels().count() - 2) {
-            if bits == address_bits {
+            if bits_read == address_bits {
                 return None;
             }
-            value |= u128::from(read_label(label)?) << bits;
-            bits += label_bits;
+            value |= u128::from(read_label(label)?) << bits_read;
+            bits_read += label_bits;
         }
-        Some(match address_bits {
-            _ if bits < address_bits => Self::Network,
-            32 => Self::Address((value as u32).to_be_bytes().into()),
-            _ => Self::Address(Ipv6Addr::from(value).into()),
-        })
+
+        if bits_read < address_bits {
+            return Some(Self::Network);
+        }
+        Some(Self::Address(to_address(value)))
     }
 }
 
+/// The name at which the PTR record of `address` is found.
 pub fn reverse_name(address: IpAddr) -> Name {
     let mut bytes = Vec::new();
-    let mut push = |label: String| {
+    let mut push_label = |label: String| {
         bytes.push(label.len() as u8);
         bytes.extend(label.as_bytes());
     };
-    let suffix = match address {
+    let domain = match address {
         IpAddr::V4(v4) => {
-            v4.octets().iter().rev().for_each(|o| push(o.to_string()));
+            for octet in v4.octets().into_iter().rev() {
+                push_label(octet.to_string());
+            }
             IN_ADDR_ARPA
         }
         IpAddr::V6(v6) => {
-            (0..32).for_each(|i| push(format!("{:x}", v6.to_bits() >> (4 * i) & 0xF)));
+            for octet in v6.octets().into_iter().rev() {
+                push_label(format!("{:x}", octet & 0xF));
+                push_label(format!("{:x}", octet >> 4));
+            }
             IP6_ARPA
         }
     };
-    bytes.extend(suffix.bytes());
+    bytes.extend(domain.bytes());
     NameRef::stored(&bytes).into()
 }
 
+/// A decimal number with no sign and no leading zero, so that an address has one name.
 fn read_octet(label: &[u8]) -> Option<u8> {
     match label {
         [b'0'] | [b'1'..=b'9', ..] => str::from_utf8(label).ok()?.parse().ok(),

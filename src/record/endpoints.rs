@@ -1,12 +1,15 @@
 //! A Service's ready endpoints, packed for size and for look-up by name.
+//!
+//! A member is one address under one name. In most Services every member is an IPv4
+//! address with no hostname and the same ports, and then each takes four bytes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::Port;
 use super::address::Dashed;
+use super::port::Port;
 use crate::wire::{NameBuf, NameRef, pick};
 
 /// Endpoints grouped by their name. Equal contents give equal values.
@@ -21,12 +24,15 @@ pub struct Endpoints {
     extras: Option<Box<Extras>>,
 }
 
+/// What members that are not plain need beside their four bytes.
 #[derive(Debug, PartialEq, Eq)]
 struct Extras {
+    /// One for each entry of `addresses`.
     members: Box<[Member]>,
     v6: Box<[Ipv6Addr]>,
     /// Length-prefixed labels.
     labels: Box<[u8]>,
+    /// Each distinct list of ports.
     port_lists: Box<[Arc<[Port]>]>,
 }
 
@@ -41,8 +47,10 @@ pub struct Endpoint<'a> {
     pub ports: &'a Arc<[Port]>,
 }
 
+/// Where an endpoint's name comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Naming {
+    /// From its `hostname` field.
     Hostname,
     /// From the address or the pod's name.
     Generated,
@@ -51,7 +59,7 @@ pub enum Naming {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Member {
     /// One past the label's offset in `labels`, or 0 for none.
-    label: u32,
+    label_start: u32,
     /// Members with one label have one list: the union of their own.
     port_list: u16,
     is_v6: bool,
@@ -59,67 +67,36 @@ struct Member {
 }
 
 const PLAIN: Member = Member {
-    label: 0,
+    label_start: 0,
     port_list: 0,
     is_v6: false,
     naming: Naming::Generated,
 };
 
 impl Endpoints {
-    pub fn new(endpoints: Vec<Endpoint<'_>>) -> Self {
-        let mut endpoints = label_namesakes(endpoints);
-        endpoints.sort_unstable_by_key(|e| (e.label, e.address, e.naming));
-        let (mut addresses, mut members) = (Vec::new(), Vec::new());
-        let (mut v6, mut labels, mut port_lists) = (Vec::new(), Vec::new(), Vec::new());
+    /// Packs `endpoints`, which may come in any order and with repeats.
+    pub fn new(mut endpoints: Vec<Endpoint<'_>>) -> Self {
+        label_namesakes(&mut endpoints);
+        endpoints
+            .sort_unstable_by_key(|endpoint| (endpoint.label, endpoint.address, endpoint.naming));
+
         let share_name = |a: &Endpoint<'_>, b: &Endpoint<'_>| {
-            a.label == b.label && (!a.label.is_empty() || a.address == b.address)
+            let is_labelled = !a.label.is_empty();
+            a.label == b.label && (is_labelled || a.address == b.address)
         };
+        let mut packer = Packer::default();
         for group in endpoints.chunk_by(share_name) {
-            let mut label = 0;
-            if !group[0].label.is_empty() {
-                labels.push(group[0].label.len() as u8);
-                label = labels.len() as u32;
-                labels.extend(group[0].label);
-            }
-            let port_list = intern(&mut port_lists, united_ports(group));
-            for repeats in group.chunk_by(|a, b| a.address == b.address) {
-                let address = match repeats[0].address {
-                    IpAddr::V4(address) => address.to_bits(),
-                    IpAddr::V6(address) => {
-                        v6.push(address);
-                        v6.len() as u32 - 1
-                    }
-                };
-                addresses.push(address);
-                members.push(Member {
-                    label,
-                    port_list,
-                    is_v6: repeats[0].address.is_ipv6(),
-                    naming: repeats[0].naming,
-                });
-            }
+            packer.add_group(group);
         }
-        let extras = || Extras {
-            members: members.as_slice().into(),
-            v6: v6.as_slice().into(),
-            labels: labels.as_slice().into(),
-            port_lists: port_lists.as_slice().into(),
-        };
-        Self {
-            addresses: addresses.as_slice().into(),
-            ports: port_lists.first().cloned().unwrap_or_default(),
-            extras: members
-                .iter()
-                .any(|member| *member != PLAIN)
-                .then(extras)
-                .map(Box::new),
-        }
+        packer.finish()
     }
 
+    /// Whether the Service has no ready endpoint.
     pub fn is_empty(&self) -> bool {
         self.addresses.is_empty()
     }
 
+    /// Each member, with the ports of all that share its name.
     pub fn iter(&self) -> impl Iterator<Item = Endpoint<'_>> {
         self.places().map(|place| Endpoint {
             label: self.label(place),
@@ -139,19 +116,9 @@ impl Endpoints {
         self.port_lists().iter().flat_map(|list| list.iter())
     }
 
+    /// Each name that the endpoints have.
     pub fn targets(&self) -> impl Iterator<Item = Target<'_>> + Clone {
-        let starting_at = |start: usize| {
-            let label = self
-                .addresses
-                .get(start)
-                .map(|_| self.member(start).label)?;
-            let is_alike = |place: &usize| label != 0 && self.member(*place).label == label;
-            let others = (start + 1..self.addresses.len())
-                .take_while(is_alike)
-                .count();
-            Some(self.target(start..start + 1 + others))
-        };
-        std::iter::successors(starting_at(0), move |last| starting_at(last.end))
+        std::iter::successors(self.target_from(0), |last| self.target_from(last.end))
     }
 
     /// The target that a lowercase `label` names.
@@ -161,11 +128,17 @@ impl Endpoints {
         if start < end {
             return Some(self.target(start..end));
         }
-        let wanted = (false, Dashed::parse_canonical(label)?);
-        let key = |place: usize| (self.member(place).label != 0, self.address(place));
-        let place = partition_point(self.places(), |place| key(place) < wanted);
-        (self.places().contains(&place) && key(place) == wanted)
-            .then(|| self.target(place..place + 1))
+
+        // The members with no label come first, in the order of their addresses.
+        let address = Dashed::parse_canonical(label)?;
+        let is_unlabelled = |place: usize| self.member(place).label_start == 0;
+        let place = partition_point(self.places(), |place| {
+            is_unlabelled(place) && self.address(place) < address
+        });
+        let is_found = self.places().contains(&place)
+            && is_unlabelled(place)
+            && self.address(place) == address;
+        is_found.then(|| self.target(place..place + 1))
     }
 
     /// Each name of `address`, with how it came about.
@@ -174,6 +147,20 @@ impl Endpoints {
             .places()
             .filter(move |place| self.address(*place) == address);
         matches.map(|place| (self.member(place).naming, self.target(place..place + 1)))
+    }
+
+    /// The target whose first member is at `start`, if there is a member there.
+    fn target_from(&self, start: usize) -> Option<Target<'_>> {
+        if start >= self.addresses.len() {
+            return None;
+        }
+        let label_start = self.member(start).label_start;
+        let has_same_label =
+            |place: &usize| label_start != 0 && self.member(*place).label_start == label_start;
+        let others = (start + 1..self.addresses.len())
+            .take_while(has_same_label)
+            .count();
+        Some(self.target(start..start + 1 + others))
     }
 
     fn places(&self) -> Range<usize> {
@@ -206,12 +193,15 @@ impl Endpoints {
     }
 
     fn label(&self, place: usize) -> &[u8] {
-        match (&self.extras, self.member(place).label as usize) {
-            (None, _) | (_, 0) => &[],
-            (Some(extras), start) => {
-                &extras.labels[start..start + usize::from(extras.labels[start - 1])]
-            }
+        let Some(extras) = &self.extras else {
+            return &[];
+        };
+        let start = extras.members[place].label_start as usize;
+        if start == 0 {
+            return &[];
         }
+        let len = usize::from(extras.labels[start - 1]);
+        &extras.labels[start..start + len]
     }
 
     fn address(&self, place: usize) -> IpAddr {
@@ -242,9 +232,9 @@ impl<'a> Target<'a> {
     }
 
     /// The addresses of one family, from a place that `seed` picks.
-    pub fn addresses(self, v6: bool, seed: u32) -> impl Iterator<Item = IpAddr> {
+    pub fn addresses(self, wants_v6: bool, seed: u32) -> impl Iterator<Item = IpAddr> {
         let first_v6 = partition_point(self.start..self.end, |place| !self.all.member(place).is_v6);
-        let family = if v6 {
+        let family = if wants_v6 {
             first_v6..self.end
         } else {
             self.start..first_v6
@@ -255,17 +245,99 @@ impl<'a> Target<'a> {
             .map(|place| self.all.address(place))
     }
 
+    /// The ports of all these endpoints, sorted.
     pub fn ports(self) -> &'a [Port] {
         self.all.ports_at(self.start)
     }
 }
 
-/// As for a slice: the first place that is not before the point.
+/// Builds the arrays of [`Endpoints`], one name at a time.
+#[derive(Default)]
+struct Packer {
+    addresses: Vec<u32>,
+    members: Vec<Member>,
+    v6: Vec<Ipv6Addr>,
+    labels: Vec<u8>,
+    port_lists: Vec<Arc<[Port]>>,
+}
+
+impl Packer {
+    /// Adds the endpoints of one name, which are sorted by address.
+    fn add_group(&mut self, group: &[Endpoint<'_>]) {
+        let label_start = self.add_label(group[0].label);
+        let port_list = self.add_ports(united_ports(group));
+
+        for repeats in group.chunk_by(|a, b| a.address == b.address) {
+            let endpoint = &repeats[0];
+            self.add_address(endpoint.address);
+            self.members.push(Member {
+                label_start,
+                port_list,
+                is_v6: endpoint.address.is_ipv6(),
+                naming: endpoint.naming,
+            });
+        }
+    }
+
+    fn add_label(&mut self, label: &[u8]) -> u32 {
+        if label.is_empty() {
+            return 0;
+        }
+        self.labels.push(label.len() as u8);
+        let start = self.labels.len() as u32;
+        self.labels.extend(label);
+        start
+    }
+
+    /// Returns the index of `ports`, which is added only if it is new.
+    fn add_ports(&mut self, ports: Arc<[Port]>) -> u16 {
+        let known = self.port_lists.iter().rposition(|known| *known == ports);
+        let index = known.unwrap_or_else(|| {
+            self.port_lists.push(ports);
+            self.port_lists.len() - 1
+        });
+        // More lists than this would take 65,536 slices with different ports.
+        u16::try_from(index).unwrap_or(u16::MAX)
+    }
+
+    fn add_address(&mut self, address: IpAddr) {
+        match address {
+            IpAddr::V4(v4) => self.addresses.push(v4.to_bits()),
+            IpAddr::V6(v6) => {
+                self.addresses.push(self.v6.len() as u32);
+                self.v6.push(v6);
+            }
+        }
+    }
+
+    /// Each array is copied to an allocation of its exact size. Shrinking one in
+    /// place would often keep its spare room.
+    fn finish(self) -> Endpoints {
+        let needs_extras = self.members.iter().any(|member| *member != PLAIN);
+        let extras = needs_extras.then(|| {
+            Box::new(Extras {
+                members: self.members.as_slice().into(),
+                v6: self.v6.as_slice().into(),
+                labels: self.labels.as_slice().into(),
+                port_lists: self.port_lists.as_slice().into(),
+            })
+        });
+        Endpoints {
+            addresses: self.addresses.as_slice().into(),
+            ports: self.port_lists.first().cloned().unwrap_or_default(),
+            extras,
+        }
+    }
+}
+
+/// A binary search, as for a slice: the first place for which `is_before` is false.
 fn partition_point(mut places: Range<usize>, is_before: impl Fn(usize) -> bool) -> usize {
     while !places.is_empty() {
-        match places.start.midpoint(places.end) {
-            middle if is_before(middle) => places.start = middle + 1,
-            middle => places.end = middle,
+        let middle = places.start.midpoint(places.end);
+        if is_before(middle) {
+            places.start = middle + 1;
+        } else {
+            places.end = middle;
         }
     }
     places.start
@@ -273,15 +345,19 @@ fn partition_point(mut places: Range<usize>, is_before: impl Fn(usize) -> bool) 
 
 /// A hostname may spell another endpoint's dashed address. That endpoint then
 /// gets the same label, so that the name has one group.
-fn label_namesakes(mut endpoints: Vec<Endpoint<'_>>) -> Vec<Endpoint<'_>> {
-    let spelled: std::collections::BTreeMap<IpAddr, &[u8]> = (endpoints.iter())
+fn label_namesakes(endpoints: &mut [Endpoint<'_>]) {
+    let spelled: BTreeMap<IpAddr, &[u8]> = endpoints
+        .iter()
         .filter(|endpoint| !endpoint.label.is_empty())
-        .filter_map(|e| Some((Dashed::parse_canonical(e.label)?, e.label)))
+        .filter_map(|endpoint| Some((Dashed::parse_canonical(endpoint.label)?, endpoint.label)))
         .collect();
-    for endpoint in endpoints.iter_mut().filter(|e| e.label.is_empty()) {
+
+    for endpoint in endpoints
+        .iter_mut()
+        .filter(|endpoint| endpoint.label.is_empty())
+    {
         endpoint.label = spelled.get(&endpoint.address).copied().unwrap_or_default();
     }
-    endpoints
 }
 
 fn united_ports(group: &[Endpoint<'_>]) -> Arc<[Port]> {
@@ -290,14 +366,4 @@ fn united_ports(group: &[Endpoint<'_>]) -> Arc<[Port]> {
     }
     let union: BTreeSet<&Port> = group.iter().flat_map(|e| e.ports.iter()).collect();
     union.into_iter().cloned().collect()
-}
-
-fn intern(lists: &mut Vec<Arc<[Port]>>, list: Arc<[Port]>) -> u16 {
-    let index = lists.iter().rposition(|known| *known == list);
-    let index = index.unwrap_or_else(|| {
-        lists.push(list);
-        lists.len() - 1
-    });
-    // More lists than this would take 65,536 slices with different ports.
-    u16::try_from(index).unwrap_or(u16::MAX)
 }

@@ -10,27 +10,34 @@ use crate::wire::{MAX_LABEL, MAX_NAME, NameBuf, NameRef};
 pub struct Name(Box<[u8]>);
 
 impl Name {
+    /// The name `.`, which every name lies within.
     pub fn root() -> Self {
         NameRef::ROOT.into()
     }
 
+    /// The borrowed form, which has the methods that take a name apart.
     pub fn as_ref(&self) -> NameRef<'_> {
         NameRef::stored(&self.0)
     }
 
+    /// The wire form: each label behind its length, and then a zero.
     pub fn bytes(&self) -> &[u8] {
         &self.0
     }
 
     /// The name without its final dot, if that is safe in a hosts file or a command.
     pub fn host_text(&self) -> Option<String> {
-        let label = |bytes| {
-            str::from_utf8(bytes)
-                .ok()
-                .filter(|l| check_characters(l).is_ok())
-        };
-        let labels: Vec<&str> = self.as_ref().labels().map(label).collect::<Option<_>>()?;
-        Some(labels.join(".")).filter(|text| !text.is_empty() && !text.starts_with('-'))
+        let mut labels = Vec::new();
+        for bytes in self.as_ref().labels() {
+            let label = str::from_utf8(bytes).ok()?;
+            check_characters(label).ok()?;
+            labels.push(label);
+        }
+
+        let text = labels.join(".");
+        // A command would take a name that begins with a dash for an option.
+        let is_safe = !text.is_empty() && !text.starts_with('-');
+        is_safe.then_some(text)
     }
 
     /// This name with `labels` in front, in reading order.
@@ -50,16 +57,24 @@ impl Name {
         if let Some(bad) = text.chars().find(|c| !c.is_ascii()) {
             return Err(NameError::Character(bad));
         }
-        let mut labels = vec![Vec::new()];
-        for byte in unescape(text) {
-            match (byte.ok_or(NameError::Escape)?, labels.last_mut()) {
-                ((byte, escaped), Some(label)) if escaped || byte != b'.' => label.push(byte),
-                _ => labels.push(Vec::new()),
+
+        let mut labels = Vec::new();
+        let mut label = Vec::new();
+        for unescaped in unescape(text) {
+            let (byte, is_escaped) = unescaped.ok_or(NameError::Escape)?;
+            if byte == b'.' && !is_escaped {
+                labels.push(std::mem::take(&mut label));
+            } else {
+                label.push(byte);
             }
         }
-        let parent = match labels.pop_if(|last| last.is_empty()) {
-            Some(_) => NameRef::ROOT,
-            None => origin()?.as_ref(),
+
+        let is_absolute = label.is_empty();
+        let parent = if is_absolute {
+            NameRef::ROOT
+        } else {
+            labels.push(label);
+            origin()?.as_ref()
         };
         Self::join(labels.iter().map(Vec::as_slice), parent)
     }
@@ -123,6 +138,7 @@ impl fmt::Debug for Name {
 pub struct Label(Box<str>);
 
 impl Label {
+    /// The label, with no dot.
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -144,6 +160,7 @@ impl fmt::Display for Label {
     }
 }
 
+/// Why a text is no name, with the fix. The caller says which text it was.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum NameError {
     #[error("it has an empty label; remove the extra dot, or give a name")]
@@ -168,20 +185,21 @@ pub enum NameError {
 pub fn unescape(text: &str) -> impl Iterator<Item = Option<(u8, bool)>> {
     let mut rest = text.as_bytes();
     std::iter::from_fn(move || {
-        let (byte, len) = match *rest {
-            [] => return None,
-            [b'\\', b'0'..=b'9', ..] => {
-                let digits = rest.get(1..4).and_then(|bytes| str::from_utf8(bytes).ok());
-                let value = digits.and_then(|digits| digits.parse().ok());
-                (value.map(|byte| (byte, true)), rest.len().min(4))
-            }
-            [b'\\'] => (None, 1),
-            [b'\\', byte, ..] => (Some((byte, true)), 2),
-            [byte, ..] => (Some((byte, false)), 1),
-        };
-        rest = &rest[len..];
-        Some(byte)
+        let first = *rest.split_off_first()?;
+        if first != b'\\' {
+            return Some(Some((first, false)));
+        }
+        Some(take_escape(&mut rest).map(|byte| (byte, true)))
     })
+}
+
+/// Takes what follows a backslash: three decimal digits, or one byte that is no digit.
+fn take_escape(rest: &mut &[u8]) -> Option<u8> {
+    if !rest.first()?.is_ascii_digit() {
+        return rest.split_off_first().copied();
+    }
+    let digits = rest.split_off(..3)?;
+    str::from_utf8(digits).ok()?.parse().ok()
 }
 
 fn check_length(label: &[u8]) -> Result<(), NameError> {

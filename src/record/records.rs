@@ -4,7 +4,8 @@ use std::net::IpAddr;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Derived, address};
+use super::address;
+use super::derived::Derived;
 use crate::wire::{NameRef, Type, pick};
 
 /// A name and its record sets. Clones share their memory.
@@ -19,11 +20,13 @@ pub struct Records {
 }
 
 impl Records {
+    /// The name that owns the records.
     #[inline]
     pub fn name(&self) -> NameRef<'_> {
         NameRef::stored(&self.blob[1..self.sets_start()])
     }
 
+    /// Each stored set, in the order of their types.
     #[inline]
     pub fn sets(&self) -> impl Iterator<Item = RecordSet<'_>> {
         let mut rest = &self.blob[self.sets_start()..];
@@ -36,11 +39,13 @@ impl Records {
         })
     }
 
+    /// The stored set of `rtype`.
     #[inline]
     pub fn get(&self, rtype: Type) -> Option<RecordSet<'_>> {
         self.sets().find(|set| set.rtype == rtype)
     }
 
+    /// Whether a set of `rtype` is stored.
     pub fn has(&self, rtype: Type) -> bool {
         self.get(rtype).is_some()
     }
@@ -50,6 +55,7 @@ impl Records {
         self.blob.len() == self.sets_start()
     }
 
+    /// The rule for the names that are computed from this one.
     pub fn derived(&self) -> Option<&Arc<Derived>> {
         self.derived.as_ref()
     }
@@ -76,25 +82,29 @@ impl<'a> RecordSet<'a> {
     /// Like [`Self::iter`], but an address set starts at a place that `seed` picks.
     #[inline]
     pub fn rotated(self, seed: u32) -> impl Iterator<Item = &'a [u8]> {
+        // An address record has a fixed size, with its two bytes of length.
+        const A_SIZE: usize = 2 + 4;
+        const AAAA_SIZE: usize = 2 + 16;
+
         let start = match self.rtype {
-            Type::A => pick(seed, self.data.len() / 6) * 6,
-            Type::AAAA => pick(seed, self.data.len() / 18) * 18,
+            Type::A => pick(seed, self.data.len() / A_SIZE) * A_SIZE,
+            Type::AAAA => pick(seed, self.data.len() / AAAA_SIZE) * AAAA_SIZE,
             _ => 0,
         };
-        let (last, first) = self.data.split_at(start);
-        each_record(first).chain(each_record(last))
+        let (before, from_start) = self.data.split_at(start);
+        each_record(from_start).chain(each_record(before))
     }
 
     /// The name that each record of a CNAME, NS, MX or SRV set points to.
     pub fn targets(self) -> impl Iterator<Item = NameRef<'a>> {
-        let skip = match self.rtype {
+        let target_offset = match self.rtype {
             Type::CNAME | Type::NS => Some(0),
             Type::MX => Some(2),
             Type::SRV => Some(6),
             _ => None,
         };
         self.iter()
-            .map_while(move |data| NameRef::read(data.get(skip?..)?))
+            .map_while(move |data| NameRef::read(data.get(target_offset?..)?))
     }
 }
 
@@ -102,55 +112,80 @@ impl<'a> RecordSet<'a> {
 /// lowest TTL (RFC 2181, section 5.2).
 #[derive(Clone, Default)]
 pub struct RecordsBuilder {
-    records: Vec<(Type, u32, Range<usize>)>,
+    records: Vec<Added>,
+    /// The data of all the records, end to end.
     data: Vec<u8>,
     derived: Option<Arc<Derived>>,
 }
 
+#[derive(Clone)]
+struct Added {
+    rtype: Type,
+    ttl: u32,
+    /// Where the record's data lies in the builder's.
+    range: Range<usize>,
+}
+
 impl RecordsBuilder {
-    /// `data` must be valid for `rtype`, with lowercase, uncompressed names.
+    /// Adds one record. `data` must be valid for `rtype`, with lowercase, uncompressed names.
     pub fn add(&mut self, rtype: Type, ttl: u32, data: &[u8]) -> &mut Self {
         let start = self.data.len();
         self.data.extend(data);
-        self.records.push((rtype, ttl, start..self.data.len()));
+        self.records.push(Added {
+            rtype,
+            ttl,
+            range: start..self.data.len(),
+        });
         self
     }
 
+    /// Adds an A or AAAA record, whichever fits `ip`.
     pub fn add_address(&mut self, ttl: u32, ip: IpAddr) -> &mut Self {
         address::with_data(ip, |data| self.add(address::record_type(ip), ttl, data))
     }
 
+    /// Adds each record of `set`.
     pub fn add_set(&mut self, set: RecordSet<'_>) {
         for data in set.iter() {
             self.add(set.rtype, set.ttl, data);
         }
     }
 
+    /// Sets the rule for the names that are computed from this one.
     pub fn derive(&mut self, derived: impl Into<Arc<Derived>>) -> &mut Self {
         self.derived = Some(derived.into());
         self
     }
 
-    /// `name` must be lowercase.
+    /// Gives the records to `name`, which must be lowercase. The builder keeps them,
+    /// so it can give them to another name too.
     pub fn build(&mut self, name: NameRef<'_>) -> Records {
-        let data = |record: &(Type, u32, Range<usize>)| &self.data[record.2.clone()];
+        let data_of = |record: &Added| &self.data[record.range.clone()];
         self.records
-            .sort_unstable_by_key(|record| (record.0, data(record)));
+            .sort_unstable_by_key(|record| (record.rtype, data_of(record)));
+
         let mut blob = Vec::with_capacity(128 + self.data.len() + 2 * self.records.len());
         blob.push(name.bytes().len() as u8);
         blob.extend(name.bytes());
-        for set in self.records.chunk_by(|a, b| a.0 == b.0) {
-            let ttl = set.iter().map(|record| record.1).fold(u32::MAX, u32::min);
-            let distinct = || set.chunk_by(|a, b| data(a) == data(b)).map(|r| data(&r[0]));
-            let size: usize = distinct().map(|bytes| 2 + bytes.len()).sum();
-            blob.extend(set[0].0.0.to_le_bytes());
+
+        for set in self.records.chunk_by(|a, b| a.rtype == b.rtype) {
+            let rtype = set[0].rtype;
+            let ttl = set.iter().map(|record| record.ttl).fold(u32::MAX, u32::min);
+            let distinct = || {
+                let repeats = set.chunk_by(|a, b| data_of(a) == data_of(b));
+                repeats.map(|same| data_of(&same[0]))
+            };
+            let size: usize = distinct().map(|data| 2 + data.len()).sum();
+
+            blob.extend(rtype.0.to_le_bytes());
             blob.extend(ttl.to_le_bytes());
             blob.extend((size as u32).to_le_bytes());
-            for bytes in distinct() {
-                blob.extend((bytes.len() as u16).to_le_bytes());
-                blob.extend(bytes);
+            for data in distinct() {
+                blob.extend((data.len() as u16).to_le_bytes());
+                blob.extend(data);
             }
         }
+
         Records {
             blob: blob.into(),
             derived: self.derived.clone(),
@@ -158,7 +193,8 @@ impl RecordsBuilder {
     }
 }
 
-/// Lays out the data of an SRV record in `buffer`.
+/// Lays out the data of an SRV record in `buffer`, which has room for the three
+/// numbers and the longest name.
 pub fn srv_data<'b>(
     buffer: &'b mut [u8; 261],
     [priority, weight, port]: [u16; 3],

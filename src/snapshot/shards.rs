@@ -15,7 +15,8 @@ pub(super) struct Shards<V, const LOAD: usize> {
     len: usize,
 }
 
-type Book<V> = Arc<[Arc<[Shard<V>; PAGE]>; BOOK / PAGE]>;
+type Book<V> = Arc<[Page<V>; SHARDS_IN_BOOK / SHARDS_IN_PAGE]>;
+type Page<V> = Arc<[Shard<V>; SHARDS_IN_PAGE]>;
 
 #[derive(Clone)]
 struct Shard<V> {
@@ -23,18 +24,6 @@ struct Shard<V> {
     /// name never load the entries.
     present: u64,
     entries: Arc<[(u32, V)]>,
-}
-
-impl<V> Shard<V> {
-    fn new(entries: Arc<[(u32, V)]>) -> Self {
-        let present = entries.iter().fold(0, |bits, entry| bits | bit(entry.0));
-        Self { present, entries }
-    }
-}
-
-/// From the top of the hash, since the bottom picks the shard.
-fn bit(hash: u32) -> u64 {
-    1 << (hash >> 26)
 }
 
 impl<V: Clone, const LOAD: usize> Shards<V, LOAD> {
@@ -50,39 +39,42 @@ impl<V: Clone, const LOAD: usize> Shards<V, LOAD> {
         self.len
     }
 
+    /// The values that have `hash`.
     #[inline]
     pub fn get(&self, hash: u32) -> impl Iterator<Item = &V> {
-        let shard = self.locate(self.index_of(hash));
-        let len = if shard.present & bit(hash) == 0 {
-            0
-        } else {
+        let shard = self.shard(self.index_of(hash));
+        let may_hold_hash = shard.present & presence_bit(hash) != 0;
+        let len = if may_hold_hash {
             shard.entries.len()
+        } else {
+            0
         };
-        let entries = shard.entries[..len].iter();
-        entries.filter(move |entry| entry.0 == hash).map(|e| &e.1)
+        shard.entries[..len]
+            .iter()
+            .filter(move |(known, _)| *known == hash)
+            .map(|(_, value)| value)
     }
 
+    /// Every hash with its value, in no particular order.
     pub fn iter(&self) -> impl Iterator<Item = &(u32, V)> {
-        (0..self.shard_count).flat_map(|index| self.shard(index))
+        (0..self.shard_count).flat_map(|index| self.entries(index))
     }
 
-    /// Builds each shard once. Growing them entry by entry would leave the heap full of holes.
+    /// Adds many entries, and builds each shard once. Growing the shards entry by
+    /// entry would leave the heap full of holes.
     pub fn extend(&mut self, new: &mut [(u32, V)]) {
         self.len += new.len();
         while self.len > self.shard_count * LOAD {
             self.split();
         }
-        let index_of = {
-            let shard_count = self.shard_count;
-            move |entry: &(u32, V)| index_among(shard_count, entry.0)
-        };
+
+        let shard_count = self.shard_count;
+        let index_of = |(hash, _): &(u32, V)| index_among(shard_count, *hash);
         new.sort_unstable_by_key(index_of);
         for group in new.chunk_by(|a, b| index_of(a) == index_of(b)) {
             let index = index_of(&group[0]);
-            self.set(
-                index,
-                self.shard(index).iter().chain(group).cloned().collect(),
-            );
+            let entries = self.entries(index).iter().chain(group).cloned().collect();
+            self.set(index, entries);
         }
     }
 
@@ -90,42 +82,50 @@ impl<V: Clone, const LOAD: usize> Shards<V, LOAD> {
         self.extend(&mut [(hash, value)]);
     }
 
-    /// Removes one value that `is_wanted` accepts.
+    /// Removes one value that has `hash`, and that `is_wanted` accepts.
     pub fn remove(&mut self, hash: u32, is_wanted: impl Fn(&V) -> bool) -> Option<V> {
         let index = self.index_of(hash);
-        let is_match = |entry: &(u32, V)| entry.0 == hash && is_wanted(&entry.1);
-        let at = self.shard(index).iter().position(is_match)?;
-        let shard = self.shard(index);
-        let removed = shard[at].1.clone();
-        let kept = shard[..at].iter().chain(&shard[at + 1..]);
+        let entries = self.entries(index);
+        let position = entries
+            .iter()
+            .position(|(known, value)| *known == hash && is_wanted(value))?;
+        let (_, removed) = entries[position].clone();
+
+        let kept = entries[..position].iter().chain(&entries[position + 1..]);
         self.set(index, kept.cloned().collect());
         self.len -= 1;
-        // Half the load, so that one entry coming and going splits nothing.
+
+        // Shards join at half the load, so that one entry coming and going splits nothing.
         while self.shard_count > 1 && self.len < self.shard_count * LOAD / 2 {
             self.join();
         }
         Some(removed)
     }
 
+    /// Adds a shard, and moves into it those entries of its sibling that now belong there.
     fn split(&mut self) {
         let new = self.shard_count;
         self.shard_count += 1;
-        if new.is_multiple_of(BOOK) {
+        if new.is_multiple_of(SHARDS_IN_BOOK) {
             self.books.push(empty_book());
         }
-        let entries = self.shard(sibling(new)).iter().cloned();
-        let (moved, kept): (Vec<_>, Vec<_>) = entries.partition(|e| self.index_of(e.0) == new);
+
+        let entries = self.entries(sibling(new)).iter().cloned();
+        let (moved, kept): (Vec<_>, Vec<_>) =
+            entries.partition(|(hash, _)| self.index_of(*hash) == new);
         self.set(sibling(new), kept.into());
         self.set(new, moved.into());
     }
 
+    /// Undoes the last split.
     fn join(&mut self) {
         self.shard_count -= 1;
         let last = self.shard_count;
-        let joined = self.shard(sibling(last)).iter().chain(self.shard(last));
+
+        let joined = self.entries(sibling(last)).iter().chain(self.entries(last));
         self.set(sibling(last), joined.cloned().collect());
         self.set(last, Arc::default());
-        self.books.truncate(last.div_ceil(BOOK));
+        self.books.truncate(last.div_ceil(SHARDS_IN_BOOK));
     }
 
     #[inline]
@@ -134,32 +134,53 @@ impl<V: Clone, const LOAD: usize> Shards<V, LOAD> {
     }
 
     #[inline]
-    fn locate(&self, index: usize) -> &Shard<V> {
-        &self.books[index / BOOK][index % BOOK / PAGE][index % PAGE]
+    fn shard(&self, index: usize) -> &Shard<V> {
+        let book = &self.books[index / SHARDS_IN_BOOK];
+        let page = &book[index % SHARDS_IN_BOOK / SHARDS_IN_PAGE];
+        &page[index % SHARDS_IN_PAGE]
     }
 
-    fn shard(&self, index: usize) -> &[(u32, V)] {
-        &self.locate(index).entries
+    fn entries(&self, index: usize) -> &[(u32, V)] {
+        &self.shard(index).entries
     }
 
+    /// Replaces a shard. Its book and page are copied first if a clone shares them.
     fn set(&mut self, index: usize, entries: Arc<[(u32, V)]>) {
-        let page = &mut Arc::make_mut(&mut self.books[index / BOOK])[index % BOOK / PAGE];
-        Arc::make_mut(page)[index % PAGE] = Shard::new(entries);
+        let book = Arc::make_mut(&mut self.books[index / SHARDS_IN_BOOK]);
+        let page = Arc::make_mut(&mut book[index % SHARDS_IN_BOOK / SHARDS_IN_PAGE]);
+        page[index % SHARDS_IN_PAGE] = Shard::new(entries);
     }
 }
 
+impl<V> Shard<V> {
+    fn new(entries: Arc<[(u32, V)]>) -> Self {
+        let present = entries
+            .iter()
+            .fold(0, |bits, (hash, _)| bits | presence_bit(*hash));
+        Self { present, entries }
+    }
+}
+
+/// One of 64 bits, picked by the top of the hash, since the bottom picks the shard.
+fn presence_bit(hash: u32) -> u64 {
+    1 << (hash >> 26)
+}
+
+/// The shard for `hash`: its low bits, or one bit fewer if that shard is not split off yet.
 #[inline]
 fn index_among(shard_count: usize, hash: u32) -> usize {
     let mask = shard_count.next_power_of_two() - 1;
-    match hash as usize & mask {
-        index if index < shard_count => index,
-        not_yet_split_off => not_yet_split_off & mask >> 1,
+    let index = hash as usize & mask;
+    if index < shard_count {
+        index
+    } else {
+        index & (mask >> 1)
     }
 }
 
 /// The shard that `index` was split from.
 fn sibling(index: usize) -> usize {
-    index ^ 1 << index.ilog2()
+    index ^ (1 << index.ilog2())
 }
 
 fn empty_book<V>() -> Book<V> {
@@ -167,11 +188,11 @@ fn empty_book<V>() -> Book<V> {
     Arc::new(std::array::from_fn(|_| Arc::clone(&page)))
 }
 
-/// The shards in a page. A copy touches each one's reference count, which is a
+/// Copying a page touches each shard's reference count, which is a
 /// cache miss, so pages are the smallest of the three levels.
-const PAGE: usize = 16;
-/// The shards in a book. A million addresses then take about 60 books.
-const BOOK: usize = 32 * PAGE;
+const SHARDS_IN_PAGE: usize = 16;
+/// A million addresses take about 60 books.
+const SHARDS_IN_BOOK: usize = 32 * SHARDS_IN_PAGE;
 
 #[cfg(test)]
 mod tests {
@@ -186,8 +207,9 @@ mod tests {
         for step in 0..6000 {
             let insert_share = if step < 3000 { 9 } else { 1 };
             if model.is_empty() || random.u8(..10) < insert_share {
-                model.push((random.u32(..4000).wrapping_mul(0x9E37_79B9), step));
-                table.insert(model[model.len() - 1].0, step);
+                let hash = random.u32(..4000).wrapping_mul(0x9E37_79B9);
+                model.push((hash, step));
+                table.insert(hash, step);
             } else {
                 let (hash, value) = model.swap_remove(random.usize(..model.len()));
                 assert_eq!(table.remove(hash, |v| *v == value), Some(value));
@@ -198,12 +220,13 @@ mod tests {
         }
         assert!(clones.iter().any(|(table, _)| table.books.len() > 2));
         assert!(table.shard_count <= table.len().max(1));
-        assert_eq!(table.books.len(), table.shard_count.div_ceil(BOOK));
+        assert_eq!(
+            table.books.len(),
+            table.shard_count.div_ceil(SHARDS_IN_BOOK)
+        );
         for (table, model) in clones {
-            assert_eq!(
-                (table.len(), table.iter().count()),
-                (model.len(), model.len())
-            );
+            assert_eq!(table.len(), model.len());
+            assert_eq!(table.iter().count(), model.len());
             for (hash, value) in model {
                 assert!(table.get(hash).any(|v| *v == value));
             }

@@ -3,6 +3,7 @@
 use crate::record::{Name, Records};
 use crate::wire::{NameRef, Type};
 
+/// A zone's apex and its SOA, as that is served.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Zone {
     apex: Name,
@@ -11,6 +12,7 @@ pub struct Zone {
     serial: Serial,
 }
 
+/// Which serial a zone's SOA shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Serial {
     /// As an operator wrote it.
@@ -20,6 +22,7 @@ pub enum Serial {
 }
 
 impl Zone {
+    /// Nothing if `records` have no SOA.
     pub(super) fn of(records: &Records, serial: Serial) -> Option<Self> {
         let set = records.get(Type::SOA)?;
         let soa = set.iter().find(|soa| soa.len() > SOA_NUMBERS_LEN)?;
@@ -31,6 +34,7 @@ impl Zone {
         })
     }
 
+    /// The name at the top of the zone.
     pub fn apex(&self) -> NameRef<'_> {
         self.apex.as_ref()
     }
@@ -40,6 +44,7 @@ impl Zone {
         &self.soa
     }
 
+    /// The TTL of the SOA record.
     pub fn ttl(&self) -> u32 {
         self.ttl
     }
@@ -52,10 +57,11 @@ impl Zone {
 
     pub(super) fn set_live_serial(&mut self, serial: u32) {
         if self.serial == Serial::Live {
-            let at = self.soa.len() - SOA_NUMBERS_LEN;
-            self.soa[at..at + 4].copy_from_slice(&serial.to_be_bytes());
+            let start = self.soa.len() - SOA_NUMBERS_LEN;
+            self.soa[start..start + 4].copy_from_slice(&serial.to_be_bytes());
         }
     }
 }
 
+/// An SOA's data ends in five numbers of four bytes, of which the serial is the first.
 const SOA_NUMBERS_LEN: usize = 20;
