@@ -3,6 +3,7 @@
 mod journal;
 mod shards;
 mod zone;
+mod zones;
 
 use std::hash::BuildHasher;
 use std::net::IpAddr;
@@ -16,11 +17,14 @@ pub use journal::Bookmark;
 use journal::Journal;
 use shards::Shards;
 pub use zone::{Serial, Zone};
+use zones::ZoneList;
 
 /// The published snapshot. Load it once for a batch of queries, and hold no
 /// guard while blocked.
 pub type Current = Arc<ArcSwap<Snapshot>>;
 
+/// Every stored name and zone.
+///
 /// Cloning is cheap. The registry edits its own copy and publishes clones.
 #[derive(Clone)]
 pub struct Snapshot {
@@ -33,8 +37,7 @@ pub struct Snapshot {
     reverse: Shards<u32, 32>,
     /// Entries on their way into `reverse`. Empty once [`Self::settle`] has run.
     unindexed: Vec<(u32, u32)>,
-    /// Longest apex first.
-    zones: Arc<Vec<Zone>>,
+    zones: ZoneList,
     serial: u32,
     /// Domains that a source has not finished listing.
     incomplete: Arc<[Name]>,
@@ -53,7 +56,7 @@ impl Default for Snapshot {
             names: Shards::new(),
             reverse: Shards::new(),
             unindexed: Vec::new(),
-            zones: Arc::default(),
+            zones: ZoneList::default(),
             serial: 0,
             incomplete: Arc::default(),
             wildcard_count: 0,
@@ -66,12 +69,14 @@ impl Default for Snapshot {
 
 /// Reading. Names must be lowercase.
 impl Snapshot {
+    /// What is stored at exactly `name`.
     #[inline]
     pub fn get(&self, name: NameRef<'_>) -> Option<&Records> {
         let mut candidates = self.names.get(self.hash_name(name));
         candidates.find(|records| records.name() == name)
     }
 
+    /// Every stored name, in no particular order.
     pub fn iter(&self) -> impl Iterator<Item = &Records> {
         self.names.iter().map(|(_, records)| records)
     }
@@ -87,6 +92,7 @@ impl Snapshot {
             .filter_map(address::from_data)
     }
 
+    /// How many names are stored. Those that are computed do not count.
     pub fn name_count(&self) -> usize {
         self.names.len()
     }
@@ -94,18 +100,31 @@ impl Snapshot {
     /// The closest zone that holds `name`.
     #[inline]
     pub fn zone_of(&self, name: NameRef<'_>) -> Option<&Zone> {
-        self.zones.iter().find(|zone| name.is_within(zone.apex()))
+        let zones = self.zones();
+        if zones.len() <= MAX_ZONES_TO_SCAN {
+            return zones.iter().find(|zone| name.is_within(zone.apex()));
+        }
+        let is_apex = |suffix: &NameRef<'_>| {
+            self.get(*suffix)
+                .is_some_and(|records| records.has(Type::SOA))
+        };
+        name.suffixes()
+            .filter(is_apex)
+            .find_map(|apex| self.zones.at(apex))
     }
 
+    /// The zone whose apex is exactly `apex`.
     pub fn zone_at(&self, apex: NameRef<'_>) -> Option<&Zone> {
-        self.zones.iter().find(|zone| zone.apex() == apex)
+        self.zones.at(apex)
     }
 
+    /// Every zone, the one with the longest apex first.
+    #[inline]
     pub fn zones(&self) -> &[Zone] {
-        &self.zones
+        self.zones.as_slice()
     }
 
-    /// That of the zones whose serial is live.
+    /// The serial of the zones whose serial is live.
     pub fn serial(&self) -> u32 {
         self.serial
     }
@@ -113,7 +132,9 @@ impl Snapshot {
     /// Whether `name` may only be missing because a source is still listing.
     #[inline]
     pub fn is_incomplete_at(&self, name: NameRef<'_>) -> bool {
-        (self.incomplete.iter()).any(|domain| name.is_within(domain.as_ref()))
+        self.incomplete
+            .iter()
+            .any(|domain| name.is_within(domain.as_ref()))
     }
 
     /// Whether every source's names are in.
@@ -124,7 +145,10 @@ impl Snapshot {
     /// Whether a source that is still listing may add names at or below `apex`.
     pub fn is_incomplete_within(&self, apex: NameRef<'_>) -> bool {
         self.is_incomplete_at(apex)
-            || (self.incomplete.iter()).any(|domain| domain.as_ref().is_within(apex))
+            || self
+                .incomplete
+                .iter()
+                .any(|domain| domain.as_ref().is_within(apex))
     }
 
     /// Every Service that has `address`, perhaps twice, and perhaps others too.
@@ -145,15 +169,18 @@ impl Snapshot {
             })
     }
 
+    /// The names that may have `address`. The table holds only hashes, so some may not.
     fn near(&self, address: IpAddr) -> impl Iterator<Item = &Records> {
         let name_hashes = self.reverse.get(self.hash_address(address));
         name_hashes.flat_map(|&name_hash| self.names.get(name_hash))
     }
 
+    /// Whether any address leads back to a name.
     pub fn has_reverse_names(&self) -> bool {
         self.reverse.len() > 0
     }
 
+    /// Whether any stored name begins with `*`.
     pub fn has_wildcards(&self) -> bool {
         self.wildcard_count > 0
     }
@@ -208,6 +235,7 @@ impl Snapshot {
         let hash = self.hash_name(name);
         let old = self.names.remove(hash, |records| records.name() == name);
         self.reindex_addresses(hash, old.as_ref(), new.as_ref());
+
         if let Some(old) = old {
             self.wildcard_count -= usize::from(name.is_wildcard());
             self.cut_count -= usize::from(is_cut(&old));
@@ -235,11 +263,11 @@ impl Snapshot {
     pub fn set_serial(&mut self, serial: u32) {
         if serial != self.serial {
             self.serial = serial;
-            let zones = Arc::make_mut(&mut self.zones);
-            zones.iter_mut().for_each(|z| z.set_live_serial(serial));
+            self.zones.set_live_serial(serial);
         }
     }
 
+    /// Sets the domains in which no name may be denied yet.
     pub fn set_incomplete(&mut self, domains: Arc<[Name]>) {
         self.incomplete = domains;
     }
@@ -248,21 +276,16 @@ impl Snapshot {
         if let Some(zone) = &mut zone {
             zone.set_live_serial(self.serial);
         }
-        if self.zone_at(apex) == zone.as_ref() {
-            return false;
-        }
-        let zones = Arc::make_mut(&mut self.zones);
-        zones.retain(|known| known.apex() != apex);
-        zones.extend(zone);
-        let order = |z: &Zone| (z.apex().bytes().len(), Name::from(z.apex()));
-        zones.sort_by_cached_key(|zone| std::cmp::Reverse(order(zone)));
-        true
+        self.zones.set(apex, zone)
     }
 
     /// Touches only the addresses that came or went.
     fn reindex_addresses(&mut self, name_hash: u32, old: Option<&Records>, new: Option<&Records>) {
-        let (old, new) = (self.address_hashes(old), self.address_hashes(new));
+        let old = self.address_hashes(old);
+        let new = self.address_hashes(new);
+
         for &gone in old.iter().filter(|hash| new.binary_search(hash).is_err()) {
+            // The entry to remove may still be waiting to go in.
             self.index_addresses();
             self.reverse.remove(gone, |&owner| owner == name_hash);
         }
@@ -283,6 +306,8 @@ impl Snapshot {
 
 /// The most CNAMEs that are followed in a row.
 pub const MAX_ALIASES: usize = 8;
+/// Up to this many zones, trying each in turn is quicker than a look-up for each label.
+const MAX_ZONES_TO_SCAN: usize = 16;
 
 /// Whether the name is delegated: it has name servers, but no zone here.
 pub fn is_cut(records: &Records) -> bool {
@@ -307,6 +332,46 @@ impl Snapshot {
         let mut reverse: Vec<_> = self.reverse.iter().collect();
         reverse.sort();
         let counts = (self.wildcard_count, self.cut_count);
-        (names, reverse, &self.zones, &self.incomplete, counts)
+        (names, reverse, self.zones(), &self.incomplete, counts)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::record::RecordsBuilder;
+
+    fn add_zone(snapshot: &mut Snapshot, apex: &str) {
+        let apex = Name::from_zone_text(apex, None).unwrap();
+        let records = RecordsBuilder::default()
+            .add(Type::SOA, 5, &[0; 22])
+            .build(apex.as_ref());
+        snapshot.set(apex.as_ref(), Some(records), Serial::Live);
+    }
+
+    #[test]
+    fn the_closest_zone_is_found_among_few_and_among_many() {
+        for other_zones in [0, MAX_ZONES_TO_SCAN] {
+            let mut snapshot = Snapshot::default();
+            for apex in ["a.corp.", "corp.", "b.a.corp."] {
+                add_zone(&mut snapshot, apex);
+            }
+            for number in 0..other_zones {
+                add_zone(&mut snapshot, &format!("z{number}.corp."));
+            }
+            let apex_of = |snapshot: &Snapshot, name: &str| {
+                let name: Name = name.parse().unwrap();
+                snapshot
+                    .zone_of(name.as_ref())
+                    .map(|zone| zone.apex().to_string())
+            };
+
+            assert_eq!(apex_of(&snapshot, "x.b.a.corp").unwrap(), "b.a.corp.");
+            assert_eq!(apex_of(&snapshot, "a.corp").unwrap(), "a.corp.");
+            assert_eq!(apex_of(&snapshot, "b.corp").unwrap(), "corp.");
+            assert_eq!(apex_of(&snapshot, "example"), None);
+            add_zone(&mut snapshot, ".");
+            assert_eq!(apex_of(&snapshot, "example").unwrap(), ".");
+        }
     }
 }

@@ -42,7 +42,8 @@ impl ZoneList {
 
     /// Where the zone at `apex` is, or would be.
     fn position(&self, apex: NameRef<'_>) -> Result<usize, usize> {
-        self.0.binary_search_by(|zone| order(zone.apex()).cmp(&order(apex)))
+        self.0
+            .binary_search_by(|zone| order(zone.apex()).cmp(&order(apex)))
     }
 }
 
