@@ -192,3 +192,26 @@ fn a_transfer_needs_an_allowed_address_and_the_key() {
         "{soa}"
     );
 }
+
+#[test]
+#[ignore = "needs dig: use tests/run"]
+fn a_signature_may_be_shortened_to_half() {
+    isolate();
+    let key_file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&key_file, KEY).unwrap();
+    let _server = Rollcall::start(&[
+        DEMO,
+        "--listen=127.0.0.1:53",
+        "--transfer-allow=127.0.0.1",
+        &format!("--transfer-key-file={}", key_file.path().display()),
+    ]);
+    let dig = |key: &str| run(tool("dig").args(["@127.0.0.1", "-y", key, "corp.example", "SOA"]));
+    let half = KEY.replace("sha256", "sha256-128");
+
+    let output = dig(&half);
+    let is_signed = output.contains("TSIG") && !output.contains("verify");
+    assert!(is_signed && output.contains("ANSWER: 1"), "{output}");
+
+    let output = dig(&half.replace("YSB", "YSC"));
+    assert!(output.contains("BADSIG"), "{output}");
+}

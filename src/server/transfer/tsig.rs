@@ -61,7 +61,7 @@ impl Signer {
     }
 
     /// Checks the `signature` of a request, and returns the signer for its replies.
-    /// Returns nothing if the record is malformed.
+    /// Returns nothing if the record is malformed, or its MAC has a forbidden length.
     pub fn for_reply(
         packet: &[u8],
         signature: &Signature,
@@ -81,9 +81,8 @@ impl Signer {
         let key = keys.find(&signature.key_name, &algorithm);
         let verdict = match &key {
             None => Verdict::BadKey,
-            Some(key) if hmac::verify(&key.secret, &covered, tsig.mac).is_err() => {
-                Verdict::BadSignature
-            }
+            Some(key) if !is_allowed_length(key, tsig.mac) => return None,
+            Some(key) if !is_genuine(key, &covered, tsig.mac) => Verdict::BadSignature,
             Some(_) if now.abs_diff(tsig.time_signed) > tsig.fudge.into() => Verdict::BadTime,
             Some(_) => Verdict::Valid,
         };
@@ -217,6 +216,22 @@ impl<'a> TsigData<'a> {
     }
 }
 
+/// A sender may shorten its MAC, to no less than half (section 5.2.2.1). That section
+/// also asks for 10 bytes at least, which half of any algorithm here exceeds.
+fn is_allowed_length(key: &TsigKey, mac: &[u8]) -> bool {
+    (key.mac_len() / 2..=key.mac_len()).contains(&mac.len())
+}
+
+/// Whether `mac` is the MAC of `covered`, or the beginning of it.
+fn is_genuine(key: &TsigKey, covered: &[u8], mac: &[u8]) -> bool {
+    // ring compares in constant time, but only whole MACs. So a shortened one is first
+    // completed with the right bytes.
+    let expected = hmac::sign(&key.secret, covered);
+    let mut completed = mac.to_vec();
+    completed.extend(expected.as_ref().iter().skip(mac.len()));
+    hmac::verify(&key.secret, covered, &completed).is_ok()
+}
+
 /// `packet` as it was before its sender added the signature (section 4.3.2).
 fn message_as_signed(packet: &[u8], signature: &Signature, original_id: u16) -> Option<Vec<u8>> {
     let mut message = packet.get(..signature.offset)?.to_vec();
@@ -281,6 +296,40 @@ mod tests {
         );
         packet[13] = b'b';
         assert_eq!(verdict(&packet, both, 1000), Verdict::BadSignature);
+    }
+
+    #[test]
+    fn a_mac_may_be_shortened_to_half() {
+        for (algorithm, whole_len) in [("sha256", 32), ("sha384", 48), ("sha512", 64)] {
+            let keys = keys(&format!("hmac-{algorithm}:k:AAAA")).unwrap();
+            let mut packet = crate::testing::dns::query("a. AXFR").to_vec().unwrap();
+            Signer::for_request(keys.first().unwrap()).sign(&mut packet, 1000);
+            let signature = Message::parse(&packet).unwrap().signature.unwrap();
+            let tsig = TsigData::parse(&signature.data).unwrap();
+
+            let verdict_with = |mac: &[u8]| {
+                let changed = Signature {
+                    offset: signature.offset,
+                    key_name: signature.key_name.clone(),
+                    data: TsigData { mac, ..tsig }.to_bytes().into(),
+                };
+                Signer::for_reply(&packet, &changed, &keys, 1000).map(|signer| signer.verdict)
+            };
+            for len in 0..whole_len / 2 {
+                assert_eq!(verdict_with(&tsig.mac[..len]), None, "{len} bytes");
+            }
+            for len in whole_len / 2..=whole_len {
+                let mut mac = tsig.mac[..len].to_vec();
+                assert_eq!(verdict_with(&mac), Some(Verdict::Valid), "{len} bytes");
+                mac[len - 1] ^= 1;
+                assert_eq!(
+                    verdict_with(&mac),
+                    Some(Verdict::BadSignature),
+                    "{len} bytes"
+                );
+            }
+            assert_eq!(verdict_with(&[tsig.mac, &[0]].concat()), None);
+        }
     }
 
     #[test]
