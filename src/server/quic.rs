@@ -7,15 +7,15 @@ use std::time::Duration;
 
 use quinn::crypto::rustls::QuicServerConfig;
 use quinn::{
-    Endpoint, EndpointConfig, Incoming, RecvStream, SendStream, TokioRuntime, TransportConfig,
-    VarInt,
+    Connection, Endpoint, EndpointConfig, Incoming, ReadToEndError, RecvStream, SendStream,
+    TokioRuntime, TransportConfig, VarInt,
 };
 use tokio::time::timeout;
 use tokio_rustls::rustls;
 
 use super::connections::{ConnectionSlot, Connections};
 use super::respond::{Listener, Responder};
-use crate::wire::{MAX_MESSAGE, Transport, counted, split_counted};
+use crate::wire::{MAX_MESSAGE, Query, Transport, counted, split_counted};
 
 /// A QUIC endpoint, which closes its connections when it is dropped.
 struct QuicServer {
@@ -117,6 +117,7 @@ async fn serve_connection(
 
         slot.mark_active();
         let exchange = Exchange {
+            connection: connection.clone(),
             send,
             receive,
             client,
@@ -132,6 +133,7 @@ async fn serve_connection(
 
 /// One stream, which carries a query and its reply.
 struct Exchange {
+    connection: Connection,
     send: SendStream,
     receive: RecvStream,
     client: SocketAddr,
@@ -139,21 +141,60 @@ struct Exchange {
     responder: Arc<Responder>,
 }
 
+/// What a client must not send (RFC 9250, section 4.3.3). Each closes its connection,
+/// and the text goes to the client as the reason.
+#[derive(Debug, thiserror::Error)]
+enum ProtocolError {
+    #[error("a stream ended inside its message")]
+    CutShort,
+    #[error("a stream went on after its message")]
+    MoreThanOneMessage,
+    #[error("a message is no query")]
+    NotAQuery,
+    #[error("a message ID is not 0")]
+    NonZeroId,
+    #[error("a query has the edns-tcp-keepalive option")]
+    TcpKeepalive,
+}
+
 impl Exchange {
     async fn run(mut self) {
-        let Ok(bytes) = self.receive.read_to_end(MAX_STREAM_LEN).await else {
-            return;
-        };
-        let Some((query, _)) = split_counted(&bytes) else {
-            return;
-        };
-
-        let reply = self.responder.reply_to(self.listener, self.client, query);
-        if let Some(reply) = reply.await {
-            // These fail only if the client has given up on the query.
-            let _ = self.send.write_all(&counted(&reply)).await;
-            let _ = self.send.finish();
+        if let Err(error) = self.answer().await {
+            let reason = error.to_string();
+            self.connection.close(DOQ_PROTOCOL_ERROR, reason.as_bytes());
         }
+    }
+
+    async fn answer(&mut self) -> Result<(), ProtocolError> {
+        let bytes = match self.receive.read_to_end(MAX_STREAM_LEN).await {
+            Ok(bytes) => bytes,
+            Err(ReadToEndError::TooLong) => return Err(ProtocolError::MoreThanOneMessage),
+            // The client has cancelled this query, or the connection is gone.
+            Err(ReadToEndError::Read(_)) => return Ok(()),
+        };
+        let packet = checked_message(&bytes)?;
+
+        let reply = self.responder.reply_to(self.listener, self.client, packet);
+        let reply = reply.await.ok_or(ProtocolError::NotAQuery)?;
+        // These fail only if the client has given up on the query.
+        let _ = self.send.write_all(&counted(&reply)).await;
+        let _ = self.send.finish();
+        Ok(())
+    }
+}
+
+/// The one message among the bytes of a whole stream.
+fn checked_message(bytes: &[u8]) -> Result<&[u8], ProtocolError> {
+    let (packet, rest) = split_counted(bytes).ok_or(ProtocolError::CutShort)?;
+    if !rest.is_empty() {
+        return Err(ProtocolError::MoreThanOneMessage);
+    }
+
+    // A packet that is no query is left to the responder, which counts it.
+    match Query::parse(packet) {
+        Some(query) if query.id != 0 => Err(ProtocolError::NonZeroId),
+        Some(query) if query.has_tcp_keepalive() => Err(ProtocolError::TcpKeepalive),
+        _ => Ok(packet),
     }
 }
 
@@ -165,4 +206,5 @@ const RECEIVE_WINDOW: VarInt = VarInt::from_u32(128 << 10);
 
 // The error codes of RFC 9250, section 4.3.
 const DOQ_NO_ERROR: VarInt = VarInt::from_u32(0);
+const DOQ_PROTOCOL_ERROR: VarInt = VarInt::from_u32(2);
 const DOQ_EXCESSIVE_LOAD: VarInt = VarInt::from_u32(4);

@@ -103,6 +103,8 @@ pub(super) fn find_option(data: &[u8], wanted: u16) -> Option<&[u8]> {
 pub(super) const MIN_UDP_SIZE: u16 = 512;
 /// The length of an OPT record with no options.
 pub(super) const OPT_LEN: usize = 11;
+/// The code of the option edns-tcp-keepalive (RFC 7828).
+pub(super) const TCP_KEEPALIVE: u16 = 11;
 /// The code of the option that carries a [`Reason`].
 pub(super) const EXTENDED_ERROR: u16 = 15;
 

@@ -3,18 +3,20 @@
 use super::codes::{Rcode, Type};
 use super::compress::starts_pointer;
 use super::cursor::Cursor;
-use super::edns::{Edns, MIN_UDP_SIZE, are_options_whole};
+use super::edns::{Edns, MIN_UDP_SIZE, TCP_KEEPALIVE, are_options_whole, find_option};
 use super::header::{Header, flag};
 use super::name::{MAX_LABEL, NameRef};
 
 /// As much of a query as could be read: enough to reply, if only with an error.
 #[derive(Clone, Copy, Debug)]
 pub struct Query<'a> {
-    pub(super) id: u16,
+    pub id: u16,
     pub(super) flags: u16,
     /// Absent unless the query has exactly one question, and that is whole.
     pub question: Option<Question<'a>>,
     pub(super) edns: Option<Edns>,
+    /// The data of its OPT record.
+    options: &'a [u8],
     /// Whether it has a TSIG record.
     is_signed: bool,
     is_well_formed: bool,
@@ -44,6 +46,7 @@ impl<'a> Query<'a> {
             flags: header.flags,
             question: None,
             edns: None,
+            options: &[],
             is_signed: false,
             is_well_formed: false,
         };
@@ -88,6 +91,11 @@ impl<'a> Query<'a> {
         self.flags & flag::CD != 0
     }
 
+    /// Whether it has the EDNS option that asks to keep a TCP connection open.
+    pub fn has_tcp_keepalive(&self) -> bool {
+        find_option(self.options, TCP_KEEPALIVE).is_some()
+    }
+
     /// The largest datagram that the client accepts.
     pub fn udp_size(&self) -> u16 {
         self.edns.map_or(0, |edns| edns.udp_size).max(MIN_UDP_SIZE)
@@ -130,6 +138,8 @@ impl<'a> Query<'a> {
 
         let edns = Edns::from_record(class, ttl);
         let is_only_opt = self.edns.replace(edns).is_none();
+        self.options = data;
+
         // A later version may lay its options out differently.
         let has_valid_options = edns.version > 0 || are_options_whole(data);
         let is_valid = is_only_opt && is_at_root && is_additional && has_valid_options;

@@ -1,12 +1,23 @@
 //! TLS, HTTPS and QUIC, with kdig as the client.
 
 use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use hickory_proto::op::{Message, MessageType};
+use hickory_proto::rr::rdata::opt::EdnsOption;
+use quinn::crypto::rustls::QuicClientConfig;
+use quinn::{ConnectionError, ReadError, ReadToEndError};
+use tokio_rustls::rustls::pki_types::CertificateDer;
+use tokio_rustls::rustls::pki_types::pem::PemObject;
+use tokio_rustls::rustls::{ClientConfig, RootCertStore};
 
 use crate::DEMO;
 use crate::support::namespace::isolate;
 use crate::support::peers::{Peer, make_certificate};
 use crate::support::process::{Process, tool, wait_until_eq};
 use crate::support::server::Rollcall;
+use crate::support::{client, dns};
 
 #[test]
 #[ignore = "needs kdig and Unbound: use tests/run"]
@@ -112,4 +123,105 @@ fn a_client_that_says_nothing_after_its_handshake_is_closed() {
         client.exit_status();
         assert!(client.log().contains("Cipher is TLS_"), "{}", client.log());
     }
+}
+
+/// Sends `bytes` on one stream of a new connection, which kdig cannot do. Returns the
+/// reply's response code, or the code and reason with which the server closed.
+async fn send_over_quic(certificate: &Path, bytes: &[u8]) -> String {
+    let mut roots = RootCertStore::empty();
+    let certificate = CertificateDer::from_pem_slice(&fs::read(certificate).unwrap());
+    roots.add(certificate.unwrap()).unwrap();
+    let mut tls = ClientConfig::builder()
+        .with_root_certificates(roots)
+        .with_no_client_auth();
+    tls.alpn_protocols = vec![b"doq".into()];
+    let config = quinn::ClientConfig::new(Arc::new(QuicClientConfig::try_from(tls).unwrap()));
+
+    let endpoint = quinn::Endpoint::client(([127, 0, 0, 1], 0).into()).unwrap();
+    let connecting = endpoint.connect_with(config, ([127, 0, 0, 1], 853).into(), "one.example");
+    let connection = connecting.unwrap().await.unwrap();
+    let (mut send, mut receive) = connection.open_bi().await.unwrap();
+    send.write_all(bytes).await.unwrap();
+    send.finish().unwrap();
+
+    match receive.read_to_end(usize::MAX).await {
+        Ok(reply) => dns::rcode(&Message::from_vec(&reply[2..]).unwrap()).to_owned(),
+        Err(ReadToEndError::Read(ReadError::ConnectionLost(
+            ConnectionError::ApplicationClosed(close),
+        ))) => {
+            let reason = String::from_utf8_lossy(&close.reason);
+            format!("closed with {}: {reason}", close.error_code)
+        }
+        Err(error) => panic!("{error}"),
+    }
+}
+
+#[test]
+#[ignore = "needs kdig and openssl: use tests/run"]
+fn a_protocol_error_closes_a_quic_connection() {
+    isolate();
+    let folder = tempfile::tempdir().unwrap();
+    make_certificate(folder.path(), "one.example");
+    let flags = "--quic-listen=127.0.0.1:853 --tls-cert=cert.pem --tls-key=key.pem";
+    let mut command = Rollcall::command(&[DEMO]);
+    let server = Rollcall::spawn(command.args(flags.split(' ')).current_dir(&folder));
+    server.wait_until_ready();
+
+    let changed = |change: fn(&mut Message)| {
+        let mut query = dns::with_edns(dns::query("corp.example. SOA"), 1232);
+        query.metadata.id = 0;
+        change(&mut query);
+        client::framed(&query)
+    };
+    let valid = changed(|_| {});
+    let with_keepalive = changed(|query| {
+        let options = query.edns.as_mut().unwrap().options_mut();
+        options.insert(EdnsOption::Unknown(11, Vec::new()));
+    });
+    let cases = [
+        (valid.clone(), "NOERROR"),
+        (
+            changed(|query| query.metadata.id = 7),
+            "closed with 2: a message ID is not 0",
+        ),
+        (
+            valid.repeat(2),
+            "closed with 2: a stream went on after its message",
+        ),
+        (
+            valid[..valid.len() - 1].to_vec(),
+            "closed with 2: a stream ended inside its message",
+        ),
+        (
+            changed(|query| query.metadata.message_type = MessageType::Response),
+            "closed with 2: a message is no query",
+        ),
+        (
+            with_keepalive,
+            "closed with 2: a query has the edns-tcp-keepalive option",
+        ),
+    ];
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap();
+    let certificate = folder.path().join("cert.pem");
+    for (bytes, want) in cases {
+        assert_eq!(runtime.block_on(send_over_quic(&certificate, &bytes)), want);
+    }
+
+    let kdig_is_answered = |option: &str| {
+        let arguments = [
+            "@127.0.0.1",
+            "+quic",
+            "+retry=0",
+            option,
+            "corp.example",
+            "SOA",
+        ];
+        let output = tool("kdig").args(arguments).output().unwrap();
+        String::from_utf8_lossy(&output.stdout).contains("status: NOERROR")
+    };
+    assert!(kdig_is_answered("+ednsopt=65001"));
+    assert!(!kdig_is_answered("+ednsopt=11"));
 }
