@@ -35,7 +35,8 @@ struct Target {
     address: SocketAddr,
     /// If false, an IPv6 wildcard address takes IPv4 too.
     v6_only: bool,
-    /// Whether the server may start without it, as on a machine with no IPv6.
+    /// Whether the server may start without it, as on a machine with no IPv6, because IPv4
+    /// has a socket of its own.
     is_optional: bool,
 }
 
@@ -122,7 +123,7 @@ impl Binder {
         bind_one: impl Fn(&mut Self, Target) -> io::Result<T>,
     ) -> Result<Vec<T>, BindError> {
         let mut bound = Vec::new();
-        for target in targets(listens) {
+        for target in self.targets(listens) {
             let address = target.address;
             match bind_one(self, target) {
                 Ok(sockets) => bound.push(sockets),
@@ -139,6 +140,53 @@ impl Binder {
             }
         }
         Ok(bound)
+    }
+
+    /// The addresses that `listens` stand for.
+    fn targets(&self, listens: &[Listen]) -> Vec<Target> {
+        let mut wanted: Vec<SocketAddr> = Vec::new();
+        for listen in listens {
+            wanted.extend(listen.addresses());
+        }
+        let needs_socket = |address: &SocketAddr| !self.is_served_by_ipv6(*address, &wanted);
+        let has_ipv4_socket_on = |port: u16| {
+            let mut ipv4 = wanted.iter().filter(|address| address.is_ipv4());
+            ipv4.any(|address| address.port() == port && needs_socket(address))
+        };
+
+        let mut targets = Vec::new();
+        for listen in listens {
+            for address in listen.addresses() {
+                if !needs_socket(&address) {
+                    continue;
+                }
+                // `[::]` takes IPv4 too, unless that has a socket of its own.
+                let v6_only = has_ipv4_socket_on(address.port());
+                let is_everywhere = matches!(listen, Listen::Everywhere(_));
+                targets.push(Target {
+                    address,
+                    v6_only,
+                    is_optional: is_everywhere && address.is_ipv6() && v6_only,
+                });
+            }
+        }
+        targets
+    }
+
+    /// Whether `address` is `0.0.0.0`, and gets its traffic through an inherited socket
+    /// on `[::]` that is `wanted` too. systemd passes such a socket when a unit gives only
+    /// a port, and `0.0.0.0` cannot be bound beside it.
+    fn is_served_by_ipv6(&self, address: SocketAddr, wanted: &[SocketAddr]) -> bool {
+        let ipv6 = SocketAddr::from((Ipv6Addr::UNSPECIFIED, address.port()));
+        let is_dual_stack = |socket: &Socket| {
+            address_of(socket) == Some(ipv6) && socket.only_v6().is_ok_and(|v6_only| !v6_only)
+        };
+        let is_own = |socket: &Socket| address_of(socket) == Some(address);
+
+        address.ip() == Ipv4Addr::UNSPECIFIED
+            && wanted.contains(&ipv6)
+            && self.inherited.iter().any(is_dual_stack)
+            && !self.inherited.iter().any(is_own)
     }
 
     fn tcp_and_udp(&mut self, target: Target, workers: usize) -> io::Result<Bound> {
@@ -232,27 +280,6 @@ impl Binder {
         self.in_use.push(socket.as_fd().try_clone_to_owned()?);
         Ok(socket)
     }
-}
-
-/// The addresses that `listens` stand for.
-fn targets(listens: &[Listen]) -> Vec<Target> {
-    let has_ipv4_on = |port: u16| {
-        let mut all = listens.iter().flat_map(|listen| listen.addresses());
-        all.any(|address| address.is_ipv4() && address.port() == port)
-    };
-
-    let mut targets = Vec::new();
-    for listen in listens {
-        for address in listen.addresses() {
-            targets.push(Target {
-                address,
-                // `[::]` takes IPv4 too, unless that has a listener of its own.
-                v6_only: has_ipv4_on(address.port()),
-                is_optional: matches!(listen, Listen::Everywhere(_)) && address.is_ipv6(),
-            });
-        }
-    }
-    targets
 }
 
 fn address_of(socket: &Socket) -> Option<SocketAddr> {

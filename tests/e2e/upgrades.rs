@@ -224,3 +224,31 @@ fn systemd_passes_sockets_and_hears_of_readiness_and_health() {
         "{verdict:?}"
     );
 }
+
+#[test]
+#[ignore = "needs systemd's tools and namespaces: use tests/run"]
+fn one_socket_from_systemd_serves_both_families() {
+    isolate();
+    // For a bare port, systemd opens `[::]`, and lets it take IPv4 too.
+    let mut command = tool("systemd-socket-activate");
+    command.args(["--datagram", "--listen=53", env!("CARGO_BIN_EXE_rollcall")]);
+    command.args(["serve", "--zone=corp", "--listen=:53"]);
+    let server = Process::spawn(&mut command);
+    server.logged("Listening on [::]:53");
+
+    // The reply to 127.0.0.2 counts only if it comes from that address.
+    let query = dns::query("corp. SOA");
+    for address in ["127.0.0.1:53", "127.0.0.2:53", "[::1]:53"] {
+        let address = address.parse().unwrap();
+        let answered = || dns::rcode(&client::udp(address, &query).unwrap());
+        wait_until_eq(answered, "NOERROR");
+        let reply = client::tcp(&mut client::connect(address), &query);
+        assert_eq!(dns::rcode(&reply), "NOERROR", "{address}");
+    }
+
+    // A child process, such as a credential plugin, must not inherit the socket.
+    let info = std::fs::read_to_string(format!("/proc/{}/fdinfo/3", server.id())).unwrap();
+    let flags = info.lines().find_map(|line| line.strip_prefix("flags:"));
+    let flags = i32::from_str_radix(flags.unwrap().trim(), 8).unwrap();
+    assert_ne!(flags & libc::O_CLOEXEC, 0, "{info}");
+}
