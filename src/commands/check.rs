@@ -260,7 +260,9 @@ impl Checks {
         {
             self.note(
                 format!("the feeder {host}"),
-                try_feeder(host, &keys, &config).await,
+                try_feeder(host, &keys, config.startup.zones())
+                    .await
+                    .map_err(|error| error.to_string()),
             );
         }
     }

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use crate::config::Config;
 use crate::discovery::gossip;
-use crate::encoding::{stable_hash, to_bytes};
+use crate::encoding::stable_hash;
+use crate::encoding::state::cluster_identity;
 use crate::health::freshness::Freshness;
 use crate::mirror::state;
 use crate::net::secure::Keys;
@@ -32,7 +33,7 @@ impl ClusterIdentity {
         let domains = Vec::from_iter(self.config.cluster_zones().map(ToString::to_string));
         marks
             .iter()
-            .map(|mark| stable_hash(&to_bytes(&(mark, &domains))))
+            .map(|mark| cluster_identity(*mark, &domains))
             .collect()
     }
 }
@@ -47,22 +48,25 @@ pub fn restore(
     let mut serial = 0;
     let mut sections = Vec::new();
     // Gossip begins only after the handover, so the handover cannot wait for it.
-    sections.extend(predecessor.map(|_| (gossip::SOURCE, Vec::new())));
-    if let Some(saved) = folder.and_then(|folder| state::load(folder, &identity.all())) {
+    sections.extend(predecessor.map(|_| (gossip::SOURCE.to_string(), Vec::new())));
+    if let Some(loaded) = folder.and_then(|folder| state::load(folder, &identity.all())) {
+        let saved = loaded.state;
         if saved
             .sections
             .iter()
-            .any(|(source, _)| *source != gossip::SOURCE)
+            .any(|section| section.source != gossip::SOURCE.name())
         {
-            let age = humantime::format_duration(Duration::from_secs(saved.age.as_secs()));
+            let age = humantime::format_duration(Duration::from_secs(loaded.age.as_secs()));
             tracing::info!(
                 "the saved names, which are {age} old, stand until they are listed again"
             );
-            freshness.set_restored(saved.age);
+            freshness.set_restored(loaded.age);
         }
         freshness.inherit(saved.header.progress, &[]);
         serial = saved.header.serial;
-        sections.extend(saved.sections);
+        for section in saved.sections {
+            sections.push((section.source, section.changes));
+        }
     }
     SavedNames { serial, sections }
 }

@@ -17,7 +17,7 @@ use crate::apiserver::ApiClient;
 use crate::config::Config;
 use crate::daemon::Failure;
 use crate::discovery::apex;
-use crate::discovery::follower::{self, Follower};
+use crate::discovery::follower::{Follower, FollowerSettings};
 use crate::discovery::gossip::{self, Gossip};
 use crate::discovery::kubernetes::{self, Index, Publishers, Watches};
 use crate::discovery::mdns::Browser;
@@ -111,8 +111,15 @@ pub fn start(
         assembly.add_watches(client);
     }
     assembly.add_mdns().map_err(Failure::usage)?;
-    let gossip = (config.gossip.listen())
-        .map(|_| Gossip::new(&mut assembly.registry, gossip_keys, config, metrics));
+    let gossip = (config.gossip.listen()).map(|_| {
+        Gossip::new(
+            &mut assembly.registry,
+            gossip_keys,
+            config.startup.gossip.clone(),
+            config.startup.zones(),
+            metrics,
+        )
+    });
     let feeder = assembly.add_feed(feed_keys);
     assembly.add_files();
     let state = assembly.add_state(identity);
@@ -192,20 +199,21 @@ impl Assembly<'_> {
     fn add_feed(&mut self, keys: Keys) -> Option<Arc<Feeder>> {
         let flags = &self.config.feed;
         if flags.is_follower() {
-            let declaration = follower::declaration(self.all_domains());
-            let metrics = self.metrics.source(declaration.source.name());
-            let publisher = self.registry.add_source(declaration);
-            let follower = Follower {
-                config: Arc::clone(self.config),
-                current: self.registry.current(),
-                keys: keys.clone(),
-
-                freshness: self.freshness.clone(),
-                metrics,
-                first_snapshot: (!publisher.is_restored)
-                    .then(|| self.lifecycle.wait_for("a feeder")),
-                publisher,
+            let settings = FollowerSettings {
+                feeders: flags.follow.clone(),
+                zones: self.config.startup.zones(),
+                fed_domains: self.all_domains(),
+                has_own_gossip: self.config.gossip.listen().is_some(),
+                has_own_mdns: self.config.mdns.mdns,
             };
+            let follower = Follower::new(
+                &mut self.registry,
+                settings,
+                keys.clone(),
+                &self.freshness,
+                self.lifecycle,
+                self.metrics,
+            );
             (self.runtime).spawn(self.lifecycle.guard("the follower", follower.run()));
         }
         let feeds = !flags.feed_listen.is_empty();

@@ -1,78 +1,105 @@
-//! Finds the addresses of a seed or a feeder. It may be this server that the
-//! machine asks for names, so the C library comes last.
+//! Finds the addresses of a gossip seed or of a feeder that was given by name.
+//!
+//! This server may itself be the one that the machine asks for names. So its own names
+//! and the kubelet's variables come first, and the system's resolver comes last.
 
 use std::collections::BTreeSet;
+use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
-use crate::config::{Config, HostPort};
+use crate::config::{HostPort, Zones};
 use crate::record::Name;
 use crate::snapshot::Current;
 
+/// Turns the host names of peers into addresses.
+pub struct Locator {
+    /// The names that this server has.
+    pub current: Current,
+    pub zones: Zones,
+}
+
+/// When to ask the system's resolver.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Lookup {
-    /// The C library is asked only for a name that is not known here.
+    /// Only for a name that is not known here.
     KnownFirst,
-    /// It is always asked, since what is known here may be what is out of date.
+    /// Always, since what is known here may be what is out of date.
     Everywhere,
 }
 
-pub async fn locate(
-    host: &HostPort,
-    current: &Current,
-    config: &Config,
-    lookup: Lookup,
-) -> Result<Vec<SocketAddr>, String> {
-    let (name, port) = match host {
-        HostPort::Address(address) => return Ok(vec![*address]),
-        HostPort::Name(name, port) => (name, *port),
-    };
-    let mut addresses: Vec<IpAddr> = current.load().addresses_of(name.as_ref()).collect();
-    let variable = service_variable(name, config);
-    // Both count, since what this server knows is only as fresh as its last feeder.
-    addresses.extend(
-        variable
-            .as_ref()
-            .and_then(|v| std::env::var(v).ok()?.parse::<IpAddr>().ok()),
-    );
-    let mut found = BTreeSet::from_iter(addresses.into_iter().map(|ip| SocketAddr::new(ip, port)));
-    let asking = async {
-        if found.is_empty() || lookup == Lookup::Everywhere {
-            found.extend(
-                tokio::net::lookup_host((name.host_text().unwrap_or_default(), port)).await?,
-            );
-        }
-        Ok::<_, std::io::Error>(())
-    };
-    let outcome = tokio::time::timeout(LOOKUP_TIME, asking).await;
-    let outcome = outcome.unwrap_or_else(|elapsed| Err(elapsed.into()));
-    let outcome = if found.is_empty() { outcome } else { Ok(()) };
-    outcome
-        .map(|()| Vec::from_iter(found))
-        .map_err(|error| match variable {
-            Some(variable) => format!(
-                "cannot resolve it ({error}); set {variable}, as the kubelet does in the Service's \
-             own namespace, or give an address"
-            ),
-            None => format!("cannot resolve it: {error}"),
-        })
+/// Why a name has no address.
+#[derive(Debug, thiserror::Error)]
+pub enum LocateError {
+    #[error("cannot resolve it: {0}")]
+    Host(io::Error),
+    #[error(
+        "cannot resolve it ({error}); set {variable}, as the kubelet does in the Service's own \
+         namespace, or give an address"
+    )]
+    Service { error: io::Error, variable: String },
 }
 
-/// The variable in which the kubelet gives a Service's cluster IP.
-fn service_variable(name: &Name, config: &Config) -> Option<String> {
-    let text = name.host_text()?;
-    let labels: Vec<&str> = text.splitn(4, '.').collect();
-    let is_service = match labels[..] {
-        [_, _, "svc"] => true,
-        [_, _, "svc", _] => config.is_in_cluster_domain(name.as_ref()),
-        _ => false,
-    };
-    is_service.then(|| {
-        format!(
-            "{}_SERVICE_HOST",
-            labels[0].to_uppercase().replace('-', "_")
-        )
-    })
+impl Locator {
+    /// Every address that `host` is found to have, each once.
+    pub async fn locate(
+        &self,
+        host: &HostPort,
+        lookup: Lookup,
+    ) -> Result<Vec<SocketAddr>, LocateError> {
+        let (name, port) = match host {
+            HostPort::Address(address) => return Ok(vec![*address]),
+            HostPort::Name(name, port) => (name, *port),
+        };
+
+        // Both of these count, since this server's names are only as fresh as its last feeder.
+        let mut known: Vec<IpAddr> = self.current.load().addresses_of(name.as_ref()).collect();
+        let variable = self.service_variable(name);
+        known.extend(variable.as_deref().and_then(address_in_variable));
+
+        let with_port = |ip| SocketAddr::new(ip, port);
+        let mut found: BTreeSet<SocketAddr> = known.into_iter().map(with_port).collect();
+        if found.is_empty() || lookup == Lookup::Everywhere {
+            match ask_system(name, port).await {
+                Ok(addresses) => found.extend(addresses),
+                Err(error) if found.is_empty() => return Err(LocateError::new(error, variable)),
+                Err(_) => {}
+            }
+        }
+        Ok(found.into_iter().collect())
+    }
+
+    /// The variable in which the kubelet gives the cluster IP, if `name` is a Service's.
+    fn service_variable(&self, name: &Name) -> Option<String> {
+        let text = name.host_text()?;
+        let labels: Vec<&str> = text.splitn(4, '.').collect();
+        let service = match labels[..] {
+            [service, _, "svc"] => service,
+            [service, _, "svc", _] if self.zones.is_in_cluster_domain(name.as_ref()) => service,
+            _ => return None,
+        };
+        let prefix = service.to_uppercase().replace('-', "_");
+        Some(format!("{prefix}_SERVICE_HOST"))
+    }
+}
+
+impl LocateError {
+    fn new(error: io::Error, service_variable: Option<String>) -> Self {
+        match service_variable {
+            Some(variable) => Self::Service { error, variable },
+            None => Self::Host(error),
+        }
+    }
+}
+
+fn address_in_variable(variable: &str) -> Option<IpAddr> {
+    std::env::var(variable).ok()?.parse().ok()
+}
+
+async fn ask_system(name: &Name, port: u16) -> io::Result<Vec<SocketAddr>> {
+    let host = name.host_text().unwrap_or_default();
+    let lookup = tokio::net::lookup_host((host, port));
+    Ok(tokio::time::timeout(LOOKUP_TIME, lookup).await??.collect())
 }
 
 const LOOKUP_TIME: Duration = Duration::from_secs(5);

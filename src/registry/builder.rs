@@ -45,8 +45,8 @@ pub struct Setup {
 #[derive(Default)]
 pub struct SavedNames {
     pub serial: u32,
-    /// A section of a source that is never declared is dropped.
-    pub sections: Vec<(Source, ChangeSet)>,
+    /// By the source's name. A section of a source that is never declared is dropped.
+    pub sections: Vec<(String, ChangeSet)>,
 }
 
 impl Setup {
@@ -102,7 +102,7 @@ impl RegistryBuilder {
     /// The origins that will stand in for the first listing of `source`.
     pub fn saved(&self, source: Source) -> Option<&[Change]> {
         let sections = &self.setup.saved.sections;
-        let (_, changes) = sections.iter().rfind(|(owner, _)| *owner == source)?;
+        let (_, changes) = sections.iter().rfind(|(owner, _)| owner == source.name())?;
         Some(changes)
     }
 
@@ -140,7 +140,7 @@ impl RegistryBuilder {
             let source = declaration.source;
             let sections = &mut self.setup.saved.sections;
             let saved = sections
-                .extract_if(.., |(owner, _)| *owner == source)
+                .extract_if(.., |(owner, _)| owner == source.name())
                 .last();
 
             let listing = if let Some((_, changes)) = saved {

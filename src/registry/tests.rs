@@ -305,8 +305,8 @@ fn the_order_of_declarations_and_observers_does_not_matter() {
         let mut setup = setup();
         let lifecycle = setup.lifecycle.clone();
         setup.saved.sections = vec![
-            (RESTORED, change("saved.", 1)),
-            (Source::named("undeclared"), change("dropped.", 1)),
+            (RESTORED.to_string(), change("saved.", 1)),
+            ("undeclared".to_owned(), change("dropped.", 1)),
         ];
         let mut builder = RegistryBuilder::new(setup);
         let seen = Arc::new(Mutex::new(Vec::new()));

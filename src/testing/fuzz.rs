@@ -10,8 +10,8 @@ use super::{Fixture, dns, service, slice};
 use crate::answer::{Context, Outside, Relay, Unavailable, answer, listing};
 use crate::config::Config;
 use crate::discovery::gossip;
-use crate::encoding::{self, feed};
-use crate::record::{Change, ChangeSet, Name};
+use crate::encoding;
+use crate::record::{Change, ChangeRef, ChangeSet, Name};
 use crate::registry::{Store, StoredChange};
 use crate::snapshot::Snapshot;
 use crate::wire::{self, MAX_MESSAGE, NameRef, Query, Transport, Type};
@@ -23,7 +23,7 @@ pub struct Target {
     pub seeds: fn() -> Vec<Vec<u8>>,
 }
 
-pub const TARGETS: [Target; 9] = [
+pub const TARGETS: [Target; 11] = [
     Target {
         name: "queries",
         check: check_query,
@@ -36,15 +36,23 @@ pub const TARGETS: [Target; 9] = [
     },
     Target {
         name: "changes",
-        check: check_changes,
-        seeds: || vec![changes()],
+        check: |bytes| serve(encoding::fuzz::read_changes(bytes)),
+        seeds: || seeds_from_origins(encoding::fuzz::changes_seeds),
+    },
+    Target {
+        name: "feed",
+        check: |bytes| serve(encoding::fuzz::read_feed(bytes).unwrap_or_default()),
+        seeds: || seeds_from_origins(encoding::fuzz::feed_seeds),
+    },
+    Target {
+        name: "state",
+        check: |bytes| serve(encoding::fuzz::read_state(bytes).unwrap_or_default()),
+        seeds: || seeds_from_origins(encoding::fuzz::state_seeds),
     },
     Target {
         name: "gossip",
-        check: |bytes| {
-            WORLD.with(|world| serve(gossip::fuzz::hear(bytes, &world.config).unwrap_or_default()))
-        },
-        seeds: || vec![gossip::fuzz::seed(&changes()).unwrap()],
+        check: check_gossip,
+        seeds: gossip_seeds,
     },
     Target {
         name: "hosts",
@@ -216,23 +224,24 @@ fn upstream_replies() -> Vec<Vec<u8>> {
         .into()
 }
 
-fn check_changes(bytes: &[u8]) {
-    _ = (feed::Header::read(bytes), encoding::state::read(bytes));
-    if let Ok(changes) = encoding::decode(bytes) {
-        let again = encoding::encode(changes.iter().map(Change::borrowed));
-        assert_eq!(encoding::decode(&again).as_ref(), Ok(&changes));
-        serve(changes);
-    }
+/// What `seeds` makes of a small cluster's origins.
+fn seeds_from_origins(seeds: fn(&[ChangeRef<'_>]) -> Vec<Vec<u8>>) -> Vec<Vec<u8>> {
+    let all = Vec::from_iter(world().store.all());
+    let mut origins = Vec::from_iter(all.iter().map(StoredChange::borrowed));
+    origins.retain(|change| change.origin.to_string() != "Service shop/big");
+    origins.sort_by_key(|change| change.origin);
+    seeds(&origins)
 }
 
-fn changes() -> Vec<u8> {
-    let all = Vec::from_iter(
-        world()
-            .store
-            .all()
-            .filter(|held| held.origin.to_string() != "Service shop/big"),
-    );
-    encoding::encode(all.iter().map(StoredChange::borrowed))
+fn check_gossip(bytes: &[u8]) {
+    let zones = WORLD.with(|world| world.config.startup.zones());
+    serve(gossip::fuzz::hear(bytes, zones).unwrap_or_default());
+}
+
+fn gossip_seeds() -> Vec<Vec<u8>> {
+    let shares = seeds_from_origins(encoding::fuzz::changes_seeds);
+    let seed = |share: Vec<u8>| gossip::fuzz::seed(&share).unwrap();
+    shares.into_iter().map(seed).collect()
 }
 
 /// Whatever has been let in can be served, listed and withdrawn.
@@ -280,7 +289,10 @@ fn check_names(file: &str, text: &[u8]) {
     }
     // A follower must take whatever a feeder can hold.
     let all = Vec::from_iter(fixture.store.all());
-    serve(encoding::decode(&encoding::encode(all.iter().map(StoredChange::borrowed))).unwrap());
+    let origins = Vec::from_iter(all.iter().map(StoredChange::borrowed));
+    for bytes in encoding::fuzz::changes_seeds(&origins) {
+        serve(encoding::versioned::read_changes(&bytes).unwrap());
+    }
 }
 
 fn check_resolv_conf(text: &[u8]) {

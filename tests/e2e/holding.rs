@@ -45,9 +45,11 @@ fn a_restart_with_no_api_server_serves_and_then_catches_up() {
     api.delete(&doomed);
     plane.kill_api_server();
 
-    let file = fs::File::open(state.join("state")).unwrap();
-    file.set_modified(std::time::SystemTime::now() - std::time::Duration::from_secs(3600))
-        .unwrap();
+    let an_hour_ago = std::time::SystemTime::now() - std::time::Duration::from_secs(3600);
+    for name in ["state-2", "state"] {
+        let file = fs::File::open(state.join(name)).unwrap();
+        file.set_modified(an_hour_ago).unwrap();
+    }
     let server = Rollcall::spawn(&mut Rollcall::command(&flags));
     assert_eq!(
         [WEB, DOOMED].map(|question| server.short(question)),
@@ -111,9 +113,11 @@ impl Pair {
 fn a_kill_during_a_write_leaves_a_whole_file_and_a_bad_one_is_set_aside() {
     let pair = Pair::new(5000);
     let state = pair.folder.path().join("state");
-    let (file, draft) = (state.join("state"), state.join("state.new"));
+    let file = state.join("state-2");
+    let rollback_copy = state.join("state");
+    let draft = state.join("state.new");
     let first = pair.follower(&state, "secret", true);
-    wait_until_eq(|| file.exists(), true);
+    wait_until_eq(|| file.exists() && rollback_copy.exists(), true);
     drop(first);
     for _ in 0..3 {
         // As a pipe that nobody empties, the draft holds the writer in the middle of its write.
@@ -132,6 +136,8 @@ fn a_kill_during_a_write_leaves_a_whole_file_and_a_bad_one_is_set_aside() {
         );
     }
 
+    // The copy would stand in for a bad file.
+    fs::remove_file(rollback_copy).unwrap();
     let good = fs::read(&file).unwrap();
     let later = [&good[..15], &[9], &good[16..]].concat();
     for (content, secret, why) in [
@@ -143,7 +149,7 @@ fn a_kill_during_a_write_leaves_a_whole_file_and_a_bad_one_is_set_aside() {
         let server = pair.follower(&state, secret, false);
         server.process.logged(why);
         assert_eq!(server.short("n1.corp. A"), "SERVFAIL");
-        assert_eq!(fs::read(state.join("state.set-aside")).unwrap(), content);
+        assert_eq!(fs::read(state.join("state-2.set-aside")).unwrap(), content);
     }
 }
 
@@ -163,7 +169,7 @@ fn a_full_disk_stops_nothing() {
     server.wait_until_ready();
     assert_eq!(server.short("n1.corp. A"), "10.0.0.1");
     mount("remount,size=1m");
-    wait_until_eq(|| disk.path().join("state").exists(), true);
+    wait_until_eq(|| disk.path().join("state-2").exists(), true);
     run(tool("umount").arg("--lazy").arg(disk.path()));
 }
 

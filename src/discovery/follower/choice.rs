@@ -1,174 +1,168 @@
-//! Chooses a feeder: one that answers, and is not behind.
+//! Chooses a feeder: one that answers, and that lacks nothing which this server has had.
 
-use std::io;
+use std::fmt;
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
-use futures::{StreamExt, stream};
-use tokio::time::{sleep, timeout};
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use tokio::time::sleep;
 
-use super::{Follower, Offer};
-use crate::config::{Config, HostPort};
-use crate::discovery::locate::{Lookup, locate};
-use crate::encoding::feed::{HEARTBEAT_INTERVAL, Header, MAX_MESSAGE_LEN, Status};
-use crate::health::backoff::{Backoff, jittered};
-use crate::health::freshness::Progress;
-use crate::net::secure::{Channel, Keys};
-use crate::snapshot::Current;
+use super::connection::FeederConnection;
+use super::error::FeederError;
+use crate::config::HostPort;
+use crate::discovery::locate::{LocateError, Locator, Lookup};
+use crate::encoding::feed::Status;
+use crate::health::backoff::jittered;
+use crate::health::freshness::{Freshness, Progress};
+use crate::net::secure::Keys;
 
-/// Whether a feeder takes these keys, and has names to give.
-pub async fn try_feeder(host: &HostPort, keys: &Keys, config: &Config) -> Result<(), String> {
-    let mut outcome = Err("it has no address".to_owned());
-    for address in locate(host, &Current::default(), config, Lookup::KnownFirst).await? {
-        let greeting = async {
-            Channel::connect(address, keys)
-                .await?
-                .receive(MAX_MESSAGE_LEN)
-                .await
-        };
-        let message = timeout(GREETING_TIME, greeting)
-            .await
-            .unwrap_or_else(|late| Err(late.into()));
-        outcome = match message.and_then(|message| Ok(Header::read(&message)?.0)) {
-            Ok(Header::Heartbeat(_)) => return Ok(()),
-            Ok(_) => Err(format!(
-                "{address} has not finished its own first listing; see its /ready"
-            )),
-            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Err(error.to_string()),
-            Err(error) => Err(format!(
-                "{error}; check that it runs with --feed-listen, and the firewall"
-            )),
-        };
-    }
-    outcome
+/// The feeders that a follower was given, and what it takes to try them.
+pub struct Candidates {
+    pub hosts: Vec<HostPort>,
+    pub locator: Locator,
+    pub keys: Keys,
+    /// How current this server's own names are.
+    pub freshness: Freshness,
 }
 
-impl Follower {
-    pub(super) async fn find_feeder(&self) -> Offer {
-        let (mut backoff, mut said) = (Backoff::up_to(MAX_BACKOFF), String::new());
-        let mut passed_over_since = None;
-        loop {
-            let lookup = if said.is_empty() {
-                Lookup::KnownFirst
-            } else {
-                Lookup::Everywhere
-            };
-            match self
-                .survey(Duration::MAX, lookup, &mut passed_over_since)
-                .await
-            {
-                Ok(offer) => return offer,
-                Err(why) if why == said => _ = self.metrics.errors.inc(),
-                Err(why) => {
-                    self.report(&format!("no feeder will do: {why}"));
-                    said = why;
-                }
-            }
-            backoff.pause().await;
-        }
-    }
+/// Remembers, over the surveys of one search, since when a feeder that is in touch with
+/// its source has been passed over for being behind.
+#[derive(Default)]
+pub struct Patience {
+    passed_over_since: Option<Instant>,
+}
 
-    /// The first feeder that is current, or else the freshest that is younger than `max_age`.
-    async fn survey(
+/// Why a survey found no feeder.
+#[derive(Debug, Default)]
+pub struct NoFeeder {
+    unresolved: Vec<(HostPort, LocateError)>,
+    passed_over: Vec<(SocketAddr, FeederError)>,
+}
+
+/// How current this server's names were when a survey began.
+struct OwnData {
+    progress: Progress,
+    age: Duration,
+}
+
+impl Candidates {
+    /// Greets the feeders in a random order. Returns the first that is current, or else
+    /// the freshest whose names are younger than `max_age`.
+    pub async fn survey(
         &self,
         max_age: Duration,
         lookup: Lookup,
-        passed_over_since: &mut Option<Instant>,
-    ) -> Result<Offer, String> {
-        let (mut addresses, mut faults) = (Vec::new(), Vec::new());
-        for host in &self.config.feed.follow {
-            match locate(host, &self.current, &self.config, lookup).await {
+        patience: &mut Patience,
+    ) -> Result<FeederConnection, NoFeeder> {
+        let mut reasons = NoFeeder::default();
+        let mut addresses = Vec::new();
+        for host in &self.hosts {
+            match self.locator.locate(host, lookup).await {
                 Ok(found) => addresses.extend(found),
-                Err(fault) => faults.push(format!("{host}: {fault}")),
+                Err(error) => reasons.unresolved.push((host.clone(), error)),
             }
         }
         fastrand::shuffle(&mut addresses);
-        let greetings = addresses
-            .into_iter()
-            .zip(0..)
-            .map(async |(address, place)| {
-                // Usually the first will do, and the others are spared.
-                sleep(STAGGER * place).await;
-                (address, self.greet(address).await)
-            });
-        let mut greetings: stream::FuturesUnordered<_> = greetings.collect();
-        let (own, mut best) = (
-            (self.freshness.progress(), self.freshness.age()),
-            None::<Offer>,
-        );
+
+        // Usually the first feeder will do, and the delays spare the others a greeting.
+        let mut greetings = FuturesUnordered::new();
+        for (place, address) in addresses.into_iter().enumerate() {
+            greetings.push(self.greet_after(STAGGER * place as u32, address));
+        }
+
+        let own = OwnData {
+            progress: self.freshness.progress(),
+            age: self.freshness.age(),
+        };
+        let mut freshest = None;
+        let mut age_to_beat = max_age;
         while let Some((address, outcome)) = greetings.next().await {
             match outcome {
-                Err(error) => faults.push(format!("{address}: {error}")),
-                Ok(offer) if !is_fit(&offer.status, &own, passed_over_since, Instant::now()) => {
-                    faults.push(format!("{address}: it is behind this server"));
+                Err(error) => reasons.passed_over.push((address, error)),
+                Ok(feeder) if !patience.accepts(&feeder.status, &own, Instant::now()) => {
+                    reasons.passed_over.push((address, FeederError::Behind));
                 }
-                Ok(offer) if offer.status.age.is_zero() => return Ok(offer),
-                Ok(offer) if offer.status.age < best.as_ref().map_or(max_age, |b| b.status.age) => {
-                    best = Some(offer);
+                Ok(feeder) if feeder.status.age.is_zero() => return Ok(feeder),
+                Ok(feeder) if feeder.status.age < age_to_beat => {
+                    age_to_beat = feeder.status.age;
+                    freshest = Some(feeder);
                 }
                 Ok(_) => {}
             }
         }
-        faults.sort();
-        best.ok_or_else(|| faults.join("; "))
+        freshest.ok_or(reasons)
     }
 
-    async fn greet(&self, address: SocketAddr) -> io::Result<Offer> {
-        let greeting = async {
-            let mut channel = Channel::connect(address, &self.keys).await?;
-            channel.patience = SILENCE_LIMIT;
-            match self.receive(&mut channel).await?.0 {
-                Header::Heartbeat(status) => Ok(Offer {
-                    address,
-                    channel,
-                    status,
-                }),
-                _ => Err(io::Error::other(
-                    "it has not finished its own first listing",
-                )),
-            }
-        };
-        timeout(GREETING_TIME, greeting).await?
-    }
-
-    /// Looks around for as long as the feeder is out of touch with its own source.
-    pub(super) async fn find_better(&self) -> Offer {
-        let mut passed_over_since = None;
+    /// Returns a feeder that is clearly fresher than the present one. It surveys only
+    /// while the present one is out of touch with its own source.
+    pub async fn find_fresher(&self) -> FeederConnection {
+        let mut patience = Patience::default();
         loop {
-            sleep(jittered(MAX_BACKOFF)).await;
-            match self.freshness.age().checked_sub(TOLERATED_AGE) {
-                None => passed_over_since = None,
-                Some(max_age) => {
-                    if let Ok(offer) = self
-                        .survey(max_age, Lookup::Everywhere, &mut passed_over_since)
-                        .await
-                    {
-                        return offer;
-                    }
-                }
+            sleep(jittered(SURVEY_INTERVAL)).await;
+            let Some(max_age) = self.freshness.age().checked_sub(TOLERATED_AGE) else {
+                patience = Patience::default();
+                continue;
+            };
+            let survey = self.survey(max_age, Lookup::Everywhere, &mut patience);
+            if let Ok(feeder) = survey.await {
+                return feeder;
             }
         }
     }
+
+    async fn greet_after(
+        &self,
+        delay: Duration,
+        address: SocketAddr,
+    ) -> (SocketAddr, Result<FeederConnection, FeederError>) {
+        sleep(delay).await;
+        let outcome = FeederConnection::open(address, &self.keys, self.freshness.id()).await;
+        (address, outcome)
+    }
 }
 
-/// A feeder that stays behind although it is in touch with the API server has a
-/// control plane that was restored or rebuilt, and is right after all.
-fn is_fit(
-    status: &Status,
-    (own, own_age): &(Progress, Duration),
-    passed_over_since: &mut Option<Instant>,
-    now: Instant,
-) -> bool {
-    // A list forgets deletions, so one that is out of touch has to show more.
-    let is_recent = status.age <= *own_age || status.progress.has_reached(own);
-    status.progress.covers(own) && is_recent
-        || status.age.is_zero() && now - *passed_over_since.get_or_insert(now) >= RESTORE_PATIENCE
+impl Patience {
+    /// Whether a feeder with this status may replace this server's names.
+    fn accepts(&mut self, feeder: &Status, own: &OwnData, now: Instant) -> bool {
+        let has_every_object = feeder.progress.covers(&own.progress);
+        // A list forgets deletions, so a feeder that has been out of touch for longer
+        // than this server must also have come as far.
+        let has_every_deletion =
+            feeder.age <= own.age || feeder.progress.has_reached(&own.progress);
+        if has_every_object && has_every_deletion {
+            return true;
+        }
+        if !feeder.age.is_zero() {
+            return false;
+        }
+
+        // A feeder that stays behind although it is in touch with the API server has a
+        // control plane that was restored or rebuilt, and is right after all.
+        let since = *self.passed_over_since.get_or_insert(now);
+        now - since >= RESTORE_PATIENCE
+    }
 }
 
-const GREETING_TIME: Duration = Duration::from_secs(3);
+/// The reasons are sorted, so that the same ones always give the same text.
+impl fmt::Display for NoFeeder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut reasons = Vec::new();
+        for (host, error) in &self.unresolved {
+            reasons.push(format!("{host}: {error}"));
+        }
+        for (address, error) in &self.passed_over {
+            reasons.push(format!("{address}: {error}"));
+        }
+        reasons.sort();
+        write!(f, "no feeder will do: {}", reasons.join("; "))
+    }
+}
+
+/// The delay between the greetings of one survey.
 const STAGGER: Duration = Duration::from_millis(100);
-const SILENCE_LIMIT: Duration = HEARTBEAT_INTERVAL.saturating_mul(3);
-const MAX_BACKOFF: Duration = Duration::from_secs(5);
+/// The longest pause between two surveys.
+pub const SURVEY_INTERVAL: Duration = Duration::from_secs(5);
 /// A feeder whose watch is merely reconnecting is not worth leaving.
 const TOLERATED_AGE: Duration = Duration::from_secs(10);
 /// Longer than a feeder takes to notice that a watch has gone silent.
@@ -177,36 +171,37 @@ const RESTORE_PATIENCE: Duration = Duration::from_secs(60);
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::health::freshness::{Freshness, Mark};
+    use crate::health::freshness::Mark;
+
+    fn progress(newest: u64, reached: u64) -> Progress {
+        Progress::from_iter([("services".to_owned(), Mark { newest, reached })])
+    }
+
+    fn status(reached: u64, age_in_seconds: u64) -> Status {
+        Status {
+            progress: progress(0, reached),
+            age: Duration::from_secs(age_in_seconds),
+            ..Status::default()
+        }
+    }
 
     #[test]
     fn a_feeder_that_is_behind_is_taken_only_once_it_must_be_right() {
-        let progress = |newest, reached| {
-            let freshness = Freshness::default();
-            freshness.set_mark("services", Mark { newest, reached });
-            freshness.progress()
+        let own = OwnData {
+            progress: progress(50, 90),
+            age: Duration::from_secs(5),
         };
-        let status = |reached, age| Status {
-            progress: progress(0, reached),
-            age: Duration::from_secs(age),
-            ..Status::default()
-        };
-        let (own, start, mut since) = (
-            (progress(50, 90), Duration::from_secs(5)),
-            Instant::now(),
-            None,
-        );
+        let mut patience = Patience::default();
+        let start = Instant::now();
+
+        assert!(patience.accepts(&status(50, 0), &own, start));
+        assert!(patience.accepts(&status(50, 5), &own, start));
+        assert!(!patience.accepts(&status(89, 6), &own, start));
+        assert!(patience.accepts(&status(90, 999), &own, start));
+
         let late = start + RESTORE_PATIENCE;
-        for (reached, age, want) in [
-            (50, 0, true),
-            (50, 5, true),
-            (89, 6, false),
-            (90, 999, true),
-        ] {
-            assert_eq!(is_fit(&status(reached, age), &own, &mut since, start), want);
-        }
-        assert!(!is_fit(&status(49, 0), &own, &mut since, start));
-        assert!(!is_fit(&status(49, 1), &own, &mut since, late));
-        assert!(is_fit(&status(49, 0), &own, &mut since, late));
+        assert!(!patience.accepts(&status(49, 0), &own, start));
+        assert!(!patience.accepts(&status(49, 1), &own, late));
+        assert!(patience.accepts(&status(49, 0), &own, late));
     }
 }

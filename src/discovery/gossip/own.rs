@@ -1,118 +1,124 @@
-//! The names that this member shares.
+//! Makes this member's shares from the names that its other sources publish.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use tokio::sync::watch;
 
+use super::sharing::{MAX_NAMES, MAX_SHARE_LEN, shareable};
 use super::table::Part;
-use crate::config::Config;
-use crate::encoding::encode;
-use crate::metrics::Refusals;
-use crate::record::address::{self, IN_ADDR_ARPA, IP6_ARPA};
-use crate::record::{ChangeRef, Origin, Rank, Records, RecordsBuilder};
-use crate::registry::{Delta, RegistryBuilder};
-use crate::wire::Type;
+use crate::config::Zones;
+use crate::encoding::v1;
+use crate::record::{Change, Origin, Records};
+use crate::registry::{Delta, RegistryBuilder, StoredChange};
 
-/// Each part as an encoded change set, with how many names it has. A part is
-/// absent until its sources have listed.
-pub type Own = BTreeMap<Part, (Vec<u8>, usize)>;
+/// This member's shares. A part is absent until all of its sources have listed.
+pub type OwnShares = BTreeMap<Part, OwnShare>;
 
-pub fn observe(
-    registry: &mut RegistryBuilder,
-    config: Arc<Config>,
-    refusals: Refusals,
-) -> watch::Receiver<Own> {
-    let (sender, receiver) = watch::channel(Own::new());
-    let mut origins: BTreeMap<Origin, Vec<Records>> = BTreeMap::new();
-    let mut listed = Vec::new();
-    registry.observe(move |delta: &Delta<'_>| {
-        let now_listed: Vec<(Part, Rank)> = PARTS
-            .into_iter()
-            .filter(|(_, rank)| delta.has_listed(*rank))
-            .collect();
-        let mut has_changed = std::mem::replace(&mut listed, now_listed) != listed;
-        for change in delta.changes {
-            let is_shared_rank = PARTS.iter().any(|(_, rank)| *rank == change.origin.rank());
-            if is_shared_rank && change.origin.via.is_direct() {
-                let names = change
-                    .records
-                    .iter()
-                    .filter_map(|records| shareable(&config, records));
-                origins.insert(Origin::clone(&change.origin), names.collect());
-                has_changed = true;
-            }
-        }
-        if has_changed {
-            origins.retain(|_, names| !names.is_empty());
-            sender.send_replace(encode_parts(&listed, &origins, &refusals));
+/// One part of what this member shares.
+pub struct OwnShare {
+    /// The names, as changes in version 1. Every member reads every share, and
+    /// members of the first release read no other version.
+    pub content: Vec<u8>,
+    pub name_count: usize,
+    /// The origins that have more names than there was room for.
+    pub cut_short: Vec<Origin>,
+}
+
+/// Follows the registry, and holds the names that may be shared.
+struct Collector {
+    zones: Zones,
+    names: BTreeMap<Origin, Vec<Records>>,
+    listed_parts: Vec<Part>,
+}
+
+/// Keeps the returned shares up to date with what the registry publishes.
+pub fn observe(registry: &mut RegistryBuilder, zones: Zones) -> watch::Receiver<OwnShares> {
+    let (sender, receiver) = watch::channel(OwnShares::new());
+    let mut collector = Collector {
+        zones,
+        names: BTreeMap::new(),
+        listed_parts: Vec::new(),
+    };
+    registry.observe(move |delta| {
+        if collector.handle(delta) {
+            sender.send_replace(collector.shares());
         }
     });
     receiver
 }
 
-fn encode_parts(
-    parts: &[(Part, Rank)],
-    origins: &BTreeMap<Origin, Vec<Records>>,
-    refusals: &Refusals,
-) -> Own {
-    let (mut own, mut names_left) = (Own::new(), MAX_NAMES);
-    for &(part, kind) in parts {
-        let (mut changes, mut bytes_left, before) = (Vec::new(), MAX_SHARE_LEN, names_left);
-        for (origin, names) in origins.iter().filter(|(origin, _)| origin.rank() == kind) {
-            let mut taken = &names[..names.len().min(names_left)];
-            match bytes_left.checked_sub(encode([as_change(origin, taken)]).len()) {
-                Some(left) => bytes_left = left,
-                None => taken = &[],
+impl Collector {
+    /// Returns whether the shares may have changed.
+    fn handle(&mut self, delta: &Delta<'_>) -> bool {
+        let mut listed_parts = Part::KNOWN.to_vec();
+        listed_parts.retain(|part| part.rank().is_some_and(|rank| delta.has_listed(rank)));
+        let mut has_changed = listed_parts != self.listed_parts;
+        self.listed_parts = listed_parts;
+
+        for change in delta.changes {
+            // What came from another member or from a feeder is theirs to share.
+            if change.origin.via.is_direct() && Part::of(&change.origin).is_some() {
+                self.replace(change);
+                has_changed = true;
             }
-            if taken.len() < names.len() {
-                refusals.note(format_args!(
-                    "not all the names of {origin} are shared, as a member may share {MAX_NAMES} \
-                     in 1 MiB; use --follow for more"
-                ));
-            }
-            names_left -= taken.len();
-            changes.extend((!taken.is_empty()).then_some(as_change(origin, taken)));
         }
-        own.insert(part, (encode(changes), before - names_left));
+        has_changed
     }
-    own
-}
 
-fn as_change<'a>(origin: &'a Origin, records: &'a [Records]) -> ChangeRef<'a> {
-    ChangeRef {
-        origin,
-        records,
-        faults: &[],
+    fn replace(&mut self, change: &StoredChange) {
+        let all = change.records.iter();
+        let names: Vec<Records> = all.filter_map(|one| shareable(&self.zones, one)).collect();
+        if names.is_empty() {
+            self.names.remove(&*change.origin);
+        } else {
+            self.names.insert(Origin::clone(&change.origin), names);
+        }
     }
-}
 
-/// Zones stay with their servers, and loopback means another machine to another member.
-pub fn shareable(config: &Config, records: &Records) -> Option<Records> {
-    let name = records.name();
-    let is_reverse = name.is_within(IN_ADDR_ARPA) || name.is_within(IP6_ARPA);
-    if config.is_in_cluster_domain(name) || is_reverse && !config.is_in_further_zone(name) {
-        return None;
+    fn shares(&self) -> OwnShares {
+        let mut shares = OwnShares::new();
+        let mut names_left = MAX_NAMES;
+        for &part in &self.listed_parts {
+            let share = self.share(part, names_left);
+            names_left -= share.name_count;
+            shares.insert(part, share);
+        }
+        shares
     }
-    let mut kept = RecordsBuilder::default();
-    for set in records
-        .sets()
-        .filter(|set| !matches!(set.rtype, Type::SOA | Type::NS))
-    {
-        let is_loopback = |data: &&[u8]| {
-            set.rtype.is_address() && address::from_data(data).is_some_and(|ip| ip.is_loopback())
+
+    fn share(&self, part: Part, max_names: usize) -> OwnShare {
+        let mut share = OwnShare {
+            content: v1::changes::encode([]),
+            name_count: 0,
+            cut_short: Vec::new(),
         };
-        for data in set.iter().filter(|data| !is_loopback(data)) {
-            kept.add(set.rtype, set.ttl, data);
+        for (origin, names) in &self.names {
+            if Part::of(origin) == Some(part) {
+                let room = max_names - share.name_count;
+                let added = share.add(origin, &names[..names.len().min(room)]);
+                if added < names.len() {
+                    share.cut_short.push(origin.clone());
+                }
+            }
         }
+        share
     }
-    Some(kept.build(name)).filter(|kept| !kept.is_empty())
 }
 
-const PARTS: [(Part, Rank); 3] = [
-    (Part::Files, Rank::File),
-    (Part::Labels, Rank::Label),
-    (Part::Annotations, Rank::Annotation),
-];
-pub const MAX_NAMES: usize = 1000;
-pub const MAX_SHARE_LEN: usize = 1 << 20;
+impl OwnShare {
+    /// Adds all of `names`, or none if their bytes do not fit. Returns how many it added.
+    fn add(&mut self, origin: &Origin, names: &[Records]) -> usize {
+        if names.is_empty() {
+            return 0;
+        }
+        let change = Change::new(origin.clone(), names.to_vec());
+        let len_before = self.content.len();
+        v1::changes::append(change.borrowed(), &mut self.content);
+        if self.content.len() > MAX_SHARE_LEN {
+            self.content.truncate(len_before);
+            return 0;
+        }
+        self.name_count += names.len();
+        names.len()
+    }
+}

@@ -1,16 +1,13 @@
-//! How far through the API server's history a server has come. The feed and the
-//! state file hold these shapes, so they can never change.
+//! How far through the API server's history a server has come.
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
 /// A [`Mark`] for each watched resource. Unlike clocks, servers can compare these.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Progress(BTreeMap<String, Mark>);
 
 /// Two resource versions that say how far the watch of one resource has come.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Mark {
     /// The version of the newest object or deletion.
     pub newest: u64,

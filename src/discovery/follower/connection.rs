@@ -1,0 +1,148 @@
+//! A follower's connection to one feeder, in whichever version the two agree on.
+
+use std::io;
+use std::net::SocketAddr;
+use std::time::{Duration, Instant};
+
+use tokio::time::timeout;
+
+use super::error::FeederError;
+use crate::encoding::feed::{FeedMessage, HEARTBEAT_INTERVAL, Status, Update};
+use crate::encoding::negotiation::{Abilities, Agreement, FeedVersion, Greeting, MAX_OPENING_LEN};
+use crate::encoding::versioned::FeedDecoder;
+use crate::net::secure::{Channel, Keys};
+use crate::record::ChangeSet;
+
+/// A feeder that has answered, and has names to give.
+pub struct FeederConnection {
+    pub address: SocketAddr,
+    /// What the feeder last said of itself.
+    pub status: Status,
+    agreement: Agreement,
+    channel: Channel,
+    decoder: FeedDecoder,
+    /// This process's id, which must never be in the path of the names that it gets.
+    own_id: u64,
+}
+
+/// What a feeder sends after its snapshot.
+pub enum News {
+    /// Only the feeder's status is new.
+    Heartbeat,
+    Changes {
+        changes: ChangeSet,
+        serial: u32,
+    },
+}
+
+impl FeederConnection {
+    /// Connects, and reads the feeder's greeting. That costs the feeder next to nothing.
+    pub async fn open(address: SocketAddr, keys: &Keys, own_id: u64) -> Result<Self, FeederError> {
+        let greeting = async {
+            let mut channel = Channel::connect(address, keys).await?;
+            let message = channel.receive(MAX_OPENING_LEN).await?;
+            io::Result::Ok((channel, message))
+        };
+        let outcome = timeout(GREETING_TIME, greeting).await;
+        let (mut channel, message) = outcome.map_err(io::Error::from)??;
+        channel.patience = SILENCE_LIMIT;
+
+        let Greeting::Ready(offer) = Greeting::read(&message)? else {
+            return Err(FeederError::NotReady);
+        };
+        check_path(&offer.status, own_id)?;
+        let agreement = Abilities::OWN.choose(&offer)?;
+        Ok(Self {
+            address,
+            status: offer.status,
+            decoder: FeedDecoder::new(agreement.version),
+            agreement,
+            channel,
+            own_id,
+        })
+    }
+
+    pub fn version(&self) -> FeedVersion {
+        self.agreement.version
+    }
+
+    /// Hangs up, and returns what the feeder last said of itself.
+    pub fn close(self) -> Status {
+        self.status
+    }
+
+    /// Asks for all of the feeder's origins. One may be listed twice, and the later counts.
+    pub async fn take_snapshot(&mut self) -> Result<Update, FeederError> {
+        self.channel.send(&self.agreement.request()).await?;
+        let asked = Instant::now();
+        let mut has_begun = false;
+        let mut origins = ChangeSet::new();
+        loop {
+            if !has_begun && asked.elapsed() > MAX_QUEUE_TIME {
+                return Err(FeederError::Busy);
+            }
+            match self.receive().await? {
+                FeedMessage::Heartbeat(_) | FeedMessage::Unknown => {}
+                FeedMessage::Part => has_begun = true,
+                // The snapshot was made a moment ago, and this has changed since.
+                FeedMessage::Update(update) => origins = joined(origins, update.changes),
+                FeedMessage::SnapshotEnd(mut end) => {
+                    end.changes = joined(origins, end.changes);
+                    return Ok(end);
+                }
+            }
+        }
+    }
+
+    /// Waits for the next heartbeat or whole update.
+    pub async fn take_news(&mut self) -> Result<News, FeederError> {
+        loop {
+            match self.receive().await? {
+                FeedMessage::Part | FeedMessage::Unknown => {}
+                FeedMessage::Heartbeat(_) => return Ok(News::Heartbeat),
+                FeedMessage::Update(Update {
+                    changes, serial, ..
+                }) => return Ok(News::Changes { changes, serial }),
+                FeedMessage::SnapshotEnd(_) => return Err(FeederError::OutOfTurn),
+            }
+        }
+    }
+
+    async fn receive(&mut self) -> Result<FeedMessage, FeederError> {
+        let bytes = self.channel.receive(self.decoder.max_message_len()).await?;
+        let message = self.decoder.read(bytes)?;
+        if let FeedMessage::Heartbeat(status)
+        | FeedMessage::Update(Update { status, .. })
+        | FeedMessage::SnapshotEnd(Update { status, .. }) = &message
+        {
+            check_path(status, self.own_id)?;
+            self.status = status.clone();
+        }
+        Ok(message)
+    }
+}
+
+fn check_path(status: &Status, own_id: u64) -> Result<(), FeederError> {
+    let is_loop = status.path.contains(&own_id);
+    let is_too_long = status.path.len() > usize::from(MAX_HOPS);
+    if is_loop || is_too_long {
+        return Err(FeederError::Loop);
+    }
+    Ok(())
+}
+
+/// Usually one of the two is a whole snapshot and the other empty, and nothing is copied.
+fn joined(mut earlier: ChangeSet, later: ChangeSet) -> ChangeSet {
+    if earlier.is_empty() {
+        return later;
+    }
+    earlier.extend(later);
+    earlier
+}
+
+/// The most feeders that a name may come through.
+pub const MAX_HOPS: u8 = 8;
+const GREETING_TIME: Duration = Duration::from_secs(3);
+const SILENCE_LIMIT: Duration = HEARTBEAT_INTERVAL.saturating_mul(3);
+/// How long to wait for a turn at a snapshot, behind the feeder's other new followers.
+const MAX_QUEUE_TIME: Duration = Duration::from_secs(30);

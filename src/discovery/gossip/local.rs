@@ -1,0 +1,89 @@
+//! What this member knows of its group. All of gossip's tasks work on this.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use tokio::sync::Notify;
+
+use super::membership::{MemberId, Membership};
+use super::messages::Summary;
+use super::table::{Parcel, Table};
+use crate::metrics::{Refusals, SourceMetrics};
+use crate::net::secure::Keys;
+
+/// This server as a member of a gossip group.
+pub struct LocalMember {
+    pub keys: Keys,
+    pub metrics: SourceMetrics,
+    /// Counts and logs those who are turned away.
+    pub strangers: Refusals,
+    /// Notified when an exchange has ended, and so may have changed the view.
+    pub exchanged: Notify,
+    /// Counts and logs trouble with the group as a whole, which is no origin's fault.
+    group_trouble: Refusals,
+    view: Mutex<GroupView>,
+}
+
+/// Who is in the group, and what each shares.
+pub struct GroupView {
+    pub membership: Membership,
+    pub table: Table,
+    /// Whether this member has had an exchange with another.
+    pub has_exchanged: bool,
+}
+
+impl LocalMember {
+    pub fn new(id: MemberId, keys: Keys, metrics: SourceMetrics, strangers: Refusals) -> Self {
+        let view = GroupView {
+            membership: Membership::new(id),
+            table: Table::default(),
+            has_exchanged: false,
+        };
+        Self {
+            keys,
+            group_trouble: Refusals::new(metrics.rejected.clone()),
+            metrics,
+            strangers,
+            exchanged: Notify::new(),
+            view: Mutex::new(view),
+        }
+    }
+
+    pub fn view(&self) -> MutexGuard<'_, GroupView> {
+        self.view.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Takes in a share that another member has sent.
+    pub fn merge(&self, parcel: Parcel) {
+        let owner = parcel.id.member.clone();
+        let mut view = self.view();
+        if view.table.merge(parcel, Instant::now()).is_err() {
+            let trouble = format_args!("10,000 members share names, so {owner} cannot");
+            self.group_trouble.note(trouble);
+        }
+
+        let is_own_name = owner == view.membership.own().name;
+        if is_own_name && let Some(twin) = view.membership.alive().find(|id| id.name == owner) {
+            self.group_trouble.note(format_args!(
+                "the member at {} has this one's name; unless that is its old address, give \
+                 each a --gossip-name",
+                twin.address
+            ));
+        }
+    }
+
+    /// Notes that an exchange has ended well, and returns whom it was with.
+    pub fn end_exchange(&self, theirs: Summary) -> MemberId {
+        let mut view = self.view();
+        // A seed may be this member itself.
+        if theirs.sender != *view.membership.own() {
+            view.has_exchanged = true;
+            view.table.confirm(&theirs.sender.name, Instant::now());
+            if let Some(members) = theirs.members {
+                view.membership.learn(members);
+            }
+        }
+        self.exchanged.notify_one();
+        theirs.sender
+    }
+}

@@ -1,0 +1,9 @@
+//! Holds each format to its sample in `tests/formats`, and to its promises about growth.
+
+mod examples;
+mod later_release;
+mod negotiation;
+mod parts;
+mod protobuf;
+mod version_1;
+mod version_2;

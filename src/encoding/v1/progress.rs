@@ -1,0 +1,38 @@
+//! How far through the API server's history some names are, in version 1.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::health::freshness::{Mark, Progress};
+
+/// The resource versions of each kind of object.
+#[derive(Serialize, Deserialize)]
+pub struct ProgressShape(BTreeMap<String, MarkShape>);
+
+#[derive(Serialize, Deserialize)]
+struct MarkShape {
+    newest: u64,
+    reached: u64,
+}
+
+impl From<&Progress> for ProgressShape {
+    fn from(progress: &Progress) -> Self {
+        let mut marks = BTreeMap::new();
+        for (resource, mark) in progress.iter() {
+            let shape = MarkShape {
+                newest: mark.newest,
+                reached: mark.reached,
+            };
+            marks.insert(resource.to_owned(), shape);
+        }
+        Self(marks)
+    }
+}
+
+impl From<ProgressShape> for Progress {
+    fn from(shape: ProgressShape) -> Self {
+        let read = |(resource, MarkShape { newest, reached })| (resource, Mark { newest, reached });
+        shape.0.into_iter().map(read).collect()
+    }
+}

@@ -1,0 +1,249 @@
+//! Accepts followers, agrees on a version with each, and keeps each one supplied.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::net::SocketAddr;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::Duration;
+
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
+
+use super::encoded::EncodedFeed;
+use super::log::TooSlow;
+use crate::encoding::feed::{HEARTBEAT_INTERVAL, Status};
+use crate::encoding::negotiation::{Abilities, FeedVersion, Greeting, MAX_OPENING_LEN};
+use crate::encoding::versioned;
+use crate::health::freshness::Freshness;
+use crate::metrics::{Metrics, Refusals};
+use crate::net::accept;
+use crate::net::secure::{Channel, Keys};
+use crate::record::ChangeRef;
+use crate::registry::{Delta, Inspector, RegistryBuilder, StoredChange};
+use crate::snapshot::Current;
+
+/// The server's side of the feed.
+pub struct Feeder {
+    keys: Keys,
+    current: Current,
+    inspector: Inspector,
+    freshness: Freshness,
+    /// The feed in each version. It is gone when its last follower is.
+    feeds: Mutex<BTreeMap<FeedVersion, Weak<EncodedFeed>>>,
+    /// A crowd takes turns at snapshots, so that the followers already here stay current.
+    snapshot_turns: Semaphore,
+    refusals: Refusals,
+}
+
+/// A follower that has asked for a snapshot.
+struct Subscriber {
+    address: SocketAddr,
+    channel: Channel,
+    feed: Arc<EncodedFeed>,
+}
+
+/// Why a follower is no longer fed.
+enum Stopped {
+    /// It fell off the end of the log, or took nothing for a long time.
+    TooSlow,
+    /// It hung up, or this server is shutting down.
+    Closed,
+}
+
+impl Feeder {
+    /// Makes a feeder that hears of each publish. It takes followers once it listens.
+    pub fn new(
+        registry: &mut RegistryBuilder,
+        keys: Keys,
+        freshness: &Freshness,
+        metrics: &Metrics,
+    ) -> Arc<Self> {
+        let feeder = Arc::new(Self {
+            keys,
+            current: registry.current(),
+            inspector: registry.inspector(),
+            freshness: freshness.clone(),
+            feeds: Mutex::default(),
+            snapshot_turns: Semaphore::new(SNAPSHOTS_AT_ONCE),
+            refusals: metrics.refusals("feed"),
+        });
+        let observer = Arc::clone(&feeder);
+        registry.observe(move |delta| observer.record(delta));
+        feeder
+    }
+
+    /// Takes followers for ever.
+    pub async fn listen(self: Arc<Self>, listener: TcpListener) {
+        let admit = |(stream, address)| Arc::clone(&self).admit(stream, address);
+        accept::bounded((MAX_GREETINGS, GREETING_TIME), || listener.accept(), admit).await;
+    }
+
+    fn record(&self, delta: &Delta<'_>) {
+        let feeds: Vec<Arc<EncodedFeed>> =
+            self.feeds().values().filter_map(Weak::upgrade).collect();
+        if feeds.is_empty() {
+            return;
+        }
+
+        let changes: Vec<ChangeRef<'_>> =
+            delta.changes.iter().map(StoredChange::borrowed).collect();
+        let status = self.status();
+        for feed in feeds {
+            feed.record(&changes, delta.serial, &status);
+        }
+    }
+
+    async fn admit(self: Arc<Self>, stream: TcpStream, address: SocketAddr) {
+        match self.greet(stream, address).await {
+            // A task of its own takes the follower out of the limits on greetings.
+            Ok(Some(subscriber)) => _ = tokio::spawn(self.feed(subscriber)),
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                let refusal = format_args!("refused to feed {address}: {error}");
+                self.refusals.note(refusal);
+            }
+            // A follower greets several feeders, and hangs up on all but one.
+            Ok(None) | Err(_) => {}
+        }
+    }
+
+    /// Returns no subscriber while this server has no whole snapshot to give.
+    async fn greet(
+        &self,
+        stream: TcpStream,
+        address: SocketAddr,
+    ) -> io::Result<Option<Subscriber>> {
+        let mut channel = Channel::accept(stream, &self.keys).await?;
+        if !self.current.load().is_complete() {
+            channel.send(&Greeting::not_ready()).await?;
+            return Ok(None);
+        }
+
+        let greeting = Abilities::OWN.greeting(&self.status());
+        channel.send(&greeting).await?;
+        let request = channel.receive(MAX_OPENING_LEN).await?;
+        let agreement = Abilities::OWN
+            .accept(&request)
+            .map_err(|error| io::Error::new(io::ErrorKind::PermissionDenied, error))?;
+
+        Ok(Some(Subscriber {
+            address,
+            channel,
+            feed: self.feed_in(agreement.version),
+        }))
+    }
+
+    fn feed_in(&self, version: FeedVersion) -> Arc<EncodedFeed> {
+        let mut feeds = self.feeds();
+        if let Some(feed) = feeds.get(&version).and_then(Weak::upgrade) {
+            return feed;
+        }
+        let feed = Arc::new(EncodedFeed::new(version));
+        feeds.insert(version, Arc::downgrade(&feed));
+        feed
+    }
+
+    async fn feed(self: Arc<Self>, mut subscriber: Subscriber) {
+        let address = subscriber.address;
+        self.freshness.add_follower(address);
+        let outcome = self.send_everything(&mut subscriber).await;
+        self.freshness.remove_follower(address);
+
+        if let Err(Stopped::TooSlow) = outcome {
+            let refusal = format_args!("dropped the follower {address}, which is too slow");
+            self.refusals.note(refusal);
+        }
+    }
+
+    /// Sends a snapshot and then each update, until that fails.
+    async fn send_everything(&self, subscriber: &mut Subscriber) -> Result<(), Stopped> {
+        let mut position = self.send_snapshot(subscriber).await?;
+        let mut log = subscriber.feed.log();
+        loop {
+            let next = log.borrow_and_update().get(position)?;
+            if let Some(update) = next {
+                subscriber.send_all(&update).await?;
+                position += 1;
+            } else if timeout(HEARTBEAT_INTERVAL, log.changed()).await.is_err() {
+                subscriber.send_heartbeat(&self.status()).await?;
+            }
+        }
+    }
+
+    /// Returns the position in the log of the first update that the follower still lacks.
+    async fn send_snapshot(&self, subscriber: &mut Subscriber) -> Result<u64, Stopped> {
+        let feed = Arc::clone(&subscriber.feed);
+        let mut preparing = std::pin::pin!(async {
+            let turn = self.snapshot_turns.acquire().await.ok()?;
+            Some((turn, feed.snapshot(&self.inspector).await?))
+        });
+        let (_turn, snapshot) = loop {
+            match timeout(HEARTBEAT_INTERVAL, &mut preparing).await {
+                Ok(prepared) => break prepared.ok_or(Stopped::Closed)?,
+                Err(_) => subscriber.send_heartbeat(&self.status()).await?,
+            }
+        };
+        subscriber.send_all(&snapshot.parts).await?;
+
+        // A shared snapshot may be some seconds old, and a follower must not go back
+        // in time. So it gets the updates since then before it may publish.
+        let log = feed.log();
+        let end = log.borrow().end();
+        let serial = self.current.load().serial();
+        for position in snapshot.position..end {
+            let update = log.borrow().get(position)?;
+            subscriber.send_all(&update.ok_or(TooSlow)?).await?;
+        }
+
+        let last_message = versioned::snapshot_end(feed.version(), serial, &self.status());
+        subscriber.channel.send(&last_message).await?;
+        Ok(end)
+    }
+
+    fn status(&self) -> Status {
+        Status {
+            age: self.freshness.age(),
+            progress: self.freshness.progress(),
+            path: self.freshness.path(),
+            followers: self.freshness.follower_count() as u32,
+        }
+    }
+
+    fn feeds(&self) -> MutexGuard<'_, BTreeMap<FeedVersion, Weak<EncodedFeed>>> {
+        self.feeds.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Subscriber {
+    async fn send_all(&mut self, messages: &[Vec<u8>]) -> io::Result<()> {
+        for message in messages {
+            self.channel.send(message).await?;
+        }
+        Ok(())
+    }
+
+    async fn send_heartbeat(&mut self, status: &Status) -> io::Result<()> {
+        let heartbeat = versioned::heartbeat(self.feed.version(), status);
+        self.channel.send(&heartbeat).await
+    }
+}
+
+impl From<TooSlow> for Stopped {
+    fn from(_: TooSlow) -> Self {
+        Self::TooSlow
+    }
+}
+
+impl From<io::Error> for Stopped {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::TimedOut => Self::TooSlow,
+            _ => Self::Closed,
+        }
+    }
+}
+
+/// The most connections that have not yet asked for a snapshot.
+const MAX_GREETINGS: usize = 512;
+const GREETING_TIME: Duration = Duration::from_secs(10);
+const SNAPSHOTS_AT_ONCE: usize = 8;
