@@ -145,11 +145,11 @@ fn time(server: SocketAddr, load: &Load, rate: f64) -> Delays {
             // Random gaps, and no burst to make up for a pause.
             let gap = Duration::from_secs_f64(-(1.0 - random.f64()).ln() * 2.0 / rate);
             due = due.max(now - Duration::from_micros(100)) + gap;
-            let route = load::route(server, sent / 2);
+            let flow = load::flow(server, sent / 2);
             for (mut query, _) in queries.by_ref().take(2) {
                 query[..2].copy_from_slice(&(sent as u16).to_be_bytes());
                 outbox.buffer()[..query.len()].copy_from_slice(&query);
-                outbox.push(query.len(), &route);
+                outbox.push(query.len(), &flow);
                 sent_at[usize::from(sent as u16)] = UNIX_EPOCH.elapsed().unwrap();
                 sent += 1;
             }
@@ -206,7 +206,7 @@ fn flood(server: SocketAddr, load: &Load, rate: f64) -> usize {
         if (sent as f64) < rate * started.elapsed().as_secs_f64() {
             for (query, _) in queries.by_ref().take(BATCH) {
                 outbox.buffer()[..query.len()].copy_from_slice(&query);
-                outbox.push(query.len(), &load::route(server, sent / 2));
+                outbox.push(query.len(), &load::flow(server, sent / 2));
                 sent += 1;
             }
             outbox.flush(&socket);

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use crate::contenders::Kind;
 use crate::cores::{Core, on_core};
-use crate::load::Load;
+use crate::load::{Load, response_code};
 use crate::rounds::rounds;
 use crate::servers::Server;
 use crate::support::client;
@@ -142,8 +142,7 @@ fn read_codes(stream: &mut TcpStream, count: usize) -> Vec<u8> {
         while let Some((len, rest)) = buffer[parsed..filled].split_first_chunk()
             && let Some(reply) = rest.get(..u16::from_be_bytes(*len).into())
         {
-            // The code is the low half of the header's fourth byte.
-            codes.push(reply[3] & 0xF);
+            codes.push(response_code(reply));
             parsed += len.len() + reply.len();
         }
     }

@@ -16,6 +16,7 @@ pub fn isolate() {
     ip("link set lo up");
 }
 
+/// Runs `ip` with these arguments, which have one space between them.
 pub fn ip(arguments: &str) {
     run(tool("ip").args(arguments.split(' ')));
 }

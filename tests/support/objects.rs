@@ -2,14 +2,17 @@
 
 use serde_json::{Value, json};
 
+/// A Namespace with no labels.
 pub fn namespace(name: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
 }
 
+/// A Node with no status.
 pub fn node(name: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name}})
 }
 
+/// A Service. [`spec`] gives the usual spec.
 pub fn service(namespace: &str, name: &str, spec: Value) -> Value {
     let metadata = json!({"name": name, "namespace": namespace});
     json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": spec})
