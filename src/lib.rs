@@ -18,6 +18,7 @@ mod snapshot;
 mod config;
 
 mod net;
+mod policy;
 mod registry;
 
 mod answer;
@@ -49,6 +50,7 @@ pub mod unstable {
     pub use crate::config::Config;
     pub use crate::discovery::files::Format;
     pub use crate::discovery::kubernetes::{Index, Manifests};
+    pub use crate::policy::{Policy, Requester};
     pub use crate::registry::Store;
     pub use crate::snapshot::Snapshot;
     pub use crate::sys::{Flow, Inbox, Outbox, bind_udp};

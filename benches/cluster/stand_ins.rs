@@ -10,8 +10,8 @@ use hickory_server::net::runtime::Time;
 use hickory_server::server::{Request, RequestHandler, ResponseHandler, ResponseInfo, Server};
 use hickory_server::zone_handler::MessageResponseBuilder;
 use rollcall::unstable::{
-    Config, Context, Format, Inbox, Index, Manifests, Outbox, Query, Snapshot, Store, Transport,
-    answer, bind_udp,
+    Config, Context, Format, Inbox, Index, Manifests, Outbox, Policy, Query, Requester, Snapshot,
+    Store, Transport, answer, bind_udp,
 };
 
 /// Sends each datagram back, in batches, with only the reply bit set.
@@ -43,12 +43,20 @@ pub async fn hickory(address: SocketAddr, manifest: &Path) {
     store.apply(manifests.take_changes());
     let socket = bind_udp(address, false).unwrap();
     socket.set_nonblocking(true).unwrap();
-    let mut server = Server::new(Handler(store.snapshot, config));
+    let mut server = Server::new(Handler {
+        snapshot: store.snapshot,
+        policy: Policy::compile(&config.reloadable, false),
+        address,
+    });
     server.register_socket(socket.try_into().unwrap());
     server.block_until_done().await.unwrap();
 }
 
-struct Handler(Snapshot, Arc<Config>);
+struct Handler {
+    snapshot: Snapshot,
+    policy: Policy,
+    address: SocketAddr,
+}
 
 #[async_trait::async_trait]
 impl RequestHandler for Handler {
@@ -59,12 +67,16 @@ impl RequestHandler for Handler {
     ) -> ResponseInfo {
         let context = Context {
             transport: Transport::Udp,
-            config: &self.1,
-            client: request.src().ip(),
+            policy: &self.policy,
+            requester: Requester {
+                address: request.src().ip(),
+                listener: self.address,
+            },
+            max_udp_size: 512,
             rotation: fastrand::u32(..),
         };
         let (query, mut buffer) = (Query::parse(request.as_slice()).unwrap(), [0; 512]);
-        let len = answer(&self.0, &query, context, None, &mut buffer)
+        let len = answer(&self.snapshot, &query, context, None, &mut buffer)
             .unwrap()
             .len;
         // hickory-server sends only what it has encoded itself.

@@ -24,7 +24,7 @@ pub async fn guard(
     next: Next,
 ) -> Response {
     let is_listed = |address: IpAddr| {
-        (admin.parts.live.load().config.operation.admin_allow.iter())
+        (admin.parts.live.load().reloadable.access.admin_allow.iter())
             .any(|network| network.contains(address))
     };
     let refusal = match client {

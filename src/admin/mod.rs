@@ -32,7 +32,7 @@ use crate::metrics::Metrics;
 use crate::registry::Inspector;
 use crate::snapshot::Current;
 use access::Client;
-pub use explain::Explanation;
+pub use explain::{Explainer, Explanation};
 pub use records::Row;
 pub use status::Status;
 
@@ -45,6 +45,7 @@ pub struct Parts {
     /// The names and addresses of the live members of a gossip group.
     pub members: Box<dyn Fn() -> Vec<(String, SocketAddr)> + Send + Sync>,
     pub listen: Vec<SocketAddr>,
+    pub explainer: Explainer,
     pub lifecycle: Lifecycle,
     pub metrics: Arc<Metrics>,
 }

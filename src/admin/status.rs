@@ -93,7 +93,10 @@ pub(super) async fn get(State(admin): State<Arc<Admin>>) -> Response {
         data_age_seconds: parts.freshness.age().as_secs(),
         sources: sources.collect(),
         upstreams: upstreams
-            .map(|(address, healthy)| Upstream { address, healthy })
+            .map(|upstream| Upstream {
+                address: upstream.address,
+                healthy: upstream.is_healthy,
+            })
             .collect(),
         feeder,
         followers,

@@ -31,6 +31,55 @@ fn fixture() -> Fixture {
     Fixture::cluster(&flags, &manifest)
 }
 
+fn explained(fixture: &Fixture, name: &str) -> (explain::Explanation, crate::record::Name) {
+    let startup = &fixture.config.startup;
+    let explainer = explain::Explainer {
+        listener: Some(fixture.listener),
+        cluster_domains: startup.zones.cluster_domain.clone(),
+        pods: startup.cluster_names.pods,
+    };
+    let name = explain::read_name(name).unwrap();
+    explainer.explain(&fixture.store, &fixture.policy, &name)
+}
+
+#[test]
+fn explain_shows_the_steps_and_the_records_that_a_query_gets() {
+    let manifest = service("web", "clusterIPs: [10.96.0.7, 'fd00::7']")
+        + &service("out", "type: ExternalName, externalName: www.corp");
+    let flags = [
+        "--stub-domain=corp=192.0.2.1",
+        "--block-type=AAAA=cluster.local",
+        "--rewrite=old.test=out.shop.svc.cluster.local",
+    ];
+    let fixture = Fixture::cluster(&flags, &manifest);
+
+    let (web, _) = explained(&fixture, "web.shop.svc.cluster.local");
+    let types = Vec::from_iter(web.records.iter().map(|row| row.r#type.as_str()));
+    assert_eq!(types, ["A"]);
+    assert_eq!(
+        web.reasons,
+        ["the type AAAA is blocked, so it is answered empty"]
+    );
+
+    let (old, _) = explained(&fixture, "old.test");
+    assert_eq!(
+        Vec::from_iter(old.steps.iter().map(|step| step.text.as_str())),
+        [
+            "old.test. takes the default route",
+            "old.test. is rewritten to out.shop.svc.cluster.local.",
+            "out.shop.svc.cluster.local. takes the default route",
+            "out.shop.svc.cluster.local. is in the zone cluster.local.",
+            "out.shop.svc.cluster.local. is a CNAME for www.corp.",
+            "www.corp. takes the route of the stub domain corp.",
+            "no zone here answers for www.corp.",
+            "www.corp. is forwarded to 192.0.2.1:53",
+        ]
+    );
+    let json = serde_json::to_value(&old).unwrap();
+    assert_eq!(json["steps"][1]["kind"], "rewrite");
+    assert_eq!(json["records"][0]["name"], "out.shop.svc.cluster.local.");
+}
+
 #[test]
 fn each_answer_and_each_absence_has_its_reason() {
     let fixture = fixture();
@@ -100,11 +149,7 @@ fn each_answer_and_each_absence_has_its_reason() {
         ("soon.corp", &["Ingress default/e", "no address yet"]),
         ("x.ads.example", &["--block"]),
     ] {
-        let (explanation, name) = explain::explain(
-            &fixture.store,
-            &fixture.config,
-            &explain::read_name(name).unwrap(),
-        );
+        let (explanation, name) = explained(&fixture, name);
         let lines = (explanation.records.iter().map(ToString::to_string))
             .chain(
                 explanation

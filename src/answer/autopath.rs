@@ -1,101 +1,126 @@
-//! Walks a pod's search path for it, so that an outside name takes one round trip.
+//! Recognises the first step of a pod's search, so that `resolve` can walk the rest of the
+//! search path and an outside name takes one round trip.
 //!
-//! The shortcut is taken only where the pod's own walk is known to end at the
-//! bare name: the pod is certain, and every step before that is NXDOMAIN.
-//! Resolvers disagree on what any other step means, so those are left to them.
+//! A pod that looks up `example.com` asks for it under `<namespace>.svc.<domain>`,
+//! `svc.<domain>`, `<domain>` and its node's search domains, and only then for the bare name.
 
 use std::net::IpAddr;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
 
-use super::locate::{Place, locate, rewrite};
-use super::outside::{Outside, Unavailable};
-use crate::config::Config;
-use crate::record::Derived;
+use super::outside::Outside;
+use crate::record::{Derived, Name};
 use crate::snapshot::Snapshot;
-use crate::wire::{NameBuf, NameRef, Rcode, Section, Type};
+use crate::wire::{NameBuf, NameRef};
 
-pub(super) struct Pending;
-
-/// The bare name behind the first step of a search, if the walk leads there.
-pub(super) fn shortcut(
-    snapshot: &Snapshot,
-    config: &Config,
-    outside: &mut dyn Outside,
-    client: IpAddr,
-    (name, qtype): (NameRef<'_>, Type),
-) -> Result<Option<NameBuf>, Pending> {
-    let Some((bare, first_domain)) = split_first_step(snapshot, outside, client, name) else {
-        return Ok(None);
-    };
-    let Some(node_search) = outside.node_search() else {
-        return Ok(None);
-    };
-    let cluster_search = first_domain.as_ref().suffixes().take(3);
-    for domain in cluster_search.chain(node_search.iter().map(|domain| domain.as_ref())) {
-        let Some(step) = NameBuf::moved(bare.as_ref(), NameRef::ROOT, domain) else {
-            return Ok(None);
-        };
-        let step = rewrite(&config.forwarding, step.as_ref()).unwrap_or(step);
-        let step = step.as_ref();
-        let is_denied = match locate(snapshot, &config.forwarding, step, qtype) {
-            Place::Missing(_) | Place::Blocked => true,
-            Place::Outside if !config.forwarding.blocks_type(step, qtype) => {
-                match outside
-                    .route(step)
-                    .map(|route| outside.lookup(route, step, qtype))
-                {
-                    Some(Err(Unavailable::Pending)) => return Err(Pending),
-                    Some(Ok(relay)) => {
-                        relay.message.rcode() == Rcode::NXDOMAIN
-                            && (relay.message.records()).all(|r| r.section != Section::Answer)
-                    }
-                    _ => false,
-                }
-            }
-            _ => false,
-        };
-        if !is_denied {
-            return Ok(None);
-        }
-    }
-    Ok(Some(bare))
+/// A search that a pod has surely just begun.
+pub(super) struct Search {
+    bare_name: NameBuf,
+    /// `<namespace>.svc.<domain>`
+    first_domain: NameBuf,
+    node_domains: Arc<Vec<Name>>,
 }
 
-/// Splits `<bare>.<namespace>.svc.<domain>`, if `client` is surely a pod there
-/// with the usual search path, and the name is surely from a search.
-fn split_first_step(
-    snapshot: &Snapshot,
+impl Search {
+    /// Reads `name` as `<bare name>.<namespace>.svc.<domain>`, if `client` is surely a pod
+    /// there with the usual search path, and the name is surely from a search.
+    pub fn recognise(
+        snapshot: &Snapshot,
+        outside: &dyn Outside,
+        client: IpAddr,
+        name: NameRef<'_>,
+    ) -> Option<Self> {
+        let pod = SearchingPod::at(snapshot, client)?;
+        let first_domain = pod.first_domain.as_ref();
+        let bare_name = NameBuf::moved(name, first_domain, NameRef::ROOT)?;
+        let bare = bare_name.as_ref();
+
+        note_lookalikes(outside, client, bare, first_domain);
+        if outside.was_search_noted(client, bare) {
+            return None;
+        }
+
+        let has_searched = SEARCHED_LABELS.contains(&bare.labels().count());
+        // `db-0.db.<namespace>.svc.<domain>` was asked in full, and must not become `db-0.db.`.
+        let is_under_service = pod.has_service(bare.labels().last()?);
+        if !has_searched || is_under_service {
+            return None;
+        }
+
+        Some(Self {
+            bare_name,
+            first_domain: pod.first_domain,
+            node_domains: outside.node_search()?,
+        })
+    }
+
+    /// The name that the pod's program asked for.
+    pub fn bare_name(&self) -> NameRef<'_> {
+        self.bare_name.as_ref()
+    }
+
+    /// The domains that the pod would try before the bare name, in its order.
+    pub fn domains(&self) -> impl Iterator<Item = NameRef<'_>> {
+        let of_cluster = self.first_domain.as_ref().suffixes().take(CLUSTER_DOMAINS);
+        of_cluster.chain(self.node_domains.iter().map(|domain| domain.as_ref()))
+    }
+}
+
+/// The one pod that has a client's address, if it has the usual search path.
+struct SearchingPod<'s> {
+    /// `<namespace>.svc.<domain>`
+    first_domain: NameBuf,
+    services: &'s [Arc<str>],
+}
+
+impl<'s> SearchingPod<'s> {
+    fn at(snapshot: &'s Snapshot, client: IpAddr) -> Option<Self> {
+        let mut holders = snapshot.namespaces_of_pod(client);
+        let records = holders.next()?;
+        if holders.next().is_some() {
+            return None;
+        }
+        let Derived::Pods(pods) = records.derived()?.as_ref() else {
+            return None;
+        };
+        let search = pods.search.as_ref()?;
+        search.clients.binary_search(&client).ok()?;
+
+        let (namespace, pod_branch) = records.name().split_first()?;
+        let service_branch = NameBuf::child(b"svc", pod_branch.parent()?)?;
+        Some(Self {
+            first_domain: NameBuf::child(namespace, service_branch.as_ref())?,
+            services: &search.services,
+        })
+    }
+
+    /// Whether the pod's namespace has a Service of this name.
+    fn has_service(&self, label: &[u8]) -> bool {
+        self.services
+            .binary_search_by(|service| service.as_bytes().cmp(label))
+            .is_ok()
+    }
+}
+
+/// A later step of the search for `x.<namespace>` looks just like the first step of a search
+/// for `x`. This notes each such `x`, so that the later step is answered plainly.
+fn note_lookalikes(
     outside: &dyn Outside,
     client: IpAddr,
-    name: NameRef<'_>,
-) -> Option<(NameBuf, NameBuf)> {
-    let mut holders = snapshot.namespaces_of_pod(client);
-    let records = holders.next().filter(|_| holders.next().is_none())?;
-    let Derived::Pods(pods) = records.derived()?.as_ref() else {
-        return None;
-    };
-    let search = pods.search.as_ref()?;
-    search.clients.binary_search(&client).ok()?;
-    let (namespace, pod_branch) = records.name().split_first()?;
-    let services = NameBuf::child(b"svc", pod_branch.parent()?)?;
-    let first_domain = NameBuf::child(namespace, services.as_ref())?;
-    let bare = NameBuf::moved(name, first_domain.as_ref(), NameRef::ROOT)?;
-    // A later step for `x.<namespace>` will look just like the first step for `x`.
-    for domain in first_domain.as_ref().suffixes().skip(1) {
-        let later_step = NameBuf::moved(bare.as_ref(), NameRef::ROOT, domain);
-        let lookalike = later_step
-            .and_then(|step| NameBuf::moved(step.as_ref(), first_domain.as_ref(), NameRef::ROOT));
-        lookalike.inspect(|lookalike| outside.note_search(client, lookalike.as_ref()));
+    bare: NameRef<'_>,
+    first_domain: NameRef<'_>,
+) {
+    for domain in first_domain.suffixes().skip(1) {
+        if let Some(later_step) = NameBuf::moved(bare, NameRef::ROOT, domain)
+            && let Some(lookalike) =
+                NameBuf::moved(later_step.as_ref(), first_domain, NameRef::ROOT)
+        {
+            outside.note_search(client, lookalike.as_ref());
+        }
     }
-    if outside.was_search_noted(client, bare.as_ref()) {
-        return None;
-    }
-    // One label is a Service's name. With five dots, the pod has not searched.
-    let has_searched = (2..=5).contains(&bare.as_ref().labels().count());
-    // `db-0.db.<namespace>.svc.<domain>` was asked in full, and must not become `db-0.db.`.
-    let last = bare.as_ref().labels().last()?;
-    let is_service = search
-        .services
-        .binary_search_by(|s| s.as_bytes().cmp(last))
-        .is_ok();
-    (has_searched && !is_service).then_some((bare, first_domain))
 }
+
+/// One label is a Service's name. With five dots or more, the pod asks for the bare name first.
+const SEARCHED_LABELS: RangeInclusive<usize> = 2..=5;
+/// `<namespace>.svc.<domain>`, `svc.<domain>` and `<domain>`.
+const CLUSTER_DOMAINS: usize = 3;

@@ -1,73 +1,14 @@
-//! Finds what a name stands for: stored records, or a rule that computes them.
+//! Finds a name in the snapshot, before any rule: stored, computed, or under a wildcard.
 
-use std::net::IpAddr;
-
+use super::found::{Found, NamedService, PortFilter};
 use super::pointers;
-use super::srv::PortFilter;
-use crate::record::address::{Dashed, Reverse, record_type};
-use crate::record::{Derived, Protocol, RecordSet, Records, Service, Target};
+use crate::record::address::{Dashed, Reverse};
+use crate::record::{Derived, Protocol, Records};
 use crate::snapshot::{Snapshot, Zone, is_cut};
 use crate::wire::{NameBuf, NameRef, Type};
 
-#[derive(Clone, Copy)]
-pub(super) enum Found<'s> {
-    Stored(&'s Records),
-    /// `<endpoint>.<service>`
-    Endpoint(Parent<'s>, Target<'s>),
-    /// `_<port>._<protocol>.<service>`
-    Port(Parent<'s>, PortFilter<'s>),
-    /// `<dashed address>.<namespace>.pod`
-    Pod {
-        address: IpAddr,
-        ttl: u32,
-    },
-    /// The reverse name of a Service's or an endpoint's address.
-    Reverse {
-        address: IpAddr,
-        ttl: u32,
-    },
-    /// No records, but names below.
-    Empty,
-}
-
-impl Found<'_> {
-    /// ANY gets one record set (RFC 8482).
-    pub fn type_for_any(self) -> Type {
-        match self {
-            Self::Stored(records) => records.sets().next().map_or(Type::A, |set| set.rtype),
-            Self::Endpoint(_, target) if target.addresses(false, 0).next().is_none() => Type::AAAA,
-            Self::Pod { address, .. } => record_type(address),
-            Self::Port(..) => Type::SRV,
-            Self::Reverse { .. } => Type::PTR,
-            Self::Endpoint(..) | Self::Empty => Type::A,
-        }
-    }
-
-    pub fn least_ttl(self) -> u32 {
-        match self {
-            Self::Stored(records) => records.sets().map(|set| set.ttl).min().unwrap_or(0),
-            Self::Endpoint(parent, _) | Self::Port(parent, _) => parent.service.ttl,
-            Self::Pod { ttl, .. } | Self::Reverse { ttl, .. } => ttl,
-            Self::Empty => 0,
-        }
-    }
-}
-
-/// The Service that a computed name lies under.
-#[derive(Clone, Copy)]
-pub(super) struct Parent<'s> {
-    pub name: NameRef<'s>,
-    pub service: &'s Service,
-}
-
-impl<'s> Parent<'s> {
-    pub fn of(records: &'s Records) -> Option<Self> {
-        let (name, service) = (records.name(), records.derived()?.as_service()?);
-        Some(Self { name, service })
-    }
-}
-
-/// Outside the zones only names with records exist, each on its own.
+/// What the lowercase `name` stands for, if it exists. With no `zone` there are no
+/// wildcards, and only names that have records exist.
 #[inline]
 pub(super) fn find<'s>(
     snapshot: &'s Snapshot,
@@ -76,31 +17,24 @@ pub(super) fn find<'s>(
     qtype: Type,
 ) -> Option<Found<'s>> {
     let stored = snapshot.get(name);
-    // A file overrides a computed name type by type, with A and AAAA as one.
-    let settles = |set: RecordSet<'_>| {
-        set.rtype == qtype
-            || set.rtype.is_address() && qtype.is_address()
-            || set.rtype == Type::CNAME
-            || qtype == Type::ANY
-    };
-    if let Some(records) = stored.filter(|records| records.sets().any(settles)) {
+    if let Some(records) = stored
+        && overrides_computed(records, qtype)
+    {
         return Some(Found::Stored(records));
     }
     if snapshot.is_incomplete_at(name) {
         return None;
     }
-    let found = find_reverse(snapshot, name)
-        .or_else(|| find_derived(snapshot, name))
-        .filter(|found| stored.is_none() || !matches!(found, Found::Empty))
-        .or(stored.map(|records| {
-            if records.is_empty() {
-                Found::Empty
-            } else {
-                Found::Stored(records)
-            }
-        }))
-        .or_else(|| find_wildcard(snapshot, zone?, name));
-    found.filter(|found| zone.is_some() || !matches!(found, Found::Empty))
+
+    let computed = find_reverse(snapshot, name).or_else(|| find_derived(snapshot, name));
+    let found = match (computed, stored) {
+        (None | Some(Found::Empty), Some(records)) if !records.is_empty() => Found::Stored(records),
+        (Some(computed), _) => computed,
+        (None, Some(_)) => Found::Empty,
+        (None, None) => find_wildcard(snapshot, zone?, name)?,
+    };
+    let exists = zone.is_some() || !matches!(found, Found::Empty);
+    exists.then_some(found)
 }
 
 /// The delegation nearest the apex that `name` lies at or below.
@@ -109,10 +43,20 @@ pub(super) fn find_cut<'s>(
     zone: &Zone,
     name: NameRef<'_>,
 ) -> Option<&'s Records> {
-    (name.suffixes().take_while(|suffix| *suffix != zone.apex()))
+    name.suffixes()
+        .take_while(|suffix| *suffix != zone.apex())
         .filter_map(|suffix| snapshot.get(suffix))
         .filter(|records| is_cut(records))
         .last()
+}
+
+/// Stored records override a computed name type by type, with A and AAAA as one type.
+#[inline]
+fn overrides_computed(records: &Records, qtype: Type) -> bool {
+    records.sets().any(|set| {
+        let are_both_addresses = set.rtype.is_address() && qtype.is_address();
+        set.rtype == qtype || are_both_addresses || set.rtype == Type::CNAME || qtype == Type::ANY
+    })
 }
 
 fn find_reverse<'s>(snapshot: &'s Snapshot, name: NameRef<'_>) -> Option<Found<'s>> {
@@ -127,36 +71,42 @@ fn find_reverse<'s>(snapshot: &'s Snapshot, name: NameRef<'_>) -> Option<Found<'
     }
 }
 
-/// Computed names lie one or two labels below a stored one.
+/// Finds a name that is computed from a stored one, which lies one or two labels above it.
 fn find_derived<'s>(snapshot: &'s Snapshot, name: NameRef<'s>) -> Option<Found<'s>> {
     let (label, parent) = name.split_first()?;
-    if let Some(port) = label.strip_prefix(b"_") {
-        let below_protocol = parent.split_first().and_then(|(protocol, service)| {
-            let filter = PortFilter::Named(Protocol::from_srv_label(protocol)?, port);
-            let parent = Parent::of(snapshot.get(service)?)?;
-            (filter.matches_any(parent.service)).then_some(Found::Port(parent, filter))
-        });
-        if below_protocol.is_some() {
-            return below_protocol;
-        }
+    if let Some(port) = label.strip_prefix(b"_")
+        && let Some(found) = find_port(snapshot, port, parent)
+    {
+        return Some(found);
     }
+
     let records = snapshot.get(parent)?;
-    match records.derived()?.as_ref() {
-        Derived::Pods(pods) => {
-            let address = Dashed::parse(label).filter(|address| pods.allows(*address))?;
-            let ttl = pods.ttl;
-            Some(Found::Pod { address, ttl })
-        }
-        Derived::Service(service) => match Protocol::from_srv_label(label) {
-            Some(protocol) => {
-                (PortFilter::AnyNamed(protocol).matches_any(service)).then_some(Found::Empty)
-            }
-            None => {
-                let target = service.endpoints.find(label)?;
-                Some(Found::Endpoint(Parent::of(records)?, target))
-            }
-        },
+    if let Derived::Pods(pods) = records.derived()?.as_ref() {
+        let address = Dashed::parse(label).filter(|address| pods.allows(*address))?;
+        let ttl = pods.ttl;
+        return Some(Found::Pod { address, ttl });
     }
+
+    let parent = NamedService::of(records)?;
+    match Protocol::from_srv_label(label) {
+        Some(protocol) => {
+            let has_names_below = PortFilter::AnyNamed(protocol).matches_any(parent.service);
+            has_names_below.then_some(Found::Empty)
+        }
+        None => {
+            let target = parent.service.endpoints.find(label)?;
+            Some(Found::Endpoint(parent, target))
+        }
+    }
+}
+
+/// Finds `_<port>.<parent>`, where `parent` is `_<protocol>.<service>`.
+fn find_port<'s>(snapshot: &'s Snapshot, port: &'s [u8], parent: NameRef<'_>) -> Option<Found<'s>> {
+    let (protocol, service) = parent.split_first()?;
+    let filter = PortFilter::Named(Protocol::from_srv_label(protocol)?, port);
+    let service = NamedService::of(snapshot.get(service)?)?;
+    let has_port = filter.matches_any(service.service);
+    has_port.then_some(Found::Port(service, filter))
 }
 
 /// Only the wildcard right below the closest name that exists applies (RFC 4592).
@@ -164,12 +114,13 @@ fn find_wildcard<'s>(snapshot: &'s Snapshot, zone: &Zone, name: NameRef<'s>) -> 
     if !snapshot.has_wildcards() {
         return None;
     }
-    let exists =
-        |n: &NameRef<'s>| snapshot.get(*n).is_some() || find_derived(snapshot, *n).is_some();
-    let encloser = name.suffixes().skip(1).find(exists)?;
-    if !encloser.is_within(zone.apex()) {
+    let exists = |name: &NameRef<'s>| {
+        snapshot.get(*name).is_some() || find_derived(snapshot, *name).is_some()
+    };
+    let closest_encloser = name.suffixes().skip(1).find(exists)?;
+    if !closest_encloser.is_within(zone.apex()) {
         return None;
     }
-    let wildcard = snapshot.get(NameBuf::child(b"*", encloser)?.as_ref())?;
-    Some(Found::Stored(wildcard))
+    let wildcard = NameBuf::child(b"*", closest_encloser)?;
+    snapshot.get(wildcard.as_ref()).map(Found::Stored)
 }

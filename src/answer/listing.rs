@@ -1,17 +1,20 @@
-//! Lists records, the computed ones too, for transfers and for operators. They come
-//! from the code that answers queries, so the two cannot disagree. This allocates.
+//! Lists the snapshot's records, the computed ones too, for transfers and for operators.
+//!
+//! A listing shows the data before any route's rules. Its records come from the code that
+//! writes answers, so the two cannot disagree. Unlike that code, this allocates.
 
 use std::collections::BTreeSet;
 
-use super::find::{Found, find};
-use super::locate::{Place, locate, rewrite};
-use super::write::{Sink, Writer};
-use crate::config::Config;
+use super::find::find;
+use super::found::Found;
+use super::sink::Sink;
+use super::write::Writer;
 use crate::record::address::{Dashed, reverse_name};
-use crate::record::{Derived, Name, Records};
+use crate::record::{Derived, Name, Records, Service};
 use crate::snapshot::{Snapshot, Zone};
 use crate::wire::{Full, NameBuf, NameRef, Owner, Section, Type};
 
+/// One record, with its data in wire form.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Listed {
     pub name: Name,
@@ -31,261 +34,244 @@ impl Listed {
     }
 }
 
-/// Every record of `zone` but its SOA, each once. Pod names that are not
-/// verified have no end, and are left out.
+/// How one zone differs between two snapshots.
+#[derive(Debug, Default)]
+pub struct ZoneChanges {
+    pub removed: Vec<Listed>,
+    pub added: Vec<Listed>,
+}
+
+/// Every record of `zone` but its SOA, each once. Pod names that are not verified have no
+/// end, and are left out.
 pub fn all<'s>(snapshot: &'s Snapshot, zone: &'s Zone) -> impl Iterator<Item = Listed> + 's {
     let glue = glue_names(snapshot, zone);
-    // Computed names belong to one stored name each, but for these.
+    // Only a reverse name can be computed from several stored names.
     let mut seen_reverse = BTreeSet::new();
     let names = snapshot.iter().flat_map(move |records| {
         let mut names = computed_names(records, zone.apex());
         names.retain(|name| {
-            let is_below = name.as_ref().is_within(records.name());
-            snapshot.get(name.as_ref()).is_none() && (is_below || seen_reverse.insert(name.clone()))
+            let is_stored = snapshot.get(name.as_ref()).is_some();
+            let is_reverse = !name.as_ref().is_within(records.name());
+            !is_stored && (!is_reverse || seen_reverse.insert(name.clone()))
         });
         names.into_iter().chain([records.name().into()])
     });
-    names.flat_map(move |name: Name| records_of(snapshot, zone, &glue, name))
+    names.flat_map(move |name| records_in_zone(snapshot, zone, &glue, &name))
 }
 
 /// Every record, inside the zones and out, with a name's neighbours beside it.
 pub fn everything(snapshot: &Snapshot) -> impl Iterator<Item = Listed> {
-    let mut stored = Vec::from_iter(snapshot.iter());
+    let mut stored: Vec<&Records> = snapshot.iter().collect();
     stored.sort_by_cached_key(|records| {
-        Vec::from_iter(records.name().labels())
-            .into_iter()
-            .rev()
-            .collect::<Vec<_>>()
+        let mut labels: Vec<&[u8]> = records.name().labels().collect();
+        labels.reverse();
+        labels
     });
-    let mut seen = foldhash::HashSet::default();
+
+    let mut seen_addresses = foldhash::HashSet::default();
     let names = stored.into_iter().flat_map(move |records| {
-        let service = records.derived().and_then(|derived| derived.as_service());
-        let addresses = service
-            .into_iter()
-            .flat_map(|service| service.reverse_addresses());
-        let reverse = Vec::from_iter(
-            addresses
-                .filter(|address| seen.insert(*address))
-                .map(reverse_name),
-        );
-        let computed = computed_names(records, NameRef::ROOT)
-            .into_iter()
-            .chain(reverse);
-        [records.name().into()]
-            .into_iter()
-            .chain(computed.filter(|name| snapshot.get(name.as_ref()).is_none()))
-    });
-    names.flat_map(|name: Name| with_soa(snapshot, None, &name))
-}
-
-/// How a query for a name would be settled.
-pub enum Outcome {
-    Here {
-        records: Vec<Listed>,
-        /// The stored names that give them.
-        owners: Vec<Name>,
-    },
-    Missing,
-    Blocked,
-    Unknown,
-    Delegated(Name),
-    Outside,
-}
-
-/// Also returns the name that counts after rewrites.
-pub fn trace(snapshot: &Snapshot, config: &Config, asked: &Name) -> (Name, Outcome) {
-    let rewritten = rewrite(&config.forwarding, asked.as_ref());
-    let name = rewritten.map_or_else(|| asked.clone(), |name| name.as_ref().into());
-    let outcome = match locate(snapshot, &config.forwarding, name.as_ref(), Type::ANY) {
-        Place::Here(zone, found) => {
-            let owners = match found {
-                Found::Stored(records) => vec![records.name().into()],
-                Found::Endpoint(parent, _) | Found::Port(parent, _) => vec![parent.name.into()],
-                Found::Pod { .. } => Vec::from_iter(name.as_ref().parent().map(Name::from)),
-                Found::Reverse { address, .. } => {
-                    let near = snapshot.services_near(address);
-                    let having = near.filter(|(_, service)| {
-                        service.reverse_addresses().any(|own| own == address)
-                    });
-                    having.map(|(name, _)| name.into()).collect()
-                }
-                Found::Empty => Vec::new(),
-            };
-            Outcome::Here {
-                records: with_soa(snapshot, zone, &name),
-                owners,
-            }
+        let mut computed = Vec::from_iter(computed_names(records, NameRef::ROOT));
+        if let Some(service) = records.derived().and_then(|derived| derived.as_service()) {
+            let addresses = service.reverse_addresses();
+            let unseen = addresses.filter(|address| seen_addresses.insert(*address));
+            computed.extend(unseen.map(reverse_name));
         }
-        Place::Missing(_) => Outcome::Missing,
-        Place::Blocked => Outcome::Blocked,
-        Place::Unknown => Outcome::Unknown,
-        Place::Delegated(cut) => Outcome::Delegated(cut.name().into()),
-        Place::Outside => Outcome::Outside,
-    };
-    (name, outcome)
+        computed.retain(|name| snapshot.get(name.as_ref()).is_none());
+        std::iter::once(Name::from(records.name())).chain(computed)
+    });
+
+    names.flat_map(|name| {
+        let soa = snapshot.zone_at(name.as_ref()).map(Listed::soa);
+        let types = types_at(snapshot, &name);
+        soa.into_iter().chain(records_at(snapshot, &name, types))
+    })
 }
 
-fn with_soa(snapshot: &Snapshot, zone: Option<&Zone>, name: &Name) -> Vec<Listed> {
-    let soa = snapshot.zone_at(name.as_ref()).map(Listed::soa);
-    soa.into_iter()
-        .chain(collect(
-            snapshot,
-            zone,
-            name,
-            types_at(snapshot, zone, name),
-        ))
-        .collect()
-}
-
-/// What was removed from `zone`, and what was added. Returns
-/// nothing if its borders have moved.
-pub fn changes(old: &Snapshot, new: &Snapshot, zone: &Zone) -> Option<[Vec<Listed>; 2]> {
+/// What was removed from `zone`, and what was added. Returns nothing if its borders have
+/// moved, so that only a whole listing will do.
+pub fn changes(old: &Snapshot, new: &Snapshot, zone: &Zone) -> Option<ZoneChanges> {
     let glue = glue_names(new, zone);
-    let apexes = |snapshot: &Snapshot| -> Vec<Name> {
-        snapshot
-            .zones()
-            .iter()
-            .map(|zone| zone.apex().into())
-            .collect()
-    };
-    if apexes(old) != apexes(new) || glue_names(old, zone) != glue {
+    let old_apexes = old.zones().iter().map(Zone::apex);
+    let has_same_zones = old_apexes.eq(new.zones().iter().map(Zone::apex));
+    if !has_same_zones || glue_names(old, zone) != glue {
         return None;
     }
+
     let mut names = BTreeSet::new();
     for (one, other) in [(old, new), (new, old)] {
-        for records in one.iter().filter(|r| other.get(r.name()) != Some(r)) {
-            names.insert(records.name().into());
-            names.extend(computed_names(records, zone.apex()));
+        for records in one.iter() {
+            if other.get(records.name()) != Some(records) {
+                names.insert(records.name().into());
+                names.extend(computed_names(records, zone.apex()));
+            }
         }
     }
-    let (mut removed, mut added) = (Vec::new(), Vec::new());
+
+    let mut changes = ZoneChanges::default();
     for name in names {
-        let [before, after]: [BTreeSet<Listed>; 2] = [old, new].map(|snapshot| {
-            records_of(snapshot, zone, &glue, name.clone())
-                .into_iter()
-                .collect()
-        });
-        removed.extend(before.difference(&after).cloned());
-        added.extend(after.difference(&before).cloned());
+        let before = BTreeSet::from_iter(records_in_zone(old, zone, &glue, &name));
+        let after = BTreeSet::from_iter(records_in_zone(new, zone, &glue, &name));
+        changes.removed.extend(before.difference(&after).cloned());
+        changes.added.extend(after.difference(&before).cloned());
     }
-    Some([removed, added])
+    Some(changes)
 }
 
-/// The names that a stored name may give rise to.
-fn computed_names(records: &Records, apex: NameRef<'_>) -> BTreeSet<Name> {
-    let (parent, mut names) = (records.name(), BTreeSet::new());
-    let is_inside = parent.is_within(apex);
-    let mut add = |name: Option<NameBuf>| names.extend(name.map(|name| Name::from(name.as_ref())));
-    match records.derived().map(AsRef::as_ref) {
-        Some(Derived::Pods(pods)) if is_inside => {
-            for address in pods.verified.iter().flat_map(|addresses| addresses.iter()) {
-                add(NameBuf::child(Dashed::new(*address).bytes(), parent));
-            }
+/// The types that a name may have records of, but for its SOA.
+pub fn possible_types(found: Option<Found<'_>>) -> BTreeSet<Type> {
+    let mut types = BTreeSet::from(COMPUTED_TYPES);
+    if let Some(Found::Stored(records)) = found {
+        if records.has(Type::CNAME) {
+            return BTreeSet::from([Type::CNAME]);
         }
-        Some(Derived::Service(service)) if is_inside => {
-            (service.endpoints.targets()).for_each(|target| add(target.name(parent)));
-            for port in service.ports.iter().chain(service.endpoints.ports()) {
-                let label = port.name.as_ref().map(|name| format!("_{name}"));
-                let protocol = NameBuf::child(port.protocol.srv_label(), parent);
-                add(label
-                    .zip(protocol)
-                    .and_then(|(l, p)| NameBuf::child(l.as_bytes(), p.as_ref())));
-            }
-        }
-        Some(Derived::Service(service)) if apex.labels().last() == Some(b"arpa") => {
-            names.extend(service.reverse_addresses().map(reverse_name));
-        }
-        _ => {}
-    }
-    names
-}
-
-/// The zones right below `zone`, which it has to delegate.
-fn children<'s>(snapshot: &'s Snapshot, zone: &'s Zone) -> impl Iterator<Item = NameRef<'s>> {
-    let parent = |apex: NameRef<'_>| Some(snapshot.zone_of(apex.parent()?)?.apex());
-    (snapshot.zones().iter().map(Zone::apex)).filter(move |apex| parent(*apex) == Some(zone.apex()))
-}
-
-/// The name servers of those zones.
-fn glue_names(snapshot: &Snapshot, zone: &Zone) -> BTreeSet<Name> {
-    let servers = children(snapshot, zone).filter_map(|apex| snapshot.get(apex)?.get(Type::NS));
-    servers
-        .flat_map(|set| set.targets())
-        .map(Name::from)
-        .collect()
-}
-
-fn records_of(snapshot: &Snapshot, zone: &Zone, glue: &BTreeSet<Name>, name: Name) -> Vec<Listed> {
-    let name_ref = name.as_ref();
-    if !name_ref.is_within(zone.apex()) {
-        return Vec::new();
-    }
-    let mut types = types_at(snapshot, None, &name);
-    if snapshot.zone_of(name_ref).map(Zone::apex) != Some(zone.apex()) {
-        let is_child = children(snapshot, zone).any(|apex| apex == name_ref);
-        types.retain(|t| *t == Type::NS && is_child || t.is_address() && glue.contains(&name));
-    }
-    collect(snapshot, None, &name, types)
-}
-
-/// The types that a name may have, but for its SOA.
-fn types_at(snapshot: &Snapshot, zone: Option<&Zone>, name: &Name) -> BTreeSet<Type> {
-    let mut types = BTreeSet::from([Type::A, Type::AAAA, Type::SRV, Type::PTR]);
-    if let Some(Found::Stored(records)) = find(snapshot, zone, name.as_ref(), Type::ANY) {
         types.extend(records.sets().map(|set| set.rtype));
-        types.retain(|rtype| {
-            *rtype != Type::SOA && (*rtype == Type::CNAME || !records.has(Type::CNAME))
-        });
+        types.remove(&Type::SOA);
     }
     types
 }
 
-/// With no zone given, no wildcard stands in for the name.
-fn collect(
+fn types_at(snapshot: &Snapshot, name: &Name) -> BTreeSet<Type> {
+    possible_types(find(snapshot, None, name.as_ref(), Type::ANY))
+}
+
+/// The names that a stored name may give rise to, for a listing of the zone at `apex`.
+fn computed_names(records: &Records, apex: NameRef<'_>) -> BTreeSet<Name> {
+    let parent = records.name();
+    let is_inside = parent.is_within(apex);
+    let is_reverse_zone = apex.labels().last() == Some(b"arpa");
+    match records.derived().map(AsRef::as_ref) {
+        Some(Derived::Pods(pods)) if is_inside => {
+            let addresses = pods.verified.iter().flat_map(|addresses| addresses.iter());
+            addresses
+                .filter_map(|address| NameBuf::child(Dashed::new(*address).bytes(), parent))
+                .map(|name| name.as_ref().into())
+                .collect()
+        }
+        Some(Derived::Service(service)) if is_inside => names_below(service, parent),
+        Some(Derived::Service(service)) if is_reverse_zone => {
+            service.reverse_addresses().map(reverse_name).collect()
+        }
+        _ => BTreeSet::new(),
+    }
+}
+
+/// The endpoint and port names of the Service called `parent`.
+fn names_below(service: &Service, parent: NameRef<'_>) -> BTreeSet<Name> {
+    let targets = service.endpoints.targets();
+    let endpoint_names = targets.filter_map(|target| target.name(parent));
+
+    let ports = service.ports.iter().chain(service.endpoints.ports());
+    let port_names = ports.filter_map(|port| {
+        let label = format!("_{}", port.name.as_ref()?);
+        let protocol = NameBuf::child(port.protocol.srv_label(), parent)?;
+        NameBuf::child(label.as_bytes(), protocol.as_ref())
+    });
+
+    endpoint_names
+        .chain(port_names)
+        .map(|name| name.as_ref().into())
+        .collect()
+}
+
+/// The apexes of the zones right below `zone`, which it has to delegate.
+fn child_zones<'s>(snapshot: &'s Snapshot, zone: &'s Zone) -> impl Iterator<Item = NameRef<'s>> {
+    let apexes = snapshot.zones().iter().map(Zone::apex);
+    apexes.filter(move |apex| {
+        let parent_zone = apex.parent().and_then(|parent| snapshot.zone_of(parent));
+        parent_zone.is_some_and(|parent_zone| parent_zone.apex() == zone.apex())
+    })
+}
+
+/// The name servers of the zones right below `zone`.
+fn glue_names(snapshot: &Snapshot, zone: &Zone) -> BTreeSet<Name> {
+    child_zones(snapshot, zone)
+        .filter_map(|apex| snapshot.get(apex)?.get(Type::NS))
+        .flat_map(|servers| servers.targets())
+        .map(Name::from)
+        .collect()
+}
+
+/// The records of `name` that belong in `zone`. Of a zone below it, those are only the
+/// delegation and its `glue`.
+fn records_in_zone(
     snapshot: &Snapshot,
-    zone: Option<&Zone>,
+    zone: &Zone,
+    glue: &BTreeSet<Name>,
     name: &Name,
-    types: BTreeSet<Type>,
 ) -> Vec<Listed> {
-    let mut collector = Collector(name, Vec::new());
+    if !name.as_ref().is_within(zone.apex()) {
+        return Vec::new();
+    }
+
+    let mut types = types_at(snapshot, name);
+    let is_in_lower_zone = snapshot.zone_of(name.as_ref()).map(Zone::apex) != Some(zone.apex());
+    if is_in_lower_zone {
+        let is_child_apex = child_zones(snapshot, zone).any(|apex| apex == name.as_ref());
+        types.retain(|&rtype| match rtype {
+            Type::NS => is_child_apex,
+            _ => rtype.is_address() && glue.contains(name),
+        });
+    }
+    records_at(snapshot, name, types)
+}
+
+/// The records of `name` itself. No wildcard stands in for it.
+fn records_at(snapshot: &Snapshot, name: &Name, types: BTreeSet<Type>) -> Vec<Listed> {
+    let mut collector = Collector::new(name.clone());
     let mut writer = Writer {
-        reply: &mut collector,
+        sink: &mut collector,
         snapshot,
         rotation: 0,
     };
     for rtype in types {
-        if let Some(found) = find(snapshot, zone, name.as_ref(), rtype) {
+        if let Some(found) = find(snapshot, None, name.as_ref(), rtype) {
             // A collector is never full.
             let _ = writer.answer(Owner::Question, found, rtype);
         }
     }
-    collector.1
+    collector.records
 }
 
-struct Collector<'n>(&'n Name, Vec<Listed>);
+/// A sink that keeps the answer's records for the name that was asked, and no others.
+pub struct Collector {
+    name: Name,
+    pub records: Vec<Listed>,
+}
 
-impl Sink for Collector<'_> {
+impl Collector {
+    /// The records will be listed under `name`.
+    pub fn new(name: Name) -> Self {
+        Self {
+            name,
+            records: Vec::new(),
+        }
+    }
+}
+
+impl Sink for Collector {
     fn push(
         &mut self,
         section: Section,
-        _: Owner<'_>,
+        owner: Owner<'_>,
         rtype: Type,
         ttl: u32,
         data: &[u8],
     ) -> Result<(), Full> {
-        if section != Section::Answer {
-            // This ends the search for glue at once.
-            return Err(Full);
+        if section == Section::Answer && matches!(owner, Owner::Question) {
+            self.records.push(Listed {
+                name: self.name.clone(),
+                rtype,
+                ttl,
+                data: data.to_vec(),
+            });
         }
-        let (name, data) = (self.0.clone(), data.to_vec());
-        self.1.push(Listed {
-            name,
-            rtype,
-            ttl,
-            data,
-        });
         Ok(())
     }
 
-    fn drop_additional(&mut self) {}
+    fn clear(&mut self) {
+        self.records.clear();
+    }
 }
+
+/// The types that a name can have without storing them.
+const COMPUTED_TYPES: [Type; 4] = [Type::A, Type::AAAA, Type::SRV, Type::PTR];

@@ -1,85 +1,127 @@
-//! Decides who answers for a name, after the operator's rewrites and blocks.
+//! Applies the policy to one name: finds its route, and who answers for it there.
 
-use super::find::{Found, find, find_cut};
-use crate::config::Forwarding;
+use super::find::{find, find_cut};
+use super::found::Found;
+use crate::policy::{GivenBy, Policy, Requester, Route};
 use crate::record::Records;
 use crate::snapshot::{Snapshot, Zone};
-use crate::wire::{NameBuf, NameRef, Type};
+use crate::wire::{NameRef, Type};
 
-pub(super) enum Place<'s> {
-    Here(Option<&'s Zone>, Found<'s>),
+/// The data and the rules, as one requester sees them. Names must be lowercase.
+#[derive(Clone, Copy)]
+pub(super) struct Locator<'s> {
+    pub snapshot: &'s Snapshot,
+    pub policy: &'s Policy,
+    pub requester: &'s Requester,
+}
+
+/// Who answers for a name.
+#[derive(Clone, Copy)]
+pub enum Location<'s> {
+    /// The snapshot has it. A name from a hosts file may be in no zone.
+    Here {
+        zone: Option<&'s Zone>,
+        found: Found<'s>,
+    },
+    /// It is in this zone, and does not exist.
     Missing(&'s Zone),
+    /// A rule denies it.
     Blocked,
     /// It may be in a listing that is not complete.
     Unknown,
+    /// It is at or below this name, which has NS records for other servers.
     Delegated(&'s Records),
+    /// Only an upstream can know it.
     Outside,
 }
 
-#[inline]
-pub(super) fn locate<'s>(
-    snapshot: &'s Snapshot,
-    rules: &Forwarding,
-    name: NameRef<'s>,
-    qtype: Type,
-) -> Place<'s> {
-    if (rules.block.iter()).any(|suffix| name.is_within(suffix.as_ref())) {
-        return Place::Blocked;
+impl<'s> Locator<'s> {
+    #[inline]
+    pub fn route(self, name: NameRef<'_>, qtype: Type) -> &'s Route {
+        self.policy.route(self.requester.listener, name, qtype)
     }
-    let zone = snapshot.zone_of(name);
-    if snapshot.has_cuts()
-        && let Some(cut) = zone.and_then(|zone| find_cut(snapshot, zone, name))
-        // The parent holds the DS records of a delegated name.
-        && !(qtype == Type::DS && cut.name() == name)
-    {
-        return Place::Delegated(cut);
-    }
-    let found = find(snapshot, zone, name, qtype);
-    if !rules.fallthrough.is_empty() && zone.is_some_and(|z| falls_through(rules, z, found, qtype))
-    {
-        let may_come = snapshot.is_incomplete_at(name);
-        return if may_come {
-            Place::Unknown
-        } else {
-            Place::Outside
-        };
-    }
-    match (found, zone) {
-        (Some(found), _) => Place::Here(zone, found),
-        _ if snapshot.is_incomplete_at(name) => Place::Unknown,
-        (None, Some(zone)) => Place::Missing(zone),
-        (None, None) => Place::Outside,
-    }
-}
 
-/// In a zone that is only partly here, a name with records is ours for every
-/// type: an upstream's NXDOMAIN for one would deny the others. The apex is both
-/// sides', so it keeps only what was asked for here.
-#[inline(never)]
-fn falls_through(rules: &Forwarding, zone: &Zone, found: Option<Found<'_>>, qtype: Type) -> bool {
-    let is_own = |rtype: Type| rtype == qtype || rtype.is_address() && qtype.is_address();
-    rules
-        .fallthrough
-        .iter()
-        .any(|apex| apex.as_ref() == zone.apex())
-        && match found {
-            None | Some(Found::Empty) => true,
-            Some(Found::Stored(records)) if records.name() == zone.apex() => {
-                matches!(qtype, Type::SOA | Type::NS)
-                    || !records.sets().any(|set| is_own(set.rtype))
-            }
-            Some(_) => false,
+    /// The route of a name that a rule of `route` has rewritten. A table keeps the name. A
+    /// flat rewrite stands before the choice of a stub domain, so its name is routed anew.
+    pub fn route_after_rewrite(
+        self,
+        route: &'s Route,
+        rewritten: NameRef<'_>,
+        qtype: Type,
+    ) -> &'s Route {
+        match route.given_by {
+            GivenBy::Table => route,
+            GivenBy::FlatSettings => self.route(rewritten, qtype),
         }
+    }
+
+    /// Who answers for `name` in `route`. Any rewrite has been applied before.
+    #[inline]
+    pub fn locate<'n>(self, route: &Route, name: NameRef<'n>, qtype: Type) -> Location<'n>
+    where
+        's: 'n,
+    {
+        let snapshot = self.snapshot;
+        if route.rules.blocks(name) {
+            return Location::Blocked;
+        }
+
+        let Some(zone) = snapshot.zone_of(name) else {
+            return match find(snapshot, None, name, qtype) {
+                Some(found) => Location::Here { zone: None, found },
+                None => self.unless_incomplete(name, Location::Outside),
+            };
+        };
+        if route.overrides_zone(zone.apex(), name) {
+            return Location::Outside;
+        }
+
+        if snapshot.has_cuts()
+            && let Some(cut) = find_cut(snapshot, zone, name)
+        {
+            // The parent holds the DS records of a delegated name.
+            let is_for_parent = qtype == Type::DS && cut.name() == name;
+            if !is_for_parent {
+                return Location::Delegated(cut);
+            }
+        }
+
+        let found = find(snapshot, Some(zone), name, qtype);
+        if route.rules.falls_through(zone.apex()) && is_left_to_upstream(zone, found, qtype) {
+            return self.unless_incomplete(name, Location::Outside);
+        }
+        match found {
+            Some(found) => Location::Here {
+                zone: Some(zone),
+                found,
+            },
+            None => self.unless_incomplete(name, Location::Missing(zone)),
+        }
+    }
+
+    /// A name that the snapshot lacks may yet come, while a source is listing.
+    #[inline]
+    fn unless_incomplete<'n>(self, name: NameRef<'_>, location: Location<'n>) -> Location<'n> {
+        if self.snapshot.is_incomplete_at(name) {
+            Location::Unknown
+        } else {
+            location
+        }
+    }
 }
 
-/// The name whose records answer for a lowercase `name`, if that is another.
-/// An exact rule beats a suffix, and a longer suffix a shorter one.
-#[inline]
-pub(super) fn rewrite(rules: &Forwarding, name: NameRef<'_>) -> Option<NameBuf> {
-    if let Some(exact) = rules.rewrite.iter().find(|rule| rule.from.as_ref() == name) {
-        return Some(NameBuf::lowercase(exact.to.as_ref()));
+/// Whether a zone with fallthrough passes a question on. A name that has records here is
+/// answered here for every type, since an upstream's NXDOMAIN for one type would deny the
+/// others. The apex exists on both sides, so it keeps only the types that it has here.
+#[inline(never)]
+fn is_left_to_upstream(zone: &Zone, found: Option<Found<'_>>, qtype: Type) -> bool {
+    match found {
+        None | Some(Found::Empty) => true,
+        Some(Found::Stored(records)) if records.name() == zone.apex() => {
+            let is_asked = |rtype: Type| rtype == qtype || rtype.is_address() && qtype.is_address();
+            let has_asked_type = records.sets().any(|set| is_asked(set.rtype));
+            matches!(qtype, Type::SOA | Type::NS) || !has_asked_type
+        }
+        Some(_) => false,
     }
-    let matching = (rules.rewrite_suffix.iter()).filter(|rule| name.is_within(rule.from.as_ref()));
-    let rule = matching.max_by_key(|rule| rule.from.bytes().len())?;
-    NameBuf::moved(name, rule.from.as_ref(), rule.to.as_ref())
 }

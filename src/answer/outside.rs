@@ -1,60 +1,68 @@
-//! What `answer` needs from whoever knows the names outside the zones.
+//! What `resolve` needs from whoever knows the names outside the zones.
 
 use std::net::IpAddr;
 use std::sync::Arc;
 
+use crate::policy::UpstreamsId;
 use crate::record::Name;
 use crate::wire::{Message, NameRef, Type};
 
-/// Upstream answers, as far as they are at hand. After [`Unavailable::Pending`]
-/// the caller waits for the missing one and asks the whole query again.
+/// Upstream answers, as far as they are at hand. After [`Unavailable::Pending`] the caller
+/// waits for the missing one and asks the whole query again.
 pub trait Outside {
-    /// Which set of upstreams has `name`, if any.
-    fn route(&self, name: NameRef<'_>) -> Option<usize>;
-
-    /// `name` is lowercase, and `route` is its own.
+    /// The reply of a route's upstreams for the lowercase `name`.
     fn lookup(
         &mut self,
-        route: usize,
+        upstreams: UpstreamsId,
         name: NameRef<'_>,
         qtype: Type,
     ) -> Result<Relay, Unavailable>;
 
-    /// Remembers for a while that a query for `bare` from this client may be a
-    /// later step of another search.
-    fn note_search(&self, client: IpAddr, bare: NameRef<'_>);
+    /// For autopath: remembers for a while that a query for `bare` from this client may be
+    /// a later step of another search.
+    fn note_search(&self, _client: IpAddr, _bare: NameRef<'_>) {}
 
-    /// May err towards true.
-    fn was_search_noted(&self, client: IpAddr, bare: NameRef<'_>) -> bool;
+    /// For autopath: whether such a note stands. It may err towards true.
+    fn was_search_noted(&self, _client: IpAddr, _bare: NameRef<'_>) -> bool {
+        true
+    }
 
-    /// The search domains that pods inherit from their node, if they are known.
-    fn node_search(&self) -> Option<Arc<Vec<Name>>>;
+    /// For autopath: the search domains that pods inherit from their node, if known.
+    fn node_search(&self) -> Option<Arc<Vec<Name>>> {
+        None
+    }
 }
 
-/// An upstream's reply.
+/// An upstream's reply, with what it takes to give its records their present TTLs.
 #[derive(Clone, Debug)]
 pub struct Relay {
     pub message: Arc<Message>,
     /// TTLs are capped at this, and then reduced by `age`.
     pub max_ttl: u32,
+    /// The seconds that it has spent in the cache.
     pub age: u32,
     /// It has expired, and each record gets `max_ttl`.
     pub is_stale: bool,
 }
 
 impl Relay {
+    /// The TTL that a client gets for a record that came with `original`.
     pub(super) fn ttl(&self, original: u32) -> u32 {
-        match self.is_stale {
-            true => self.max_ttl,
-            false => original.min(self.max_ttl).saturating_sub(self.age),
+        if self.is_stale {
+            self.max_ttl
+        } else {
+            original.min(self.max_ttl).saturating_sub(self.age)
         }
     }
 }
 
+/// Why there is no upstream reply to use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unavailable {
+    /// It has been asked for.
     Pending,
     /// Too many queries are in flight.
     Busy,
+    /// No upstream answered.
     Unreachable,
 }

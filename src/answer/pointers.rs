@@ -2,66 +2,93 @@
 
 use std::net::IpAddr;
 
-use crate::record::{Naming, Service, Target};
+use crate::record::{Naming, Service};
 use crate::snapshot::Snapshot;
 use crate::wire::{NameBuf, NameRef};
 
 /// The TTL of the PTR records of `address`, if it has any.
 pub(super) fn ttl(snapshot: &Snapshot, address: IpAddr) -> Option<u32> {
-    let mut services = snapshot.services_near(address);
-    let (_, service) = services.find(|(name, service)| {
-        candidates(name.to_owned(), service, address)
-            .next()
-            .is_some()
-    })?;
-    Some(service.ttl)
-}
-
-/// The names of `address` that have the best rank, in an order that is the
-/// same on every server.
-pub(super) fn names(snapshot: &Snapshot, address: IpAddr) -> impl Iterator<Item = NameBuf> {
-    let mut best: [Option<NameBuf>; MAX_NAMES] = [const { None }; MAX_NAMES];
-    let mut best_rank = Rank::Endpoint(Naming::Generated);
-    let services = snapshot.services_near(address);
-    for (rank, name) in services.flat_map(|(name, service)| candidates(name, service, address)) {
-        if rank < best_rank {
-            best_rank = rank;
-            best.fill(None);
-        }
-        let place = best
-            .iter()
-            .position(|known| (known.as_ref()).is_none_or(|known| known.as_ref() >= name.as_ref()));
-        if let Some(place) = place.filter(|_| rank == best_rank)
-            && (best[place].as_ref()).is_none_or(|known| known.as_ref() != name.as_ref())
-        {
-            best[place..].rotate_right(1);
-            best[place] = Some(name);
+    for (name, service) in snapshot.services_near(address) {
+        if candidates(name, service, address).next().is_some() {
+            return Some(service.ttl);
         }
     }
-    best.into_iter().flatten()
+    None
 }
 
-/// Best first. Mixing generated names in with a hostname would make a check
-/// of the reverse name fail at random.
+/// The names of `address` that have the best rank, in an order that is the same on every
+/// server.
+pub(super) fn names(snapshot: &Snapshot, address: IpAddr) -> impl Iterator<Item = NameBuf> {
+    let mut best = SortedNames::default();
+    let mut best_rank = NameRank::Endpoint(Naming::Generated);
+    for (name, service) in snapshot.services_near(address) {
+        for candidate in candidates(name, service, address) {
+            if candidate.rank < best_rank {
+                best_rank = candidate.rank;
+                best.0.fill(None);
+            }
+            if candidate.rank == best_rank {
+                best.insert(candidate.name);
+            }
+        }
+    }
+    best.0.into_iter().flatten()
+}
+
+/// A name that an address has.
+struct Candidate {
+    rank: NameRank,
+    name: NameBuf,
+}
+
+/// Best first. Mixing generated names in with a hostname would make a check of the reverse
+/// name fail at random.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Rank {
+enum NameRank {
     ClusterIp,
     Endpoint(Naming),
 }
 
+/// The names that the Service called `name` gives to `address`.
 fn candidates(
     name: NameRef<'_>,
     service: &Service,
     address: IpAddr,
-) -> impl Iterator<Item = (Rank, NameBuf)> {
-    let own = (service.cluster_ips.contains(&address))
-        .then(|| (Rank::ClusterIp, NameBuf::lowercase(name)));
-    let endpoint = move |(naming, target): (Naming, Target<'_>)| {
-        Some((Rank::Endpoint(naming), target.name(name)?))
-    };
-    let endpoints = service.endpoints.names_of(address).filter_map(endpoint);
-    own.into_iter().chain(endpoints)
+) -> impl Iterator<Item = Candidate> {
+    let is_cluster_ip = service.cluster_ips.contains(&address);
+    let own = is_cluster_ip.then(|| Candidate {
+        rank: NameRank::ClusterIp,
+        name: NameBuf::lowercase(name),
+    });
+    let endpoints = service.endpoints.names_of(address);
+    let of_endpoints = endpoints.filter_map(move |(naming, target)| {
+        Some(Candidate {
+            rank: NameRank::Endpoint(naming),
+            name: target.name(name)?,
+        })
+    });
+    own.into_iter().chain(of_endpoints)
 }
 
-/// The names are sorted on the stack. Clients use only the first.
+/// The lowest few of a set of names, sorted, on the stack. Free slots are at the end.
+#[derive(Default)]
+struct SortedNames([Option<NameBuf>; MAX_NAMES]);
+
+impl SortedNames {
+    fn insert(&mut self, name: NameBuf) {
+        for index in 0..MAX_NAMES {
+            match &self.0[index] {
+                Some(known) if known.as_ref() < name.as_ref() => {}
+                Some(known) if known.as_ref() == name.as_ref() => return,
+                _ => {
+                    self.0[index..].rotate_right(1);
+                    self.0[index] = Some(name);
+                    return;
+                }
+            }
+        }
+    }
+}
+
+/// Clients use only the first name, so a few are enough.
 const MAX_NAMES: usize = 16;

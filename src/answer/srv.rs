@@ -1,58 +1,56 @@
 //! Computes the SRV records of Services and endpoints.
 
-use super::find::Parent;
-use crate::record::{Port, Protocol, Service, Target};
+use super::found::{Found, NamedService, PortFilter};
+use crate::record::{Port, Target};
 use crate::wire::{Full, NameBuf, NameRef};
 
-/// Which ports an SRV name asks for.
-#[derive(Clone, Copy)]
-pub(super) enum PortFilter<'q> {
-    All,
-    AnyNamed(Protocol),
-    Named(Protocol, &'q [u8]),
-}
-
-impl PortFilter<'_> {
-    pub fn matches_any(self, service: &Service) -> bool {
-        if service.is_headless() {
-            service.endpoints.ports().any(|port| self.matches(port))
-        } else {
-            service.ports.iter().any(|port| self.matches(port))
-        }
-    }
-
-    fn matches(self, port: &Port) -> bool {
-        let name = port.name.as_ref().map(|name| name.as_str().as_bytes());
-        match self {
-            Self::All => true,
-            Self::AnyNamed(protocol) => port.protocol == protocol && name.is_some(),
-            Self::Named(protocol, wanted) => port.protocol == protocol && name == Some(wanted),
-        }
-    }
-
-    /// The numbers of the matching ports. One that serves two protocols comes once.
-    fn numbers(self, sorted: &[Port]) -> impl Iterator<Item = u16> {
-        (sorted.chunk_by(|a, b| a.number == b.number))
-            .filter(move |same| same.iter().any(|port| self.matches(port)))
-            .map(|same| same[0].number)
-    }
-}
-
-/// The SRV records of one name.
+/// The computed SRV records of one name.
 #[derive(Clone, Copy)]
 pub(super) struct SrvSet<'s> {
-    pub parent: Parent<'s>,
+    parent: NamedService<'s>,
     /// Set for the name of one endpoint.
-    pub only: Option<Target<'s>>,
-    pub filter: PortFilter<'s>,
+    only: Option<Target<'s>>,
+    filter: PortFilter<'s>,
 }
 
-impl SrvSet<'_> {
+/// A Service or an endpoint that SRV records may point to.
+struct Server<'s> {
+    /// Absent for the Service itself.
+    endpoint: Option<Target<'s>>,
+    ports: &'s [Port],
+}
+
+impl<'s> SrvSet<'s> {
+    /// Nothing unless `found` is a Service, or one of its endpoints or ports.
+    pub fn of(found: Found<'s>) -> Option<Self> {
+        let whole = |parent| Self {
+            parent,
+            only: None,
+            filter: PortFilter::All,
+        };
+        match found {
+            Found::Stored(records) => NamedService::of(records).map(whole),
+            Found::Endpoint(parent, endpoint) => Some(Self {
+                only: Some(endpoint),
+                ..whole(parent)
+            }),
+            Found::Port(parent, filter) => Some(Self {
+                filter,
+                ..whole(parent)
+            }),
+            Found::Pod { .. } | Found::Reverse { .. } | Found::Empty => None,
+        }
+    }
+
+    pub fn ttl(self) -> u32 {
+        self.parent.service.ttl
+    }
+
+    /// The number of records.
     pub fn len(self) -> usize {
-        let counts = self
-            .targets()
-            .map(|(_, ports)| self.filter.numbers(ports).count());
-        counts.sum()
+        self.servers()
+            .map(|server| self.filter.numbers(server.ports).count())
+            .sum()
     }
 
     /// Passes each target that has a matching port, with the numbers of those ports.
@@ -60,13 +58,13 @@ impl SrvSet<'_> {
         self,
         mut handle: impl FnMut(NameRef<'_>, &mut dyn Iterator<Item = u16>) -> Result<(), Full>,
     ) -> Result<(), Full> {
-        for (target, ports) in self.targets() {
-            let mut numbers = self.filter.numbers(ports).peekable();
+        for server in self.servers() {
+            let mut numbers = self.filter.numbers(server.ports).peekable();
             if numbers.peek().is_none() {
                 continue;
             }
-            let name: Option<NameBuf> = match target {
-                Some(target) => target.name(self.parent.name),
+            let name = match server.endpoint {
+                Some(endpoint) => endpoint.name(self.parent.name),
                 None => Some(NameBuf::lowercase(self.parent.name)),
             };
             if let Some(name) = name {
@@ -76,13 +74,27 @@ impl SrvSet<'_> {
         Ok(())
     }
 
-    /// `None` stands for the Service itself.
-    fn targets(&self) -> impl Iterator<Item = (Option<Target<'_>>, &[Port])> {
+    /// The one endpoint that was named, or a headless Service's endpoints, or the Service.
+    fn servers(self) -> impl Iterator<Item = Server<'s>> {
         let service = self.parent.service;
-        let whole = self.only.is_none();
-        let itself = (whole && !service.is_headless()).then_some((None, &*service.ports));
-        let all = (whole && service.is_headless()).then(|| service.endpoints.targets());
-        let endpoints = self.only.into_iter().chain(all.into_iter().flatten());
-        (itself.into_iter()).chain(endpoints.map(|target| (Some(target), target.ports())))
+        let of_endpoint = |endpoint: Target<'s>| Server {
+            endpoint: Some(endpoint),
+            ports: endpoint.ports(),
+        };
+
+        let mut single = None;
+        let mut endpoints = None;
+        match self.only {
+            Some(endpoint) => single = Some(of_endpoint(endpoint)),
+            None if service.is_headless() => endpoints = Some(service.endpoints.targets()),
+            None => {
+                single = Some(Server {
+                    endpoint: None,
+                    ports: &service.ports,
+                });
+            }
+        }
+        let endpoints = endpoints.into_iter().flatten().map(of_endpoint);
+        single.into_iter().chain(endpoints)
     }
 }

@@ -223,8 +223,10 @@ impl Checks {
     }
 
     async fn try_upstreams(&mut self) {
+        let policy = crate::policy::Policy::compile(&self.config.reloadable, false);
         match start_forwarder(
-            &self.config,
+            &policy,
+            &self.config.reloadable,
             &self.metrics,
             &tokio::runtime::Handle::current(),
         ) {
@@ -238,8 +240,9 @@ impl Checks {
                         Err("there is no upstream; give --forward an address".to_owned()),
                     );
                 }
-                for (address, outcome) in outcomes {
-                    self.note(format!("the upstream {address}"), outcome);
+                for trial in outcomes {
+                    let outcome = trial.outcome.map_err(|error| error.to_string());
+                    self.note(format!("the upstream {}", trial.address), outcome);
                 }
             }
         }

@@ -1,4 +1,4 @@
-//! `rollcall explain`.
+//! `rollcall explain`: asks a running server about one name.
 
 use std::process::ExitCode;
 
@@ -18,29 +18,35 @@ pub struct Flags {
 pub(super) fn run(Flags { name, remote }: Flags) -> Result<ExitCode, Failure> {
     let name = String::from_iter(form_urlencoded::byte_serialize(name.as_bytes()));
     let explanation: Explanation = remote.get(&format!("/explain?name={name}"))?;
-    let Explanation {
-        name,
-        records,
-        origins,
-        reasons,
-        similar,
-    } = &explanation;
-    let lines = (records.iter().map(ToString::to_string))
-        .chain(
-            records
-                .is_empty()
-                .then(|| format!("{name} has no records here")),
-        )
-        .chain(
-            origins
-                .iter()
-                .map(|from| format!("from {}, by the source {}", from.object, from.source)),
-        )
-        .chain(reasons.iter().map(|reason| format!("note: {reason}")))
-        .chain(similar.iter().map(|other| format!("did you mean {other}")));
-    match remote.json {
-        true => print_json(&explanation)?,
-        false => print(lines)?,
+
+    if remote.json {
+        print_json(&explanation)?;
+    } else {
+        print(lines(&explanation))?;
     }
-    Ok(exit_code(!records.is_empty()))
+    Ok(exit_code(!explanation.records.is_empty()))
+}
+
+/// The explanation for a person: the records first, then how they came about.
+fn lines(explanation: &Explanation) -> Vec<String> {
+    let mut lines = Vec::from_iter(explanation.records.iter().map(ToString::to_string));
+    if lines.is_empty() {
+        lines.push(format!("{} has no records here", explanation.name));
+    }
+    for origin in &explanation.origins {
+        lines.push(format!(
+            "from {}, by the source {}",
+            origin.object, origin.source
+        ));
+    }
+    for step in &explanation.steps {
+        lines.push(format!("step: {}", step.text));
+    }
+    for reason in &explanation.reasons {
+        lines.push(format!("note: {reason}"));
+    }
+    for other in &explanation.similar {
+        lines.push(format!("did you mean {other}"));
+    }
+    lines
 }

@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use super::check_routes::check_routes;
 use super::conflict::Conflict;
 use super::description::{Reloadable, Startup};
 use super::topics::{EncryptionSettings, FeedSettings, GossipSettings, MdnsSettings};
-use super::values::PodMode;
+use super::values::{Domain, Forward, PodMode};
 use super::zones::Zones;
 use crate::record::Name;
 
@@ -28,6 +29,7 @@ pub fn check(startup: &Startup, reloadable: &Reloadable) -> Result<(), Conflict>
     check_transfers(startup, reloadable)?;
     check_stub_domains(reloadable, &zones)?;
     check_fallthrough(startup, reloadable, &zones)?;
+    check_routes(startup, reloadable, &zones)?;
     check_autopath(startup, reloadable)?;
     check_zone_lengths(&zones)
 }
@@ -55,7 +57,8 @@ fn check_something_is_served(
     let has_cluster = zones.cluster_zones().next().is_some();
     let has_zones = has_cluster || zones.further_zones().next().is_some();
     let has_files = !startup.files.zone_file.is_empty() || !startup.files.hosts_source.is_empty();
-    let forwards = reloadable.upstreams.is_on();
+    let mut routes = reloadable.routes.route.iter();
+    let forwards = reloadable.upstreams.is_on() || routes.any(|route| !route.forward.is_empty());
 
     if !(has_zones || has_files || forwards || startup.mdns.is_on()) {
         return Err(Conflict::NothingToServe);
@@ -232,10 +235,18 @@ fn check_autopath(startup: &Startup, reloadable: &Reloadable) -> Result<(), Conf
     let upstreams = &reloadable.upstreams;
     let watches_pods =
         startup.cluster.has_cluster() && startup.cluster_names.pods == PodMode::Verified;
-    let knows_search =
-        !upstreams.autopath_search.is_empty() || upstreams.resolv_confs().next().is_some();
 
-    if upstreams.forward.is_empty() {
+    let root = Domain(Name::root());
+    let routes = reloadable.routes.route.iter();
+    let root_routes = routes.filter(|route| route.suffix.contains(&root));
+    let mut root_upstreams: Vec<&Forward> = upstreams.forward.iter().collect();
+    root_upstreams.extend(root_routes.flat_map(|route| &route.forward));
+    let has_resolv_conf = root_upstreams
+        .iter()
+        .any(|forward| matches!(forward, Forward::File(_)));
+    let knows_search = has_resolv_conf || !upstreams.autopath_search.is_empty();
+
+    if root_upstreams.is_empty() {
         return Err(Conflict::AutopathWithoutForward);
     }
     if !watches_pods && !startup.feed.is_follower() {

@@ -1,5 +1,6 @@
 //! The ways in which settings that are each valid can fail to work together.
 
+use super::check_routes::RouteError;
 use crate::record::{Name, NameError};
 
 /// Settings that cannot work together. Each message names the fix.
@@ -15,6 +16,8 @@ pub enum Conflict {
          --zone-file FILE, --hosts-source FILE or --forward ADDR"
     )]
     NothingToServe,
+    #[error(transparent)]
+    Route(#[from] RouteError),
     #[error("--flat-domain names Services, so it needs --kubeconfig, --in-cluster or --manifests")]
     FlatDomainWithoutCluster,
     #[error("--cluster-name: {0}")]

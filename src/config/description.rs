@@ -8,7 +8,7 @@ use super::kubernetes::KubernetesSettings;
 use super::topics::{
     AccessSettings, AnnotationSettings, CacheSettings, ClusterNameSettings, ClusterSettings,
     EncryptionSettings, FeedSettings, FileSettings, GossipSettings, ListenerSettings, LogSettings,
-    MdnsSettings, MirrorSettings, OperationSettings, OutputSettings, RuleSettings,
+    MdnsSettings, MirrorSettings, OperationSettings, OutputSettings, RouteTables, RuleSettings,
     TransferSettings, TransportSettings, UpstreamSettings, ZoneSettings,
 };
 use super::zones::Zones;
@@ -48,6 +48,7 @@ topics! {
         pub upstreams: UpstreamSettings,
         pub cache: CacheSettings,
         pub rules: RuleSettings,
+        pub routes: RouteTables,
         pub access: AccessSettings,
         pub logs: LogSettings,
     }

@@ -12,9 +12,11 @@ use super::conflict::Conflict;
 use super::declare::{Layer, Topic};
 use super::description::{Settings, Startup};
 use super::error::SettingsError;
+use super::given::Location;
 use super::layers::{file, flags, variables};
 use super::replaced::ReplacedFlags;
 use super::values::{FilePath, Listen, LogLevel};
+use crate::files::text::FileError;
 
 impl Settings {
     /// A command with a flag for each setting.
@@ -60,12 +62,23 @@ impl Settings {
         remove_repeated_items(&mut settings.startup);
         apply_replaced_flags(&mut settings, replaced);
 
-        check(&settings.startup, &settings.reloadable)?;
+        check(&settings.startup, &settings.reloadable)
+            .map_err(|conflict| with_place(conflict, &layer))?;
         if replaced.asks_for_gossip() && settings.startup.gossip.listen().is_none() {
             return Err(Conflict::ProviderWithoutGossip.into());
         }
         Ok(settings)
     }
+}
+
+/// A conflict in a route is reported at the line where its table begins.
+fn with_place(conflict: Conflict, layer: &Layer) -> SettingsError {
+    if let Conflict::Route(error) = &conflict
+        && let Some(Location::File { path, line }) = layer.table_location("route", error.index)
+    {
+        return FileError::at(path, *line, error).into();
+    }
+    conflict.into()
 }
 
 /// Each node address is served on port 53, unless `listen` names it. Node addresses also take the

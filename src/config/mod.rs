@@ -5,6 +5,7 @@
 //! `load` merges, deserializes into the types of `values`, and has `check` look over.
 
 mod check;
+mod check_routes;
 mod conflict;
 mod declare;
 mod description;
@@ -16,6 +17,7 @@ mod legacy;
 mod load;
 mod reload;
 mod replaced;
+mod routes;
 mod schema;
 #[cfg(test)]
 mod tests;
@@ -30,6 +32,7 @@ pub use kubernetes::KubernetesSettings;
 pub use layers::flags::with_switch_values;
 pub use legacy::*;
 pub use replaced::Klog;
+pub use routes::RouteSettings;
 pub use schema::json_schema;
 pub use topics::*;
 pub use values::*;

@@ -20,7 +20,7 @@ use clap::ArgMatches;
 use tokio::runtime::Runtime;
 use tokio::sync::oneshot;
 
-use crate::admin::Admin;
+use crate::admin::{Admin, Explainer};
 use crate::config::Config;
 use crate::files::reload::{self, Followed};
 use crate::files::text::FileError;
@@ -137,6 +137,11 @@ fn assemble(
         freshness: sources.freshness.clone(),
         members: Box::new(move || gossip.iter().flat_map(|gossip| gossip.members()).collect()),
         listen: sockets.plain.iter().map(Bound::loopback_address).collect(),
+        explainer: Explainer {
+            listener: sockets.plain.first().map(|bound| bound.address),
+            cluster_domains: config.cluster_domain.clone(),
+            pods: config.pods,
+        },
         lifecycle: lifecycle.clone(),
         metrics: Arc::clone(&metrics),
     });

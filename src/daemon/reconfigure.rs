@@ -7,15 +7,17 @@ use std::time::Instant;
 use clap::ArgMatches;
 use tokio::runtime::Handle;
 
-use crate::config::{Config, ConfigError};
+use crate::config::{self, Config, ConfigError, Settings, Startup};
 use crate::daemon::logging::LevelSwitch;
 use crate::files::reload::{Followed, Reloadable};
 use crate::files::text::FileError;
-use crate::forward::{Forwarder, Live, ResolvConfs, Settings};
+use crate::forward::{Forwarder, Live, LiveSettings, ResolvConfs};
 use crate::metrics::Metrics;
+use crate::policy::Policy;
 
 pub struct Reconfigure {
     pub live: Live,
+    startup: Startup,
     flags: ArgMatches,
     resolv_confs: Option<Followed>,
     log_level: LevelSwitch,
@@ -31,10 +33,17 @@ impl Reconfigure {
         metrics: &Arc<Metrics>,
         runtime: &Handle,
     ) -> Result<Self, ConfigError> {
-        let (forwarder, resolv_confs) = start_forwarder(config, metrics, runtime)?;
-        let config = Arc::clone(config);
+        let reloadable = config.reloadable.clone();
+        let policy = Policy::compile(&reloadable, config.startup.cluster_names.autopath);
+        let (forwarder, resolv_confs) = start_forwarder(&policy, &reloadable, metrics, runtime)?;
+        let settings = LiveSettings {
+            reloadable,
+            policy,
+            forwarder,
+        };
         Ok(Self {
-            live: Arc::new(Arc::new(Settings { config, forwarder }).into()),
+            live: Arc::new(Arc::new(settings).into()),
+            startup: config.startup.clone(),
             flags: flags.clone(),
             resolv_confs,
             log_level,
@@ -44,15 +53,20 @@ impl Reconfigure {
     }
 
     fn apply(&mut self) -> Result<(), ConfigError> {
-        let (old, wanted) = (
-            self.live.load_full(),
-            Config::load(&self.flags, |name| std::env::var_os(name))?,
-        );
-        let (config, postponed) = old.config.updated(&wanted);
-        let (config, mut forwarder) = (Arc::new(config), old.forwarder.clone());
-        if config.differs_upstream(&old.config) {
+        let old = self.live.load_full();
+        let wanted = Settings::load(&self.flags, |name| std::env::var_os(name))?;
+        let reload = old.reloadable.updated(&self.startup, wanted);
+        let reloadable = reload.reloadable;
+        let postponed = reload.needs_restart;
+
+        let policy = Policy::compile(&reloadable, self.startup.cluster_names.autopath);
+        let mut forwarder = old.forwarder.clone();
+        let still_fits = forwarder
+            .as_ref()
+            .is_some_and(|old| old.fits(&policy, &reloadable));
+        if !still_fits {
             (forwarder, self.resolv_confs) =
-                start_forwarder(&config, &self.metrics, &self.runtime)?;
+                start_forwarder(&policy, &reloadable, &self.metrics, &self.runtime)?;
         }
         if !postponed.is_empty() {
             tracing::warn!("these changes need a restart: {}", postponed.join(", "));
@@ -60,8 +74,12 @@ impl Reconfigure {
         self.metrics
             .restart_needed
             .set((!postponed.is_empty()).into());
-        (self.log_level)(config.log_level);
-        self.live.store(Arc::new(Settings { config, forwarder }));
+        (self.log_level)(reloadable.logs.log_level);
+        self.live.store(Arc::new(LiveSettings {
+            reloadable,
+            policy,
+            forwarder,
+        }));
         self.runtime.spawn(retire(old));
         Ok(())
     }
@@ -85,7 +103,7 @@ impl Reloadable for Reconfigure {
 }
 
 /// Outlasts the queries that began under `old`, so that none of them has to free a cache.
-async fn retire(old: Arc<Settings>) {
+async fn retire(old: Arc<LiveSettings>) {
     while Arc::strong_count(&old) > 1 {
         tokio::time::sleep(std::time::Duration::from_millis(100)).await;
     }
@@ -93,22 +111,18 @@ async fn retire(old: Arc<Settings>) {
 }
 
 pub fn start_forwarder(
-    config: &Arc<Config>,
+    policy: &Policy,
+    settings: &config::Reloadable,
     metrics: &Arc<Metrics>,
     runtime: &Handle,
 ) -> Result<(Option<Arc<Forwarder>>, Option<Followed>), ConfigError> {
-    if !config.forwarding.is_on() {
+    if !policy.forwards() {
         return Ok((None, None));
     }
-    let forwarder = Forwarder::new(Arc::clone(config), Arc::clone(metrics), runtime.clone());
-    let forwarder = forwarder.map_err(ConfigError::Invalid)?;
-    let paths = config.forwarding.resolv_confs().cloned().collect();
-    let mut files = Followed::of(
-        "resolv-conf",
-        paths,
-        ResolvConfs::new(Arc::clone(&forwarder)),
-        metrics,
-    );
+    let forwarder = Forwarder::new(policy, settings, Arc::clone(metrics), runtime.clone());
+    let forwarder = forwarder.map_err(|error| ConfigError::Invalid(error.to_string()))?;
+    let resolv_confs = ResolvConfs::new(Arc::clone(&forwarder));
+    let mut files = Followed::of("resolv-conf", resolv_confs.paths(), resolv_confs, metrics);
     files.iter_mut().try_for_each(Followed::load_first)?;
     Ok((Some(forwarder), files))
 }

@@ -1,4 +1,5 @@
-//! Upstream replies, bounded in bytes. The caller supplies the time.
+//! The upstream replies of all routes, bounded in bytes. The caller supplies the time, and
+//! the cache times of the route that a key belongs to.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, Ordering::Relaxed};
@@ -7,57 +8,30 @@ use std::time::{Duration, Instant};
 use prometheus_client::metrics::counter::Counter;
 use quick_cache::{DefaultHashBuilder, Lifecycle, OptionsBuilder, Weighter};
 
-use super::key::Key;
+use super::key::QueryKey;
 use crate::answer::Relay;
-use crate::config::Forwarding;
+use crate::policy::CacheTimes;
 use crate::wire::{Message, Rcode, Record, Section, Type};
 
-pub struct Cache {
-    /// Absent if the cache is off.
+/// Replies, and recent failures, by the bytes of their [`QueryKey`]s.
+pub(super) struct Cache {
+    /// Absent if the cache has no memory.
     entries: Option<Entries>,
-    max_ttl: u32,
-    stale_time: Duration,
     evictions: Counter,
 }
 
-type Entries =
-    quick_cache::sync::Cache<Box<[u8]>, Arc<Entry>, Bytes, DefaultHashBuilder, Displaced>;
-
-#[derive(Clone)]
-struct Displaced;
-
-impl Lifecycle<Box<[u8]>, Arc<Entry>> for Displaced {
-    /// Freed after the shard's lock is released.
-    type RequestState = Vec<(Box<[u8]>, Arc<Entry>)>;
-
-    fn on_evict(&self, evicted: &mut Self::RequestState, key: Box<[u8]>, entry: Arc<Entry>) {
-        evicted.push((key, entry));
-    }
-}
-
-struct Entry {
-    /// Nothing if no upstream answered.
-    message: Option<Arc<Message>>,
-    stored: Instant,
-    ttl: u32,
-    /// Worked out once, to keep a hit short.
-    max_ttl: u32,
-    is_positive: bool,
-    hits: AtomicU8,
-    is_prefetched: AtomicBool,
-    /// The age in seconds until which a refresh that failed is not tried again.
-    failed_until: AtomicU32,
-}
-
-pub enum Cached {
+/// What the cache has for a key.
+pub(super) enum Cached {
     Fresh {
         relay: Relay,
         is_positive: bool,
+        /// It is in demand and near its end, so the caller should fetch it again now.
         wants_prefetch: bool,
     },
-    /// `has_just_failed` if asking again is no use yet.
+    /// An answer that has expired, to serve if no upstream gives another.
     Stale {
         relay: Relay,
+        /// A refresh failed a moment ago, so another is no use yet.
         has_just_failed: bool,
     },
     /// No upstream answered a moment ago.
@@ -65,181 +39,255 @@ pub enum Cached {
     Absent,
 }
 
+/// How much the cache holds.
+#[derive(Default)]
+pub(super) struct CacheUsage {
+    pub positive: usize,
+    /// Denials and failures.
+    pub negative: usize,
+    pub bytes: u64,
+}
+
 impl Cache {
-    pub fn new(config: &Forwarding, evictions: Counter) -> Self {
+    /// A cache of at most `size` bytes.
+    pub fn new(size: u64, evictions: Counter) -> Self {
         let options = OptionsBuilder::new()
-            .weight_capacity(config.cache_size)
-            .estimated_items_capacity((config.cache_size / TYPICAL_ENTRY_SIZE).max(1) as usize)
+            .weight_capacity(size)
+            .estimated_items_capacity((size / TYPICAL_ENTRY_SIZE).max(1) as usize)
             .shards(SHARDS)
             .build();
-        let is_on = config.cache_size > 0 && config.cache_max_ttl.as_secs() > 0;
-        let entries = options
-            .ok()
-            .filter(|_| is_on)
-            .map(|options| Entries::with_options(options, Bytes, Default::default(), Displaced));
-        Self {
-            max_ttl: match config.cache_max_ttl.as_secs() {
-                0 => u32::MAX,
-                seconds => seconds as u32,
-            },
-            stale_time: config.cache_stale,
-            evictions,
-            entries,
-        }
+        let entries = match options {
+            Ok(options) if size > 0 => {
+                let hasher = DefaultHashBuilder::default();
+                Some(Entries::with_options(
+                    options,
+                    ByBytes,
+                    hasher,
+                    CollectEvicted,
+                ))
+            }
+            _ => None,
+        };
+        Self { entries, evictions }
     }
 
-    pub fn get(&self, key: &Key, now: Instant) -> Cached {
-        let Some(entry) = self.entries.as_ref().and_then(|all| all.get(key.bytes())) else {
+    pub fn get(&self, key: &QueryKey, times: CacheTimes, now: Instant) -> Cached {
+        let Some(entry) = self.entries(times).and_then(|all| all.get(key.bytes())) else {
             return Cached::Absent;
         };
-        let (age, ttl) = (now - entry.stored, Duration::from_secs(entry.ttl.into()));
-        let seconds = age.as_secs() as u32;
-        match &entry.message {
-            None if age < ttl => Cached::Unreachable,
-            Some(message) if age < ttl => Cached::Fresh {
-                wants_prefetch: message.is_answer() && entry.count_hit(ttl - age, ttl),
+        let age = now - entry.stored;
+        let age_seconds = age.as_secs() as u32;
+        let lifetime = entry.lifetime();
+
+        match &entry.reply {
+            None if age < lifetime => Cached::Unreachable,
+            Some(reply) if age < lifetime => Cached::Fresh {
+                wants_prefetch: reply.is_answer() && entry.count_hit(lifetime - age),
                 is_positive: entry.is_positive,
                 relay: Relay {
-                    message: Arc::clone(message),
+                    message: Arc::clone(reply),
                     max_ttl: entry.max_ttl,
-                    age: seconds,
+                    age: age_seconds,
                     is_stale: false,
                 },
             },
-            Some(message) if self.may_serve_stale(&entry, now) => Cached::Stale {
+            Some(reply) if entry.may_serve_stale(times, now) => Cached::Stale {
                 relay: Relay {
-                    message: Arc::clone(message),
-                    max_ttl: STALE_TTL.min(self.max_ttl),
+                    message: Arc::clone(reply),
+                    max_ttl: STALE_TTL.min(ttl_cap(times)),
                     age: 0,
                     is_stale: true,
                 },
-                has_just_failed: seconds < entry.failed_until.load(Relaxed),
+                has_just_failed: age_seconds < entry.failed_until.load(Relaxed),
             },
             _ => Cached::Absent,
         }
     }
 
-    /// A failure never displaces an answer that could still be served.
-    pub fn store(&self, key: &Key, message: Option<&Arc<Message>>, now: Instant) {
-        let Some(entries) = &self.entries else {
+    /// Keeps the outcome of an upstream query. A failure never displaces an answer that
+    /// could still be served.
+    pub fn store(
+        &self,
+        key: &QueryKey,
+        times: CacheTimes,
+        reply: Option<&Arc<Message>>,
+        now: Instant,
+    ) {
+        let Some(entries) = self.entries(times) else {
             return;
         };
-        let ttl = match message.filter(|message| message.is_answer()) {
-            Some(message) => lifetime(message).min(self.max_ttl),
-            None => match entries
-                .peek(key.bytes())
-                .filter(|old| self.may_serve_stale(old, now))
-            {
-                Some(old) => {
-                    let age = (now - old.stored).as_secs() as u32;
-                    return old.failed_until.store(age + FAILURE_TTL, Relaxed);
-                }
-                None => FAILURE_TTL,
-            },
+        let answer = reply.filter(|reply| reply.is_answer());
+        if answer.is_none()
+            && let Some(old) = entries.peek(key.bytes())
+            && old.may_serve_stale(times, now)
+        {
+            let age = (now - old.stored).as_secs() as u32;
+            old.failed_until.store(age + FAILURE_TTL, Relaxed);
+            return;
+        }
+
+        let ttl = match answer {
+            Some(answer) => least_ttl(answer).min(ttl_cap(times)),
+            None => FAILURE_TTL,
         };
         if ttl == 0 {
             entries.remove(key.bytes());
             return;
         }
+
         let entry = Entry {
-            message: message.cloned(),
-            max_ttl: message.map_or(0, |message| self.max_ttl_of(message)),
-            is_positive: message.is_some_and(|message| is_positive(message)),
+            reply: reply.cloned(),
             stored: now,
             ttl,
+            max_ttl: reply.map_or(0, |reply| max_ttl(reply, times)),
+            is_positive: reply.is_some_and(|reply| is_positive(reply)),
             hits: AtomicU8::new(0),
             is_prefetched: AtomicBool::new(false),
             failed_until: AtomicU32::new(0),
         };
-        let mut displaced = Vec::new();
-        entries.insert_with_lifecycle(key.bytes().into(), Arc::new(entry), &mut displaced);
-        let others = displaced
-            .iter()
-            .filter(|(other, _)| **other != *key.bytes());
+        let mut evicted = Vec::new();
+        entries.insert_with_lifecycle(key.bytes().into(), Arc::new(entry), &mut evicted);
+        // The older entry for the same key was replaced, and not dropped to make room.
+        let others = evicted.iter().filter(|(other, _)| **other != *key.bytes());
         self.evictions.inc_by(others.count() as u64);
     }
 
-    /// A reply that has just come.
-    pub fn relay(&self, message: Arc<Message>) -> Relay {
-        Relay {
-            max_ttl: self.max_ttl_of(&message),
-            message,
-            age: 0,
-            is_stale: false,
+    pub fn usage(&self) -> CacheUsage {
+        let Some(entries) = &self.entries else {
+            return CacheUsage::default();
+        };
+        let positive = entries
+            .iter()
+            .filter(|(_, entry)| entry.is_positive)
+            .count();
+        CacheUsage {
+            positive,
+            negative: entries.len().saturating_sub(positive),
+            bytes: entries.weight(),
         }
     }
 
-    /// A denial counts down from its SOA's minimum, if that is the lower.
-    fn max_ttl_of(&self, message: &Message) -> u32 {
-        self.max_ttl.min(denial_ttl(message).unwrap_or(u32::MAX))
-    }
-
-    /// How many entries are positive, how many are not, and their bytes.
-    pub fn census(&self) -> (usize, usize, u64) {
-        self.entries.as_ref().map_or((0, 0, 0), |entries| {
-            let positive = entries.iter().filter(|(_, e)| e.is_positive).count();
-            (
-                positive,
-                entries.len().saturating_sub(positive),
-                entries.weight(),
-            )
-        })
-    }
-
-    fn may_serve_stale(&self, entry: &Entry, now: Instant) -> bool {
-        let limit = Duration::from_secs(entry.ttl.into()) + self.stale_time;
-        entry.message.as_deref().is_some_and(Message::is_answer) && now - entry.stored < limit
+    /// Nothing if the cache is off, for all routes or for the one with these `times`.
+    fn entries(&self, times: CacheTimes) -> Option<&Entries> {
+        let is_on = times.max_ttl.as_secs() > 0;
+        self.entries.as_ref().filter(|_| is_on)
     }
 }
 
+/// Passes on a reply that has just come, with its TTLs capped as the cache would.
+pub(super) fn relay_uncached(message: Arc<Message>, times: CacheTimes) -> Relay {
+    Relay {
+        max_ttl: max_ttl(&message, times),
+        message,
+        age: 0,
+        is_stale: false,
+    }
+}
+
+struct Entry {
+    /// Nothing if no upstream answered.
+    reply: Option<Arc<Message>>,
+    stored: Instant,
+    /// The seconds for which it is fresh.
+    ttl: u32,
+    /// The cap on its records' TTLs. It is worked out once, to keep a hit short.
+    max_ttl: u32,
+    is_positive: bool,
+    /// Counted only up to [`POPULAR_HITS`].
+    hits: AtomicU8,
+    is_prefetched: AtomicBool,
+    /// The age in seconds until which a refresh that failed is not tried again.
+    failed_until: AtomicU32,
+}
+
 impl Entry {
+    fn lifetime(&self) -> Duration {
+        Duration::from_secs(self.ttl.into())
+    }
+
+    fn may_serve_stale(&self, times: CacheTimes, now: Instant) -> bool {
+        let is_answer = self.reply.as_deref().is_some_and(Message::is_answer);
+        is_answer && now - self.stored < self.lifetime() + times.stale
+    }
+
     /// Returns true once, when an entry that is in demand nears its end.
-    fn count_hit(&self, remaining: Duration, ttl: Duration) -> bool {
+    fn count_hit(&self, remaining: Duration) -> bool {
         // Popular entries are only read, so that cores do not fight over them.
         let hits = self.hits.load(Relaxed);
         if hits < POPULAR_HITS {
             self.hits.store(hits + 1, Relaxed);
             return false;
         }
-        remaining <= ttl / PREFETCH_SHARE
+        remaining <= self.lifetime() / PREFETCH_SHARE
             && !self.is_prefetched.load(Relaxed)
             && !self.is_prefetched.swap(true, Relaxed)
     }
 }
 
-fn is_positive(message: &Message) -> bool {
-    let has_answer = message
-        .records()
-        .next()
-        .is_some_and(|r| r.section == Section::Answer);
-    message.rcode() == Rcode::NOERROR && has_answer && denial_ttl(message).is_none()
+/// A route's cap on TTLs, in seconds. A route that caches nothing has none.
+fn ttl_cap(times: CacheTimes) -> u32 {
+    match times.max_ttl.as_secs() {
+        0 => u32::MAX,
+        seconds => seconds as u32,
+    }
 }
 
-fn denial_ttl(message: &Message) -> Option<u32> {
-    let is_soa = |r: &Record<'_>| (r.section, r.rtype) == (Section::Authority, Type::SOA);
-    let soa = message.records().find(is_soa)?;
-    Some(soa.ttl.min(u32::from_be_bytes(*soa.data.last_chunk()?)))
+/// The highest TTL that a client gets for a record of `reply`. A denial counts down from its
+/// SOA's minimum, if that is lower than the route's cap.
+fn max_ttl(reply: &Message, times: CacheTimes) -> u32 {
+    ttl_cap(times).min(denial_ttl(reply).unwrap_or(u32::MAX))
 }
 
-/// A denial with no SOA must not be kept (RFC 2308, section 5).
-fn lifetime(message: &Message) -> u32 {
-    let limit = denial_ttl(message).unwrap_or(if is_positive(message) { u32::MAX } else { 0 });
-    message
-        .records()
-        .map(|record| record.ttl)
-        .fold(limit, u32::min)
+/// How long `reply` may be kept, by its own records.
+fn least_ttl(reply: &Message) -> u32 {
+    let limit = match denial_ttl(reply) {
+        Some(ttl) => ttl,
+        None if is_positive(reply) => u32::MAX,
+        // A denial with no SOA must not be kept (RFC 2308, section 5).
+        None => 0,
+    };
+    let ttls = reply.records().map(|record| record.ttl);
+    ttls.fold(limit, u32::min)
 }
 
+fn is_positive(reply: &Message) -> bool {
+    let first = reply.records().next();
+    let has_answer = first.is_some_and(|record| record.section == Section::Answer);
+    reply.rcode() == Rcode::NOERROR && has_answer && denial_ttl(reply).is_none()
+}
+
+/// The lower of the TTL and the minimum field of a denial's SOA.
+fn denial_ttl(reply: &Message) -> Option<u32> {
+    let is_soa =
+        |record: &Record<'_>| record.section == Section::Authority && record.rtype == Type::SOA;
+    let soa = reply.records().find(is_soa)?;
+    let minimum = u32::from_be_bytes(*soa.data.last_chunk()?);
+    Some(soa.ttl.min(minimum))
+}
+
+type Entries =
+    quick_cache::sync::Cache<Box<[u8]>, Arc<Entry>, ByBytes, DefaultHashBuilder, CollectEvicted>;
+
+/// Weighs an entry by the memory that it takes.
 #[derive(Clone)]
-struct Bytes;
+struct ByBytes;
 
-impl Weighter<Box<[u8]>, Arc<Entry>> for Bytes {
+impl Weighter<Box<[u8]>, Arc<Entry>> for ByBytes {
     fn weight(&self, key: &Box<[u8]>, entry: &Arc<Entry>) -> u64 {
-        let message = entry
-            .message
-            .as_ref()
-            .map_or(0, |message| message.heap_size());
-        (key.len() + message + ENTRY_OVERHEAD) as u64
+        let reply_size = entry.reply.as_deref().map_or(0, Message::heap_size);
+        (key.len() + reply_size + ENTRY_OVERHEAD) as u64
+    }
+}
+
+/// Hands evicted entries to the caller, who counts them and frees them outside the lock.
+#[derive(Clone)]
+struct CollectEvicted;
+
+impl Lifecycle<Box<[u8]>, Arc<Entry>> for CollectEvicted {
+    type RequestState = Vec<(Box<[u8]>, Arc<Entry>)>;
+
+    fn on_evict(&self, evicted: &mut Self::RequestState, key: Box<[u8]>, entry: Arc<Entry>) {
+        evicted.push((key, entry));
     }
 }
 
@@ -257,32 +305,39 @@ const PREFETCH_SHARE: u32 = 5;
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::config::Config;
-    use crate::forward::key::Bits;
+    use crate::config::Settings;
+    use crate::forward::key::{DnssecBits, UpstreamQuestion};
+    use crate::policy::{Policy, UpstreamsId};
     use crate::record::Name;
     use crate::testing::upstream_reply;
 
-    struct Fixture(Cache, Instant, Counter);
+    struct Fixture {
+        cache: Cache,
+        times: CacheTimes,
+        start: Instant,
+    }
 
     impl Fixture {
         fn new(flag: &str) -> Self {
-            let config = Config::from_flags(&["--forward=127.0.0.1", flag]).unwrap();
-            let evictions = Counter::default();
-            Self(
-                Cache::new(&config.forwarding, evictions.clone()),
-                Instant::now(),
-                evictions,
-            )
+            let settings = Settings::from_flags(&["--forward=127.0.0.1", flag]).unwrap();
+            let settings = settings.reloadable;
+            Self {
+                cache: Cache::new(settings.cache.cache_size, Counter::default()),
+                times: Policy::compile(&settings, false).forwardings()[0].cache_times,
+                start: Instant::now(),
+            }
         }
 
         fn store(&self, name: &str, second: u64, reply: Option<&str>) {
-            let now = self.1 + Duration::from_secs(second);
-            self.0
-                .store(&key(name), reply.map(upstream_reply).as_ref(), now);
+            let now = self.start + Duration::from_secs(second);
+            let reply = reply.map(upstream_reply);
+            self.cache
+                .store(&key(0, name), self.times, reply.as_ref(), now);
         }
 
         fn at(&self, second: u64) -> String {
-            match self.0.get(&key("a"), self.1 + Duration::from_secs(second)) {
+            let now = self.start + Duration::from_secs(second);
+            match self.cache.get(&key(0, "a"), self.times, now) {
                 Cached::Fresh {
                     relay,
                     wants_prefetch,
@@ -302,12 +357,14 @@ mod tests {
         }
     }
 
-    fn key(name: &str) -> Key {
-        Key::new(
-            name.parse::<Name>().unwrap().as_ref(),
-            Type::A,
-            Bits::default(),
-        )
+    fn key(upstreams: u32, name: &str) -> QueryKey {
+        let name: Name = name.parse().unwrap();
+        let question = UpstreamQuestion {
+            name: name.as_ref(),
+            qtype: Type::A,
+            bits: DnssecBits::default(),
+        };
+        QueryKey::new(UpstreamsId(upstreams), question)
     }
 
     const ADDRESS: Option<&str> = Some("NOERROR\na. 300 A 10.0.0.1");
@@ -362,15 +419,37 @@ mod tests {
 
     #[test]
     fn the_size_is_bounded_and_zero_is_off() {
-        let cache = Fixture::new("--cache-size=64KiB");
-        (0..20).for_each(|n| cache.store(&format!("n{}", n % 10), 0, ADDRESS));
-        assert_eq!((cache.0.census().0, cache.2.get()), (10, 0));
-        (0..2000).for_each(|n| cache.store(&format!("n{n}"), 0, ADDRESS));
-        let (positive, negative, bytes) = cache.0.census();
-        assert!((100..200).contains(&positive) && negative == 0 && bytes <= 64 << 10);
-        assert_eq!(cache.2.get(), 2000 - positive as u64);
-        let off = Fixture::new("--cache-size=0");
-        off.store("a", 0, ADDRESS);
-        assert_eq!(off.at(0), "absent");
+        let small = Fixture::new("--cache-size=64KiB");
+        for n in 0..20 {
+            small.store(&format!("n{}", n % 10), 0, ADDRESS);
+        }
+        assert_eq!(small.cache.usage().positive, 10);
+        assert_eq!(small.cache.evictions.get(), 0);
+
+        for n in 0..2000 {
+            small.store(&format!("n{n}"), 0, ADDRESS);
+        }
+        let usage = small.cache.usage();
+        assert!((100..200).contains(&usage.positive));
+        assert_eq!(usage.negative, 0);
+        assert!(usage.bytes <= 64 << 10);
+        assert_eq!(small.cache.evictions.get(), 2000 - usage.positive as u64);
+
+        for flag in ["--cache-size=0", "--cache-max-ttl=0"] {
+            let off = Fixture::new(flag);
+            off.store("a", 0, ADDRESS);
+            assert_eq!(off.at(0), "absent", "{flag}");
+        }
+    }
+
+    #[test]
+    fn one_route_does_not_see_the_answers_of_another() {
+        let fixture = Fixture::new("--cache-max-ttl=10");
+        fixture.store("a", 0, ADDRESS);
+        assert_eq!(fixture.at(0), "NOERROR 0");
+        let other = fixture
+            .cache
+            .get(&key(1, "a"), fixture.times, fixture.start);
+        assert!(matches!(other, Cached::Absent));
     }
 }

@@ -1,43 +1,67 @@
 //! Takes upstreams, and the node's search domains, from resolv.conf files.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::Forwarder;
-use crate::config::{Forward, UpstreamAddress};
+use resolv_conf::ParseError;
+
+use super::forwarder::Forwarder;
+use crate::config::{Forward, UpstreamAddress, socket_address};
 use crate::files::reload::Reloadable;
 use crate::files::text::{self, FileError};
 use crate::record::Name;
 
+/// The resolv.conf files that routes forward to. It keeps the forwarder in step with them.
 pub struct ResolvConfs {
     forwarder: Arc<Forwarder>,
     files: BTreeMap<PathBuf, ResolvConf>,
 }
 
-#[derive(Debug, Default)]
-struct ResolvConf {
-    servers: Vec<UpstreamAddress>,
-    /// Nothing if a domain could not be read, so that the path is not known.
-    search: Option<Vec<Name>>,
-}
-
 impl ResolvConfs {
     pub fn new(forwarder: Arc<Forwarder>) -> Self {
-        let files = BTreeMap::new();
-        Self { forwarder, files }
+        Self {
+            forwarder,
+            files: BTreeMap::new(),
+        }
+    }
+
+    /// The files to follow, each once.
+    pub fn paths(&self) -> Vec<PathBuf> {
+        let groups = self.forwarder.groups.iter();
+        let paths = groups.flat_map(|group| files_of(&group.forwarding.upstreams));
+        BTreeSet::from_iter(paths).into_iter().cloned().collect()
+    }
+
+    fn servers<'s>(&'s self, forward: &'s Forward) -> &'s [UpstreamAddress] {
+        match forward {
+            Forward::Upstream(address) => std::slice::from_ref(address),
+            Forward::File(path) => self.files.get(path).map_or(&[], |file| &file.servers),
+        }
+    }
+
+    /// The search domains of the first file that the root is forwarded to.
+    fn node_search(&self) -> Option<Vec<Name>> {
+        let root = Name::root();
+        let forwardings = self.forwarder.groups.iter().map(|group| &group.forwarding);
+        let first_file = forwardings
+            .filter(|forwarding| forwarding.suffix == root)
+            .flat_map(|forwarding| files_of(&forwarding.upstreams))
+            .find_map(|path| self.files.get(path));
+        first_file?.search.clone()
     }
 }
 
 impl Reloadable for ResolvConfs {
     fn load(&mut self, path: &Path) -> Result<Vec<FileError>, FileError> {
-        let (file, mut faults) = read(path)?;
+        let (file, mut faults) = ResolvConf::read(path)?;
         if file.servers.is_empty() {
             let message = "has no nameserver; add one, or give --forward an address";
-            // At the start this is not fatal: the cluster's names do not depend on it.
             faults.push(FileError::new(path, message));
-            if self.files.contains_key(path) {
+            // At the start this is not fatal, since the cluster's names do not depend on it.
+            let has_last_good = self.files.contains_key(path);
+            if has_last_good {
                 return Err(faults.swap_remove(0));
             }
         }
@@ -46,56 +70,114 @@ impl Reloadable for ResolvConfs {
     }
 
     fn commit(&mut self, _: Instant) {
-        let config = &self.forwarder.config.forwarding;
-        let servers = config.forward.iter().flat_map(|forward| match forward {
-            Forward::Upstream(address) => std::slice::from_ref(address),
-            Forward::File(path) => self.files.get(path).map_or(&[][..], |file| &file.servers),
-        });
-        self.forwarder.set_upstreams(&Name::root(), servers);
-        if config.autopath_search.is_empty() {
-            let first = config.resolv_confs().find_map(|path| self.files.get(path));
-            let search = first.and_then(|file| file.search.clone());
-            self.forwarder.node_search.store(search.map(Arc::new));
+        let forwarder = &self.forwarder;
+        for group in &forwarder.groups {
+            let upstreams = &group.forwarding.upstreams;
+            if files_of(upstreams).next().is_some() {
+                let servers = upstreams.iter().flat_map(|forward| self.servers(forward));
+                forwarder.set_upstreams(group, servers);
+            }
+        }
+        if forwarder.shared.autopath_search.is_empty() {
+            forwarder
+                .node_search
+                .store(self.node_search().map(Arc::new));
+        }
+    }
+}
+
+fn files_of(upstreams: &[Forward]) -> impl Iterator<Item = &PathBuf> {
+    upstreams.iter().filter_map(|forward| match forward {
+        Forward::File(path) => Some(path),
+        Forward::Upstream(_) => None,
+    })
+}
+
+/// What one file says.
+#[derive(Debug)]
+struct ResolvConf {
+    servers: Vec<UpstreamAddress>,
+    /// Nothing if a domain could not be read, so that the search path is not known.
+    search: Option<Vec<Name>>,
+}
+
+impl ResolvConf {
+    /// Also returns a fault for each nameserver that had to be skipped. Other lines are the
+    /// resolver's business, and may say anything.
+    fn read(path: &Path) -> Result<(Self, Vec<FileError>), FileError> {
+        let mut file = Self {
+            servers: Vec::new(),
+            search: Some(Vec::new()),
+        };
+        let mut faults = Vec::new();
+
+        // The parser gets a line at a time, since it keeps no line numbers for good values,
+        // and an address can still turn out to name a missing interface.
+        text::for_each_line(path, |number, line| {
+            let line = Line::parse(line);
+            if let Some(word) = line.nameserver {
+                match socket_address(&word, DNS_PORT) {
+                    Ok(socket) => file.servers.push(socket.into()),
+                    Err(error) => {
+                        faults.push(FileError::at(path, number, format!("{word:?}: {error}")));
+                    }
+                }
+            }
+            // The last `search` line counts. The kubelet passes no `domain` line on to pods.
+            if let Some(words) = line.search {
+                let domains = words.iter().filter(|word| *word != ".");
+                file.search = domains.map(|word| word.parse().ok()).collect();
+            }
+            Ok(())
+        })?;
+        Ok((file, faults))
+    }
+}
+
+/// The values of one line that matter here.
+struct Line {
+    nameserver: Option<String>,
+    search: Option<Vec<String>>,
+}
+
+impl Line {
+    fn parse(line: &str) -> Self {
+        // Keywords may be in any letter case. Values may not, since interfaces have names.
+        let line = line.trim_start();
+        let (keyword, values) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+        let keyword = keyword.to_ascii_lowercase();
+        let (parsed, errors) =
+            resolv_conf::Config::parse_with_errors(format!("{keyword} {values}").as_bytes());
+
+        // The parser rejects two forms that are allowed here: an address with a port, and an
+        // interface with punctuation in its name. So a rejected value is passed on as written.
+        let is_bad_value = |error: &ParseError| {
+            matches!(
+                error,
+                ParseError::InvalidIp(..) | ParseError::InvalidValue(_)
+            )
+        };
+        let nameserver = if keyword == "nameserver" && errors.iter().any(is_bad_value) {
+            let is_end = |c: char| c.is_whitespace() || c == '#' || c == ';';
+            values.trim_start().split(is_end).next().map(str::to_owned)
+        } else {
+            parsed.nameservers.first().map(ToString::to_string)
+        };
+
+        Self {
+            nameserver,
+            search: parsed.get_search().cloned(),
         }
     }
 }
 
 #[cfg(any(test, rollcall_fuzz))]
 pub fn read_nameservers(path: &Path) -> Result<Vec<UpstreamAddress>, FileError> {
-    Ok(read(path)?.0.servers)
+    let (file, _) = ResolvConf::read(path)?;
+    Ok(file.servers)
 }
 
-fn read(path: &Path) -> Result<(ResolvConf, Vec<FileError>), FileError> {
-    let (mut servers, mut search, mut faults) = (Vec::new(), Some(Vec::new()), Vec::new());
-    text::for_each_line(path, |number, line| {
-        let mut words = line
-            .split(['#', ';'])
-            .next()
-            .unwrap_or_default()
-            .split_whitespace();
-        match words.next().map(str::to_ascii_lowercase).as_deref() {
-            Some("nameserver") => {
-                let word = words.next().unwrap_or_default();
-                match crate::config::socket_address(word, 53) {
-                    Ok(socket) => servers.push(socket.into()),
-                    Err(error) => {
-                        faults.push(FileError::at(path, number, format!("{word:?}: {error}")))
-                    }
-                }
-            }
-            // The last such line counts. The kubelet passes no `domain` line on to pods.
-            Some("search") => {
-                search = words
-                    .filter(|w| *w != ".")
-                    .map(|w| w.parse().ok())
-                    .collect()
-            }
-            _ => {}
-        }
-        Ok(())
-    })?;
-    Ok((ResolvConf { servers, search }, faults))
-}
+const DNS_PORT: u16 = 53;
 
 #[cfg(test)]
 mod tests {
@@ -105,21 +187,25 @@ mod tests {
     fn reads_servers_and_the_last_search_line() {
         let file = tempfile::NamedTempFile::new().unwrap();
         let text = "; note\nsearch old\nNAMESERVER\t10.0.0.1 # main\nnameserver fe80::1%lo\n\
-                    nameserver dns.example\nnameserver fe80::1%gone0\noptions new-one\nsearch A.test. .";
+                    nameserver dns.example\nnameserver fe80::1%gone0\noptions new-one\n\
+                    nameserver 10.0.0.2:5353;port\nnameserver fe80::1%gone-1\nnameserver\n\
+                    search A.test. .\ndomain other.test";
         std::fs::write(&file, text).unwrap();
-        let (conf, faults) = read(file.path()).unwrap();
+        let (conf, faults) = ResolvConf::read(file.path()).unwrap();
+
         let servers: Vec<String> = conf.servers.iter().map(ToString::to_string).collect();
-        assert_eq!(servers, ["10.0.0.1:53", "[fe80::1%1]:53"]);
+        assert_eq!(servers, ["10.0.0.1:53", "[fe80::1%1]:53", "10.0.0.2:5353"]);
         assert_eq!(conf.search, Some(vec!["a.test".parse().unwrap()]));
-        assert!(
-            faults[0]
-                .to_string()
-                .contains(":5: \"dns.example\": write an IP address")
-        );
-        assert!(
-            faults[1]
-                .to_string()
-                .contains(":6: \"fe80::1%gone0\": there is no interface")
-        );
+
+        let wanted = [
+            ":5: \"dns.example\": write an IP address",
+            ":6: \"fe80::1%gone0\": there is no interface",
+            ":9: \"fe80::1%gone-1\": there is no interface",
+            ":10: \"\": write an IP address",
+        ];
+        assert_eq!(faults.len(), wanted.len());
+        for (fault, wanted) in faults.iter().zip(wanted) {
+            assert!(fault.to_string().contains(wanted), "{fault}");
+        }
     }
 }

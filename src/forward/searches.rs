@@ -1,4 +1,5 @@
-//! Which names each client has lately searched for, as far as autopath must know.
+//! Remembers, for autopath, which names may be a later step of a search that a client has
+//! lately begun.
 
 use std::hash::BuildHasher;
 use std::net::IpAddr;
@@ -7,9 +8,10 @@ use std::time::Instant;
 
 use crate::wire::NameRef;
 
-/// Holds no keys: two names that share a slot only cost a shortcut.
-pub struct Searches {
-    /// The second at which each slot's note expires.
+/// A fixed table of notes by client and name. It holds no keys, since two names that share a
+/// slot only cost one of them autopath's shortcut.
+pub(super) struct Searches {
+    /// The second, counted from `epoch`, at which each slot's note expires.
     slots: Box<[AtomicU32]>,
     hasher: foldhash::fast::RandomState,
     epoch: Instant,
@@ -25,16 +27,18 @@ impl Searches {
     }
 
     pub fn note(&self, client: IpAddr, name: NameRef<'_>, now: Instant) {
-        self.slot(client, name)
-            .store(self.second(now) + LIFETIME_SECONDS, Relaxed);
+        let expiry = self.second(now) + LIFETIME_SECONDS;
+        self.slot(client, name).store(expiry, Relaxed);
     }
 
+    /// Whether a note stands. It may be another name's.
     pub fn has(&self, client: IpAddr, name: NameRef<'_>, now: Instant) -> bool {
         self.second(now) < self.slot(client, name).load(Relaxed)
     }
 
     fn slot(&self, client: IpAddr, name: NameRef<'_>) -> &AtomicU32 {
-        &self.slots[self.hasher.hash_one((client, name)) as usize % SLOTS]
+        let hash = self.hasher.hash_one((client, name));
+        &self.slots[hash as usize % SLOTS]
     }
 
     fn second(&self, now: Instant) -> u32 {

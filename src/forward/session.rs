@@ -6,52 +6,50 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::Forwarder;
-use super::cache::Cached;
-use super::key::{Bits, Key};
-use super::route::Flight;
-use super::upstream::LOOP_PROBE_TYPE;
+use super::cache::{self, Cached};
+use super::failover::FirstTry;
+use super::forwarder::Forwarder;
+use super::group::Flight;
+use super::key::{DnssecBits, QueryKey, UpstreamQuestion};
+use super::loop_check::LOOP_PROBE_TYPE;
 use crate::answer::{Outside, Relay, Unavailable};
-use crate::config::Protocol;
 use crate::metrics::{CacheEvent, QueryCell};
+use crate::policy::{CacheTimes, UpstreamsId};
 use crate::record::Name;
 use crate::wire::{NameRef, Query, Transport, Type};
 
-/// Allocates nothing while the cache has every answer.
+/// The upstream side of one client query. It allocates nothing while the cache has every
+/// answer.
 pub struct Session {
-    bits: Bits,
-    /// `Match` here means that the client came over TCP.
-    protocol: Protocol,
-    /// Kept here, since an answer may be too brief or too large for the cache.
-    fetched: Vec<(Box<[u8]>, Outcome)>,
+    bits: DnssecBits,
+    transport: Transport,
+    /// Kept here, since an answer may be too short-lived or too large for the cache.
+    fetched: Vec<Fetched>,
     awaited: Option<Box<Awaited>>,
 }
 
-type Outcome = Result<Relay, Unavailable>;
+/// The outcome of an upstream query that the session has waited for.
+struct Fetched {
+    key: Box<[u8]>,
+    outcome: Result<Relay, Unavailable>,
+}
 
+/// The upstream query that the session must wait for next.
 struct Awaited {
     key: Box<[u8]>,
     flight: Flight,
+    cache_times: CacheTimes,
+    /// An expired answer, to serve if the flight brings none in time.
     stale: Option<Relay>,
-    _seat: OwnedSemaphorePermit,
-}
-
-/// A session, with all that it needs for one call of `answer`.
-pub struct View<'v> {
-    pub session: &'v mut Session,
-    pub forwarder: &'v Arc<Forwarder>,
-    pub counters: &'v QueryCell,
-    pub now: Instant,
+    /// Counts this query against its route's limit while it waits.
+    _permit: OwnedSemaphorePermit,
 }
 
 impl Session {
-    pub fn new(forwarder: &Forwarder, query: &Query<'_>, transport: Transport) -> Self {
+    pub fn new(query: &Query<'_>, transport: Transport) -> Self {
         Self {
-            bits: Bits::of(query),
-            protocol: match forwarder.config.forwarding.forward_protocol {
-                Protocol::Match if transport != Transport::Tcp => Protocol::PreferUdp,
-                protocol => protocol,
-            },
+            bits: DnssecBits::of(query),
+            transport,
             fetched: Vec::new(),
             awaited: None,
         }
@@ -59,135 +57,156 @@ impl Session {
 
     /// Returns when the answer that was pending is at hand, or will not come.
     pub async fn wait(&mut self, forwarder: &Forwarder) {
-        let Some(awaited) = self.awaited.take() else {
+        let Some(mut awaited) = self.awaited.take() else {
             return;
         };
-        let Awaited {
-            key,
-            mut flight,
-            stale,
-            _seat,
-        } = *awaited;
-        if stale.is_some() {
-            let _ = tokio::time::timeout(PATIENCE_WITH_STALE, flight.changed()).await;
+        // However the wait ends, the flight's value then says whether there is a reply.
+        if awaited.stale.is_some() {
+            let _ = tokio::time::timeout(PATIENCE_WITH_STALE, awaited.flight.changed()).await;
         } else {
-            let _ = flight.changed().await;
+            let _ = awaited.flight.changed().await;
         }
-        let outcome = match (flight.borrow().clone(), stale) {
-            (Some(message), stale) if stale.is_none() || message.is_answer() => {
-                Ok(forwarder.cache.relay(message))
+
+        let reply = awaited.flight.borrow().clone();
+        let outcome = match (reply, awaited.stale) {
+            (Some(reply), stale) if reply.is_answer() || stale.is_none() => {
+                Ok(cache::relay_uncached(reply, awaited.cache_times))
             }
             (_, Some(stale)) => {
-                forwarder
-                    .metrics
-                    .queries
-                    .local()
-                    .count_cache(CacheEvent::Stale);
+                let counters = forwarder.metrics.queries.local();
+                counters.count_cache(CacheEvent::Stale);
                 Ok(stale)
             }
-            _ => Err(Unavailable::Unreachable),
+            (_, None) => Err(Unavailable::Unreachable),
         };
-        self.fetched.push((key, outcome));
+        let key = awaited.key;
+        self.fetched.push(Fetched { key, outcome });
     }
 }
 
-impl Outside for View<'_> {
-    fn route(&self, name: NameRef<'_>) -> Option<usize> {
-        (self.forwarder.routes.iter()).position(|route| name.is_within(route.suffix.as_ref()))
-    }
+/// A session, with all that it needs to be the [`Outside`] of one call of `answer`.
+pub struct Lookups<'l> {
+    pub session: &'l mut Session,
+    pub forwarder: &'l Arc<Forwarder>,
+    pub counters: &'l QueryCell,
+    pub now: Instant,
+}
 
+impl Outside for Lookups<'_> {
     fn lookup(
         &mut self,
-        route: usize,
+        upstreams: UpstreamsId,
         name: NameRef<'_>,
         qtype: Type,
     ) -> Result<Relay, Unavailable> {
-        let Self {
-            session,
-            forwarder,
-            counters,
-            now,
-        } = self;
-        if qtype == LOOP_PROBE_TYPE && forwarder.is_own_probe(name) {
+        let group = self.forwarder.group(upstreams);
+        if qtype == LOOP_PROBE_TYPE && group.catch_loop_probe(name) {
             return Err(Unavailable::Unreachable);
         }
-        let key = Key::new(name, qtype, session.bits);
-        if let Some((_, outcome)) = session.fetched.iter().find(|(k, _)| **k == *key.bytes()) {
-            return outcome.clone();
+
+        let bits = self.session.bits;
+        let key = QueryKey::new(upstreams, UpstreamQuestion { name, qtype, bits });
+        let is_it = |fetched: &&Fetched| *fetched.key == *key.bytes();
+        if let Some(fetched) = self.session.fetched.iter().find(is_it) {
+            return fetched.outcome.clone();
         }
-        let serve_stale = |relay: Relay| {
-            counters.count_cache(CacheEvent::Stale);
-            Ok(relay)
-        };
-        let stale = match forwarder.cache.get(&key, *now) {
+
+        let cache_times = group.forwarding.cache_times;
+        match self.forwarder.cache.get(&key, cache_times, self.now) {
             Cached::Fresh {
                 relay,
                 is_positive,
                 wants_prefetch,
             } => {
-                counters.count_cache(match is_positive {
-                    true => CacheEvent::PositiveHit,
-                    false => CacheEvent::NegativeHit,
+                self.counters.count_cache(if is_positive {
+                    CacheEvent::PositiveHit
+                } else {
+                    CacheEvent::NegativeHit
                 });
-                if wants_prefetch && forwarder.fetch(route, &key, session.protocol).is_some() {
-                    counters.count_cache(CacheEvent::Prefetch);
+                if wants_prefetch && self.fetch(&key).is_some() {
+                    self.counters.count_cache(CacheEvent::Prefetch);
                 }
-                return Ok(relay);
+                Ok(relay)
             }
             Cached::Unreachable => {
-                counters.count_cache(CacheEvent::NegativeHit);
-                return Err(Unavailable::Unreachable);
+                self.counters.count_cache(CacheEvent::NegativeHit);
+                Err(Unavailable::Unreachable)
             }
             Cached::Stale {
                 relay,
                 has_just_failed,
-            } => Some((relay, has_just_failed)),
-            Cached::Absent => None,
-        };
-        counters.count_cache(CacheEvent::Miss);
-        let stale = match stale {
-            Some((relay, true)) => return serve_stale(relay),
-            Some((relay, _)) if forwarder.routes[route].is_down() => {
-                // Nobody waits for it, but the probes may be wrong.
-                forwarder.fetch(route, &key, session.protocol);
-                return serve_stale(relay);
+            } => {
+                self.counters.count_cache(CacheEvent::Miss);
+                if has_just_failed {
+                    return Ok(self.serve_stale(relay));
+                }
+                if group.is_down() {
+                    // Nobody waits for this query, but the probes may be wrong.
+                    self.fetch(&key);
+                    return Ok(self.serve_stale(relay));
+                }
+                self.await_fetch(&key, Some(relay))
             }
-            other => other.map(|(relay, _)| relay),
-        };
-        if session.fetched.len() >= MAX_FETCHES {
-            return Err(Unavailable::Unreachable);
+            Cached::Absent => {
+                self.counters.count_cache(CacheEvent::Miss);
+                self.await_fetch(&key, None)
+            }
         }
-        let seat = Arc::clone(&forwarder.routes[route].seats)
-            .try_acquire_owned()
-            .ok();
-        let admitted =
-            seat.and_then(|seat| Some((seat, forwarder.fetch(route, &key, session.protocol)?)));
-        let Some((_seat, flight)) = admitted else {
-            counters.count_cache(CacheEvent::Rejected);
-            return stale.map_or(Err(Unavailable::Busy), serve_stale);
-        };
-        let key = key.bytes().into();
-        session.awaited = Some(Box::new(Awaited {
-            key,
-            flight,
-            stale,
-            _seat,
-        }));
-        Err(Unavailable::Pending)
     }
 
     fn note_search(&self, client: IpAddr, bare: NameRef<'_>) {
-        (self.forwarder.searches.as_ref())
-            .inspect(|searches| searches.note(client, bare, self.now));
+        if let Some(searches) = &self.forwarder.searches {
+            searches.note(client, bare, self.now);
+        }
     }
 
     fn was_search_noted(&self, client: IpAddr, bare: NameRef<'_>) -> bool {
-        (self.forwarder.searches.as_ref())
-            .is_none_or(|searches| searches.has(client, bare, self.now))
+        let searches = self.forwarder.searches.as_ref();
+        searches.is_none_or(|searches| searches.has(client, bare, self.now))
     }
 
     fn node_search(&self) -> Option<Arc<Vec<Name>>> {
         self.forwarder.node_search.load_full()
+    }
+}
+
+impl Lookups<'_> {
+    /// Has the session wait for the upstreams' reply, if their route has room for it.
+    fn await_fetch(&mut self, key: &QueryKey, stale: Option<Relay>) -> Result<Relay, Unavailable> {
+        if self.session.fetched.len() >= MAX_FETCHES {
+            return Err(Unavailable::Unreachable);
+        }
+
+        let group = self.forwarder.group(key.upstreams());
+        if let Some(permit) = group.admit_waiter()
+            && let Some(flight) = self.fetch(key)
+        {
+            self.session.awaited = Some(Box::new(Awaited {
+                key: key.bytes().into(),
+                flight,
+                cache_times: group.forwarding.cache_times,
+                stale,
+                _permit: permit,
+            }));
+            return Err(Unavailable::Pending);
+        }
+
+        self.counters.count_cache(CacheEvent::Rejected);
+        match stale {
+            Some(relay) => Ok(self.serve_stale(relay)),
+            None => Err(Unavailable::Busy),
+        }
+    }
+
+    fn fetch(&self, key: &QueryKey) -> Option<Flight> {
+        let protocol = self.forwarder.group(key.upstreams()).forwarding.protocol;
+        let first_try = FirstTry::new(protocol, self.session.transport);
+        self.forwarder.fetch(key, first_try)
+    }
+
+    fn serve_stale(&self, relay: Relay) -> Relay {
+        self.counters.count_cache(CacheEvent::Stale);
+        relay
     }
 }
 

@@ -13,11 +13,12 @@ use tokio_util::task::TaskTracker;
 
 use super::buffer::with_buffer;
 use super::query_log::log_query;
-use super::transfer::{Transfer, TransferOutcome, Transfers};
+use super::transfer::{Transfer, TransferAccess, TransferOutcome, Transfers};
 use crate::answer::{Answered, Context, answer};
 use crate::config::Config;
-use crate::forward::{Live, Session, Settings, View};
+use crate::forward::{Live, LiveSettings, Lookups, Session};
 use crate::metrics::{Dropped, Metrics, QueryCell};
+use crate::policy::Requester;
 use crate::snapshot::{Current, Snapshot};
 use crate::wire::{Query, Rcode, Transport};
 
@@ -99,7 +100,7 @@ impl Responder {
         self.tasks.spawn_on(task, &self.runtime);
     }
 
-    fn batch_under(&self, settings: Guard<Arc<Settings>>, listener: Listener) -> Batch<'_> {
+    fn batch_under(&self, settings: Guard<Arc<LiveSettings>>, listener: Listener) -> Batch<'_> {
         Batch {
             responder: self,
             settings,
@@ -115,7 +116,7 @@ impl Responder {
 /// What a run of queries has in common, loaded once for all of them.
 pub(super) struct Batch<'a> {
     responder: &'a Responder,
-    settings: Guard<Arc<Settings>>,
+    settings: Guard<Arc<LiveSettings>>,
     snapshot: Guard<Arc<Snapshot>>,
     /// This thread's own counters.
     pub counters: &'a QueryCell,
@@ -159,12 +160,9 @@ impl Batch<'_> {
         }
 
         // Only a client that may forward gets a session.
-        let mut session = match &self.settings.forwarder {
-            Some(forwarder) if forwarder.allows(client_ip, &self.snapshot) => {
-                Some(Session::new(forwarder, &query, transport))
-            }
-            _ => None,
-        };
+        let policy = &self.settings.policy;
+        let may_forward = policy.forwards() && policy.may_forward(client_ip, &self.snapshot);
+        let mut session = may_forward.then(|| Session::new(&query, transport));
         if let Some(len) = self.try_answer(&query, arrival, session.as_mut(), buffer) {
             return Response::Now(len);
         }
@@ -191,8 +189,8 @@ impl Batch<'_> {
         session: Option<&mut Session>,
         buffer: &mut [u8],
     ) -> Option<usize> {
-        let mut view = match (session, &self.settings.forwarder) {
-            (Some(session), Some(forwarder)) => Some(View {
+        let mut lookups = match (session, &self.settings.forwarder) {
+            (Some(session), Some(forwarder)) => Some(Lookups {
                 session,
                 forwarder,
                 counters: self.counters,
@@ -200,7 +198,7 @@ impl Batch<'_> {
             }),
             _ => None,
         };
-        let outside = view.as_mut().map(|view| view as _);
+        let outside = lookups.as_mut().map(|lookups| lookups as _);
         let rotation = self.random.u32(..);
         let context = self.context(arrival, rotation);
 
@@ -219,8 +217,13 @@ impl Batch<'_> {
         buffer: &mut [u8],
     ) -> Response {
         let context = self.context(arrival, 0);
+        let key_file = &self.responder.config.startup.transfers.transfer_key_file;
+        let access = TransferAccess {
+            networks: &self.settings.reloadable.access.transfer_allow,
+            needs_signature: key_file.is_some(),
+        };
         let transfers = &self.responder.transfers;
-        match transfers.respond(&self.snapshot, packet, query, context, buffer) {
+        match transfers.respond(&self.snapshot, packet, query, context, access, buffer) {
             TransferOutcome::Replied(answered) => {
                 self.record_reply(query, arrival, answered);
                 Response::Now(answered.len)
@@ -242,9 +245,13 @@ impl Batch<'_> {
     #[inline]
     fn context(&self, arrival: Arrival, rotation: u32) -> Context<'_> {
         Context {
-            config: &self.settings.config,
+            policy: &self.settings.policy,
+            requester: Requester {
+                address: arrival.client.ip(),
+                listener: self.listener.address,
+            },
             transport: self.listener.transport,
-            client: arrival.client.ip(),
+            max_udp_size: self.responder.config.max_udp_size,
             rotation,
         }
     }
@@ -252,7 +259,6 @@ impl Batch<'_> {
     /// Counts a reply in the metrics, and logs it if that is asked for.
     #[inline]
     fn record_reply(&self, query: &Query<'_>, arrival: Arrival, answered: Answered) {
-        let config = &self.settings.config;
         let transport = self.listener.transport;
         let counters = self.counters;
 
@@ -260,12 +266,12 @@ impl Batch<'_> {
         if answered.has_long_chain {
             self.responder.metrics.long_chains.inc();
         }
-        if config.coredns_metrics {
+        if self.responder.config.coredns_metrics {
             let qtype = query.question.map(|question| question.qtype);
             let duration = arrival.time.elapsed();
             counters.observe(transport, qtype, duration, arrival.len, answered.len);
         }
-        if config.log_queries {
+        if self.settings.reloadable.logs.log_queries {
             log_query(transport, arrival.client, query, answered);
         }
     }
@@ -275,7 +281,7 @@ impl Batch<'_> {
 pub(super) struct Deferred {
     packet: Box<[u8]>,
     /// Those that the query began under, since `session` belongs to their forwarder.
-    settings: Arc<Settings>,
+    settings: Arc<LiveSettings>,
     listener: Listener,
     arrival: Arrival,
     session: Session,

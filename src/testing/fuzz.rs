@@ -1,17 +1,16 @@
 //! What must hold for any input to each parser. `tests/fuzz/run` searches for
 //! input that breaks it, and the plain tests try a few thousand.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 
 use hickory_proto::op::Message;
 
 use super::{Fixture, dns, service, slice};
-use crate::answer::{Context, Outside, Relay, Unavailable, answer, listing};
-use crate::config::Config;
+use crate::answer::{Outside, Relay, Unavailable, answer, listing};
 use crate::discovery::gossip;
 use crate::encoding;
-use crate::record::{Change, ChangeRef, ChangeSet, Name};
+use crate::policy::UpstreamsId;
+use crate::record::{Change, ChangeRef, ChangeSet};
 use crate::registry::{Store, StoredChange};
 use crate::snapshot::Snapshot;
 use crate::wire::{self, MAX_MESSAGE, NameRef, Query, Transport, Type};
@@ -94,6 +93,7 @@ fn world() -> Fixture {
         "--zone=corp.example",
         "--rewrite-suffix=s=shop.svc.cluster.local",
         "--block=ads",
+        "--forward=127.0.0.1",
     ];
     let mut world = Fixture::cluster(&flags, &manifest);
     assert_eq!(world.load("a.zone", ZONE), Ok(vec![]));
@@ -104,7 +104,7 @@ fn world() -> Fixture {
 /// Returns the replies over UDP and TCP, once they are known to fit and to carry the query's id.
 fn ask(
     snapshot: &Snapshot,
-    config: &Config,
+    world: &Fixture,
     packet: &[u8],
     upstream: Option<&Relay>,
 ) -> Vec<Vec<u8>> {
@@ -114,12 +114,7 @@ fn ask(
     let udp_limit = query.udp_size().clamp(512, 1232).into();
     let reply = |(transport, limit): (Transport, usize)| {
         let rotation = u32::from(packet[1]) << 24;
-        let context = Context {
-            config,
-            transport,
-            client: [10, 1, 0, 1].into(),
-            rotation,
-        };
+        let context = world.context(transport, rotation);
         let (mut buffer, mut upstream) = (vec![0; MAX_MESSAGE], upstream.map(Always));
         let outside = upstream.as_mut().map(|upstream| upstream as _);
         let answered = answer(snapshot, &query, context, outside, &mut buffer).unwrap();
@@ -133,7 +128,7 @@ fn ask(
 }
 
 fn check_query(packet: &[u8]) {
-    for reply in WORLD.with(|world| ask(&world.store.snapshot, &world.config, packet, None)) {
+    for reply in WORLD.with(|world| ask(&world.store.snapshot, world, packet, None)) {
         Message::from_vec(&reply).unwrap();
     }
     // Transfers and TSIG read a query in this way.
@@ -171,22 +166,8 @@ fn queries() -> Vec<Vec<u8>> {
 struct Always<'r>(&'r Relay);
 
 impl Outside for Always<'_> {
-    fn route(&self, _: NameRef<'_>) -> Option<usize> {
-        Some(0)
-    }
-
-    fn lookup(&mut self, _: usize, _: NameRef<'_>, _: Type) -> Result<Relay, Unavailable> {
+    fn lookup(&mut self, _: UpstreamsId, _: NameRef<'_>, _: Type) -> Result<Relay, Unavailable> {
         Ok(self.0.clone())
-    }
-
-    fn note_search(&self, _: IpAddr, _: NameRef<'_>) {}
-
-    fn was_search_noted(&self, _: IpAddr, _: NameRef<'_>) -> bool {
-        false
-    }
-
-    fn node_search(&self) -> Option<Arc<Vec<Name>>> {
-        None
     }
 }
 
@@ -203,9 +184,7 @@ fn check_upstream_reply(packet: &[u8]) {
     };
     for question in ["www.test. A", "www.test. ANY"] {
         let query = dns::query(question).to_vec().unwrap();
-        for reply in
-            WORLD.with(|world| ask(&world.store.snapshot, &world.config, &query, Some(&relay)))
-        {
+        for reply in WORLD.with(|world| ask(&world.store.snapshot, world, &query, Some(&relay))) {
             assert!(wire::Message::parse(&reply).is_some());
         }
     }
@@ -268,7 +247,7 @@ fn check_answers(snapshot: &Snapshot) {
             &[0, 1],
         ]
         .concat();
-        for reply in WORLD.with(|world| ask(snapshot, &world.config, &query, None)) {
+        for reply in WORLD.with(|world| ask(snapshot, world, &query, None)) {
             assert!(
                 wire::Message::parse(&reply).is_some(),
                 "{} {}",

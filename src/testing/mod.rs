@@ -11,12 +11,13 @@ use std::sync::Arc;
 use hickory_proto::op::Message;
 
 use crate::answer::{Context, Outside, Relay, Unavailable, answer};
-use crate::config::{Config, ZoneFile};
+use crate::config::{Config, Forward, ZoneFile};
 use crate::discovery::apex;
 use crate::discovery::files::Format;
 use crate::discovery::hosts::Hosts;
 use crate::discovery::kubernetes::{Index, Manifests};
 use crate::discovery::zone_file::ZoneFiles;
+use crate::policy::{Policy, Requester, UpstreamsId};
 use crate::record::Name;
 use crate::registry::Store;
 use crate::wire::{self, MAX_MESSAGE, NameRef, Query, Transport, Type};
@@ -24,8 +25,11 @@ use crate::wire::{self, MAX_MESSAGE, NameRef, Query, Transport, Type};
 pub struct Fixture {
     pub store: Store,
     pub config: Arc<Config>,
+    pub policy: Policy,
     pub client: std::net::IpAddr,
-    /// Replies by question. Any other question is NXDOMAIN upstream.
+    pub listener: std::net::SocketAddr,
+    /// Replies by question, which may have the address of one upstream in front. Any other
+    /// question is NXDOMAIN upstream.
     pub upstream: Vec<(&'static str, &'static str)>,
     searched: std::cell::RefCell<Vec<Name>>,
     folder: tempfile::TempDir,
@@ -52,7 +56,9 @@ impl Fixture {
         ));
         Self {
             store,
+            policy: Policy::compile(&config.reloadable, config.startup.cluster_names.autopath),
             config,
+            listener: ([127, 0, 0, 1], 53).into(),
             client: [10, 1, 0, 1].into(),
             upstream: Vec::new(),
             searched: Default::default(),
@@ -91,20 +97,27 @@ impl Fixture {
             .map_err(|error| text(&error))
     }
 
-    pub fn exchange(&self, packet: &[u8], transport: Transport, rotation: u32) -> Option<Vec<u8>> {
-        let context = Context {
-            config: &self.config,
+    /// The context of a query from `self.client` to `self.listener`.
+    pub fn context(&self, transport: Transport, rotation: u32) -> Context<'_> {
+        Context {
+            policy: &self.policy,
+            requester: Requester {
+                address: self.client,
+                listener: self.listener,
+            },
             transport,
-            client: self.client,
+            max_udp_size: self.config.startup.transport.max_udp_size,
             rotation,
-        };
+        }
+    }
+
+    pub fn exchange(&self, packet: &[u8], transport: Transport, rotation: u32) -> Option<Vec<u8>> {
+        let context = self.context(transport, rotation);
         let (mut buffer, query) = (vec![0xEE; MAX_MESSAGE], Query::parse(packet)?);
         let mut upstreams = Upstreams(self);
-        let outside = self
-            .config
-            .forwarding
-            .is_on()
-            .then_some(&mut upstreams as _);
+        let may_forward =
+            self.policy.forwards() && self.policy.may_forward(self.client, &self.store.snapshot);
+        let outside = may_forward.then_some(&mut upstreams as _);
         let answered = answer(&self.store.snapshot, &query, context, outside, &mut buffer).unwrap();
         buffer.truncate(answered.len);
         Some(buffer)
@@ -142,13 +155,9 @@ impl Fixture {
 struct Upstreams<'f>(&'f Fixture);
 
 impl Outside for Upstreams<'_> {
-    fn route(&self, name: NameRef<'_>) -> Option<usize> {
-        Some(name.labels().any(|label| label == b"stub").into())
-    }
-
     fn lookup(
         &mut self,
-        route: usize,
+        upstreams: UpstreamsId,
         name: NameRef<'_>,
         qtype: Type,
     ) -> Result<Relay, Unavailable> {
@@ -156,12 +165,16 @@ impl Outside for Upstreams<'_> {
             !name.to_string().ends_with("cluster.local."),
             "{name} went upstream"
         );
-        assert!(qtype != Type::DS || route == 0, "DS went to the stub");
-        let known = self
-            .0
-            .upstream
-            .iter()
-            .find(|(question, _)| *question == format!("{name} {qtype}"));
+        let forwarding = &self.0.policy.forwardings()[upstreams.index()];
+        let is_own_ds = qtype == Type::DS && forwarding.suffix.as_ref() == name;
+        assert!(!is_own_ds, "DS went to the stub");
+
+        let mut questions = vec![format!("{name} {qtype}")];
+        if let Forward::Upstream(address) = &forwarding.upstreams[0] {
+            questions.push(format!("{address} {name} {qtype}"));
+        }
+        let mut replies = self.0.upstream.iter();
+        let known = replies.find(|(question, _)| questions.iter().any(|asked| asked == question));
         let reply = known.map_or("NXDOMAIN\n^ . 9 SOA a. b. 1 1 1 1 9", |(_, reply)| reply);
         Ok(Relay {
             message: upstream_reply(reply),
@@ -180,7 +193,9 @@ impl Outside for Upstreams<'_> {
     }
 
     fn node_search(&self) -> Option<Arc<Vec<Name>>> {
-        Some(Arc::new(self.0.config.forwarding.autopath_search.clone()))
+        Some(Arc::new(
+            self.0.config.reloadable.upstreams.autopath_search.clone(),
+        ))
     }
 }
 

@@ -111,12 +111,6 @@ impl<'a> Reply<'a> {
         self.header.flags & flag::TC != 0
     }
 
-    /// Whether the question is about `name`, in any letter case.
-    pub fn asks_for(&self, name: NameRef<'_>) -> bool {
-        let question = NameRef::read(&self.buffer[HEADER_LEN..self.question_end]);
-        question.is_some_and(|question| question.bytes().eq_ignore_ascii_case(name.bytes()))
-    }
-
     /// The number of bytes so far.
     pub fn len(&self) -> usize {
         self.len

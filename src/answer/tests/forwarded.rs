@@ -10,7 +10,8 @@ fn forwarding(flags: &[&str]) -> Fixture {
     let manifest = service("web", "clusterIPs: [10.96.0.7, 'fd00::7']")
         + &alias("out", "www.test")
         + &alias("round", "round.test");
-    let mut fixture = Fixture::cluster(&[&["--forward=127.0.0.1"], flags].concat(), &manifest);
+    let upstreams = ["--forward=127.0.0.1", "--stub-domain=stub=127.0.0.2"];
+    let mut fixture = Fixture::cluster(&[&upstreams, flags].concat(), &manifest);
     fixture.upstream = vec![
         (
             "www.test. A",

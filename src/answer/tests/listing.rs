@@ -105,7 +105,8 @@ fn the_changes_lead_from_one_listing_to_the_next() {
         let new = &fixture.store.snapshot;
         for zone in new.zones() {
             let apex = zone.apex().to_string();
-            let [removed, added] = listing::changes(&old, new, zone).unwrap();
+            let listing::ZoneChanges { removed, added } =
+                listing::changes(&old, new, zone).unwrap();
             changed += removed.len() + added.len();
             let mut records = all(&old, &apex);
             assert!(removed.iter().all(|record| records.remove(record)));

@@ -3,4 +3,5 @@ mod cluster;
 mod forwarded;
 mod listing;
 mod protocol;
+mod routes;
 mod static_records;

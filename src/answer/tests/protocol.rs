@@ -7,7 +7,7 @@ use hickory_proto::rr::DNSClass;
 use hickory_proto::rr::rdata::opt::EdnsOption;
 use proptest::prelude::*;
 
-use crate::answer::{Context, answer};
+use crate::answer::answer;
 use crate::testing::dns::{extended_error, query, rcode, short, with_edns};
 use crate::testing::{Fixture, seeded, service, slice};
 use crate::wire::Transport::{Tcp, Udp};
@@ -401,12 +401,7 @@ const SAMPLES: [&str; 8] = [
 #[test]
 fn answering_allocates_nothing() {
     let (cluster, mut buffer) = (headless(5), vec![0; MAX_MESSAGE]);
-    let context = Context {
-        transport: Udp,
-        config: &cluster.config,
-        client: cluster.client,
-        rotation: 7,
-    };
+    let context = cluster.context(Udp, 7);
     for question in SAMPLES {
         let packet = with_edns(query(question), 1232).to_vec().unwrap();
         let allocations = allocation_counter::measure(|| {

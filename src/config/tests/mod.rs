@@ -5,4 +5,5 @@ mod layers;
 mod loading;
 mod reference;
 mod reloads;
+mod routes;
 mod tables;

@@ -1,15 +1,15 @@
-//! The flat settings of forwarding, the cache, rewrites and blocks.
+//! The settings of forwarding, the cache, rewrites and blocks: the flat ones, and the routes.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::config::declare::{Heading, Key, Repeat, topic};
+use crate::config::routes::RouteSettings;
 use crate::config::values::{
     Bounded, Domain, FilePath, Forward, ForwardPolicy, ForwardProtocol, Network, Period, Rewrite,
     Size, StubDomain, TypeBlock,
 };
 use crate::record::Name;
-use crate::wire::NameRef;
 
 topic! {
     /// Where the names that are not served here are sent, and for whom.
@@ -53,12 +53,6 @@ impl UpstreamSettings {
     /// Whether these settings send any name upstream.
     pub fn is_on(&self) -> bool {
         !self.forward.is_empty() || !self.stub_domain.is_empty()
-    }
-
-    /// Whether these settings give `name` an upstream.
-    pub fn covers(&self, name: NameRef<'_>) -> bool {
-        let holds_name = |stub: &StubDomain| name.is_within(stub.suffix.as_ref());
-        !self.forward.is_empty() || self.stub_domain.iter().any(holds_name)
     }
 
     /// The files that `--forward` names.
@@ -107,5 +101,15 @@ topic! {
 
         /// Answer this type empty, everywhere or in NAME
         block_type: Vec<TypeBlock> = Key::value("TYPE[=NAME]").list();
+    }
+}
+
+topic! {
+    /// The routes that the config file gives directly.
+    pub struct RouteTables under Heading::Forwarding {
+        /// Give some suffixes or listeners their own upstreams and rules
+        ///
+        /// See [routes](routes.md).
+        route: Vec<RouteSettings> = Key::tables();
     }
 }

@@ -7,7 +7,7 @@ mod single_reply;
 mod stream;
 mod tsig;
 
-pub(super) use primary::TransferOutcome;
 pub use primary::Transfers;
+pub(super) use primary::{TransferAccess, TransferOutcome};
 pub(super) use stream::Transfer;
 pub(super) use tsig::Signer;

@@ -10,6 +10,7 @@ use super::single_reply::{SingleReply, sign_in_place};
 use super::stream::Transfer;
 use super::tsig::Signer;
 use crate::answer::{Answered, Context};
+use crate::config::Network;
 use crate::record::Name;
 use crate::snapshot::{Snapshot, Zone};
 use crate::sys;
@@ -33,12 +34,20 @@ pub(in crate::server) enum TransferOutcome {
     Granted(Box<Transfer>),
 }
 
+/// Who may transfer zones.
+#[derive(Clone, Copy)]
+pub(in crate::server) struct TransferAccess<'a> {
+    pub networks: &'a [Network],
+    pub needs_signature: bool,
+}
+
 /// A request, in the three forms that are needed of it.
 struct Request<'a> {
     packet: &'a [u8],
     query: &'a Query<'a>,
     message: &'a Message,
     context: Context<'a>,
+    access: TransferAccess<'a>,
 }
 
 impl Default for Transfers {
@@ -61,6 +70,7 @@ impl Transfers {
         packet: &[u8],
         query: &Query<'_>,
         context: Context<'_>,
+        access: TransferAccess<'_>,
         buffer: &mut [u8],
     ) -> TransferOutcome {
         let now = sys::unix_time().as_secs();
@@ -73,6 +83,7 @@ impl Transfers {
             query,
             message: &message,
             context,
+            access,
         };
         let decision = match &signer {
             Some(signer) if !signer.is_request_valid() => Err(BAD_SIGNATURE),
@@ -143,7 +154,7 @@ impl Transfers {
             edition,
             base,
             signer: None,
-            udp_size: request.context.config.max_udp_size,
+            udp_size: request.context.max_udp_size,
             _permit: permit,
         })
     }
@@ -165,12 +176,10 @@ impl<'a> Request<'a> {
     /// The question, if it asks for a transfer that this client may have over this
     /// transport. Any signature has been verified by now.
     fn allowed_transfer(&self) -> Option<Question<'a>> {
-        let settings = &self.context.config.transfers;
-        let client = self.context.client;
-        let mut networks = settings.transfer_allow.iter();
+        let client = self.context.requester.address;
+        let mut networks = self.access.networks.iter();
         let is_listed = networks.any(|network| network.contains(client));
-        let lacks_signature =
-            settings.transfer_key_file.is_some() && self.message.signature.is_none();
+        let lacks_signature = self.access.needs_signature && self.message.signature.is_none();
         if !is_listed || lacks_signature {
             return None;
         }

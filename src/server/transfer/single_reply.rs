@@ -83,7 +83,7 @@ fn finish(
 ) -> Answered {
     Answered {
         truncated: reply.is_truncated(),
-        len: reply.finish(rcode, reason, context.config.max_udp_size),
+        len: reply.finish(rcode, reason, context.max_udp_size),
         rcode,
         has_long_chain: false,
     }

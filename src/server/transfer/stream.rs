@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::tsig::Signer;
-use crate::answer::listing::{self, Listed};
+use crate::answer::listing::{self, Listed, ZoneChanges};
 use crate::record::Name;
 use crate::snapshot::{Snapshot, Zone};
 use crate::sys;
@@ -84,7 +84,7 @@ fn records<'s>(
 /// The body of an IXFR: the old SOA, what was removed, the new SOA, and what was added.
 fn changes(base: &Snapshot, edition: &Snapshot, zone: &Zone) -> Option<Vec<Listed>> {
     let old_zone = base.zone_at(zone.apex())?;
-    let [removed, added] = listing::changes(base, edition, zone)?;
+    let ZoneChanges { removed, added } = listing::changes(base, edition, zone)?;
 
     let mut body = vec![Listed::soa(old_zone)];
     body.extend(removed);

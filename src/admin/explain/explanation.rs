@@ -1,0 +1,163 @@
+//! Joins the trace of a name with the objects and files that claim it.
+
+use std::net::{Ipv4Addr, SocketAddr};
+
+use serde::{Deserialize, Serialize};
+
+use super::missing::ClusterName;
+use super::trace::{ExplainedStep, Outcome, Trace};
+use crate::admin::records::Row;
+use crate::config::PodMode;
+use crate::policy::{GivenBy, Policy, Requester};
+use crate::record::Name;
+use crate::registry::Store;
+use crate::wire::NameRef;
+
+/// The reply of `/explain`.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Explanation {
+    /// The name as it was asked.
+    pub name: String,
+    /// The records that queries get, under the name that counts after a rewrite.
+    pub records: Vec<Row>,
+    pub origins: Vec<ExplainedOrigin>,
+    /// Sentences on why the answer is as it is.
+    pub reasons: Vec<String>,
+    /// Names that exist, and may have been meant.
+    pub similar: Vec<String>,
+    /// What `resolve` did, in order.
+    pub steps: Vec<ExplainedStep>,
+}
+
+/// An object or file that claims the name, and the source that it came by.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ExplainedOrigin {
+    pub object: String,
+    pub source: String,
+}
+
+/// The start-up settings that an explanation depends on.
+#[derive(Clone)]
+pub struct Explainer {
+    /// Names are explained as a loopback client of this listener gets them.
+    pub listener: Option<SocketAddr>,
+    pub cluster_domains: Vec<Name>,
+    pub pods: PodMode,
+}
+
+impl Explainer {
+    /// Also returns the name that counts after a rewrite. `similar` is left empty.
+    pub fn explain(&self, store: &Store, policy: &Policy, asked: &Name) -> (Explanation, Name) {
+        // No route can name port 0, so that stands for a listener with no routes of its own.
+        let any_listener = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
+        let requester = Requester {
+            address: Ipv4Addr::LOCALHOST.into(),
+            listener: self.listener.unwrap_or(any_listener),
+        };
+        let trace = Trace::of(&store.snapshot, policy, requester, asked);
+
+        let mut reasons = Vec::new();
+        if trace.name != *asked {
+            let name = &trace.name;
+            reasons.push(format!("a rewrite answers it with the records of {name}"));
+        }
+        reasons.extend(self.reasons(store, &trace));
+
+        let mut origins = Vec::new();
+        for name in self.claimed_names(&trace) {
+            for claimant in store.claims_to(name.as_ref()) {
+                let faults = claimant.faults.iter();
+                reasons.extend(faults.map(|fault| fault.explain(&claimant.origin)));
+                origins.push(ExplainedOrigin {
+                    object: claimant.origin.to_string(),
+                    source: claimant.source.name().to_owned(),
+                });
+            }
+        }
+
+        let explanation = Explanation {
+            name: asked.to_string(),
+            records: trace.records.into_iter().map(Row::from).collect(),
+            origins,
+            reasons,
+            similar: Vec::new(),
+            steps: trace.steps,
+        };
+        (explanation, trace.name)
+    }
+
+    /// Why the outcome is what it is.
+    fn reasons(&self, store: &Store, trace: &Trace) -> Vec<String> {
+        let reason = match &trace.outcome {
+            Outcome::Here { owners } => return reasons_for_existing(trace, owners),
+            Outcome::Missing => match self.cluster_name(trace.name.as_ref()) {
+                Some(name) => name.why_missing(&store.snapshot, self.pods),
+                None => super::missing::NO_SOURCE.to_owned(),
+            },
+            Outcome::Blocked { given_by } => match given_by {
+                GivenBy::FlatSettings => "--block covers it".to_owned(),
+                GivenBy::Table => "a block of its [[route]] covers it".to_owned(),
+            },
+            Outcome::Unknown => {
+                "a source has not finished its first listing, so it gets SERVFAIL; see /ready"
+                    .to_owned()
+            }
+            Outcome::Delegated(cut) => format!("{cut} is delegated to other servers"),
+            Outcome::Forwarded if trace.records.is_empty() => {
+                "no zone here answers for it, so it is forwarded".to_owned()
+            }
+            Outcome::Forwarded => "its zone falls through, so other types are forwarded".to_owned(),
+            Outcome::Refused => {
+                "it is outside every zone and is not forwarded, so it gets REFUSED".to_owned()
+            }
+        };
+        vec![reason]
+    }
+
+    /// The names whose claims and faults bear on the traced name, that name first.
+    fn claimed_names(&self, trace: &Trace) -> Vec<Name> {
+        let related = match &trace.outcome {
+            Outcome::Here { owners } => owners.clone(),
+            Outcome::Delegated(cut) => vec![cut.clone()],
+            // The Service above a missing endpoint or port may have a fault that says why.
+            Outcome::Missing => {
+                let name = self.cluster_name(trace.name.as_ref());
+                Vec::from_iter(name.and_then(|name| name.service()))
+            }
+            _ => Vec::new(),
+        };
+        let mut names = vec![trace.name.clone()];
+        for name in related {
+            if !names.contains(&name) {
+                names.push(name);
+            }
+        }
+        names
+    }
+
+    fn cluster_name<'n>(&self, name: NameRef<'n>) -> Option<ClusterName<'n>> {
+        let mut domains = self.cluster_domains.iter();
+        domains.find_map(|domain| ClusterName::within(name, domain.as_ref()))
+    }
+}
+
+fn reasons_for_existing(trace: &Trace, owners: &[Name]) -> Vec<String> {
+    let mut reasons = Vec::new();
+    let may_hide_records = !owners.is_empty() && !trace.blocked_types.is_empty();
+    if may_hide_records {
+        for rtype in &trace.blocked_types {
+            reasons.push(format!(
+                "the type {rtype} is blocked, so it is answered empty"
+            ));
+        }
+    } else if trace.records.is_empty() {
+        reasons.push("the name exists only because others lie below it".to_owned());
+    }
+
+    let is_other_wildcard = |owner: &&Name| owner.as_ref().is_wildcard() && **owner != trace.name;
+    if let Some(wildcard) = owners.iter().find(is_other_wildcard) {
+        reasons.push(format!("it matches the wildcard {wildcard}"));
+    }
+    reasons
+}

@@ -1,0 +1,12 @@
+//! `/explain`: what is behind an answer, or why there is none.
+
+mod explanation;
+mod handler;
+mod missing;
+mod similar;
+mod trace;
+
+pub use explanation::{Explainer, Explanation};
+pub(super) use handler::get;
+#[cfg(test)]
+pub(super) use {handler::read_name, similar::similar};

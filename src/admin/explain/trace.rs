@@ -1,0 +1,298 @@
+//! Watches `resolve` at work, and puts its steps into words.
+
+use serde::{Deserialize, Serialize};
+
+use crate::answer::listing::{self, Collector, Listed};
+use crate::answer::{Found, Location, Observer, Outside, Relay, Request, Step, Stop};
+use crate::answer::{Unavailable, resolve};
+use crate::config::Forward;
+use crate::policy::{GivenBy, Policy, Requester, Route, UpstreamsId};
+use crate::record::Name;
+use crate::snapshot::Snapshot;
+use crate::wire::{NameRef, Type};
+
+/// What `resolve` does with one name, over all the types that the name may have.
+pub(super) struct Trace {
+    /// The name that counts after a rewrite.
+    pub name: Name,
+    pub outcome: Outcome,
+    /// Listed under `name`.
+    pub records: Vec<Listed>,
+    /// The types that a rule withholds at `name`.
+    pub blocked_types: Vec<Type>,
+    /// Each step once, in the order in which it was first taken.
+    pub steps: Vec<ExplainedStep>,
+}
+
+/// Who answers for the name.
+pub(super) enum Outcome {
+    Here {
+        /// The stored names that give its records.
+        owners: Vec<Name>,
+    },
+    Missing,
+    Blocked {
+        given_by: GivenBy,
+    },
+    Unknown,
+    Delegated(Name),
+    Forwarded,
+    Refused,
+}
+
+/// One step of `resolve`, as `/explain` gives it.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct ExplainedStep {
+    pub kind: StepKind,
+    /// The name that the step is about.
+    pub name: String,
+    /// A sentence for a person.
+    pub text: String,
+}
+
+/// What a step decided.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum StepKind {
+    Route,
+    Rewrite,
+    Block,
+    BlockType,
+    Lookup,
+    Alias,
+    Forward,
+    Failure,
+    /// A kind of a later release.
+    #[serde(other)]
+    Other,
+}
+
+impl Trace {
+    /// Resolves `asked` as a query from `requester` would be, but asks no upstream.
+    pub fn of(snapshot: &Snapshot, policy: &Policy, requester: Requester, asked: &Name) -> Self {
+        let mut tracer = Tracer {
+            snapshot,
+            policy,
+            requester,
+            asked,
+            given_by: GivenBy::FlatSettings,
+            types: Vec::new(),
+            is_located: false,
+            trace: Self {
+                name: asked.clone(),
+                outcome: Outcome::Refused,
+                records: Vec::new(),
+                blocked_types: Vec::new(),
+                steps: Vec::new(),
+            },
+        };
+
+        // ANY follows no CNAME, so it settles where the name itself is and which types it
+        // may have. A is asked in any case, for the steps along a chain of CNAMEs.
+        tracer.ask(Type::ANY);
+        tracer.ask(Type::A);
+        for rtype in std::mem::take(&mut tracer.types) {
+            let mut records = tracer.ask(rtype);
+            records.retain(|record| record.rtype == rtype);
+            tracer.trace.records.extend(records);
+        }
+        tracer.trace
+    }
+}
+
+/// The observer that fills a [`Trace`].
+struct Tracer<'t> {
+    snapshot: &'t Snapshot,
+    policy: &'t Policy,
+    requester: Requester,
+    asked: &'t Name,
+    /// Of the latest route.
+    given_by: GivenBy,
+    /// The types to ask for.
+    types: Vec<Type>,
+    /// The name itself has been located, so later steps may be about its CNAMEs' targets.
+    is_located: bool,
+    trace: Trace,
+}
+
+impl Observer for Tracer<'_> {
+    fn observe(&mut self, step: Step<'_>) {
+        match step {
+            Step::Routed { name, route } => {
+                self.given_by = route.given_by;
+                self.add(StepKind::Route, name, describe_route(name, route));
+            }
+            Step::Rewritten { from, to } => {
+                self.add(
+                    StepKind::Rewrite,
+                    from,
+                    format!("{from} is rewritten to {to}"),
+                );
+            }
+            Step::Located { name, location } => {
+                if !self.is_located {
+                    self.note_location(name, location);
+                }
+                let is_block = matches!(location, Location::Blocked);
+                let kind = if is_block {
+                    StepKind::Block
+                } else {
+                    StepKind::Lookup
+                };
+                self.add(kind, name, describe_location(name, location));
+            }
+            Step::TypeBlocked { name, rtype } => {
+                let blocked_types = &mut self.trace.blocked_types;
+                if name == self.trace.name.as_ref() && !blocked_types.contains(&rtype) {
+                    blocked_types.push(rtype);
+                }
+                let text = format!("the type {rtype} is blocked at {name}");
+                self.add(StepKind::BlockType, name, text);
+            }
+            Step::Aliased { name, target } => {
+                self.add(
+                    StepKind::Alias,
+                    name,
+                    format!("{name} is a CNAME for {target}"),
+                );
+            }
+            Step::Forwarded { name, upstreams } => {
+                let is_refused_so_far = matches!(self.trace.outcome, Outcome::Refused);
+                if is_refused_so_far && name == self.trace.name.as_ref() {
+                    self.trace.outcome = Outcome::Forwarded;
+                }
+                let text = format!(
+                    "{name} is forwarded to {}",
+                    self.describe_upstreams(upstreams)
+                );
+                self.add(StepKind::Forward, name, text);
+            }
+        }
+    }
+}
+
+impl Tracer<'_> {
+    /// Returns the records that the answer has for the name itself.
+    fn ask(&mut self, qtype: Type) -> Vec<Listed> {
+        let asked = self.asked.as_ref();
+        let request = Request {
+            name: asked,
+            qtype,
+            wants_recursion: true,
+            rotation: 0,
+        };
+        let mut collector = Collector::new(self.trace.name.clone());
+        let outcome = resolve(
+            self.snapshot,
+            self.policy,
+            self.requester,
+            request,
+            Some(&mut NoUpstreams),
+            &mut collector,
+            self,
+        );
+
+        let failure = match outcome {
+            Err(Stop::OutsideZones) => "gets REFUSED, since its route has no upstream",
+            Err(Stop::LongChain) => "gets SERVFAIL, since its CNAMEs loop or are too many",
+            _ => return collector.records,
+        };
+        self.add(StepKind::Failure, asked, format!("{asked} {failure}"));
+        collector.records
+    }
+
+    fn note_location(&mut self, name: NameRef<'_>, location: Location<'_>) {
+        self.is_located = true;
+        self.trace.name = name.into();
+        self.trace.outcome = match location {
+            Location::Here { found, .. } => Outcome::Here {
+                owners: owners(self.snapshot, name, found),
+            },
+            Location::Missing(_) => Outcome::Missing,
+            Location::Blocked => Outcome::Blocked {
+                given_by: self.given_by,
+            },
+            Location::Unknown => Outcome::Unknown,
+            Location::Delegated(cut) => Outcome::Delegated(cut.name().into()),
+            // Until a step says that it is forwarded.
+            Location::Outside => Outcome::Refused,
+        };
+
+        // The apex of a zone with fallthrough is outside for ANY, and here for its own types.
+        let found = match location {
+            Location::Here { found, .. } => Some(found),
+            _ => self.snapshot.get(name).map(Found::Stored),
+        };
+        if self.snapshot.zone_at(name).is_some() {
+            self.types.push(Type::SOA);
+        }
+        self.types.extend(listing::possible_types(found));
+    }
+
+    fn add(&mut self, kind: StepKind, name: NameRef<'_>, text: String) {
+        let name = name.to_string();
+        let step = ExplainedStep { kind, name, text };
+        if !self.trace.steps.contains(&step) {
+            self.trace.steps.push(step);
+        }
+    }
+
+    fn describe_upstreams(&self, id: UpstreamsId) -> String {
+        let upstreams = self.policy.forwardings()[id.index()].upstreams.iter();
+        let texts = upstreams.map(|forward| match forward {
+            Forward::Upstream(address) => address.to_string(),
+            Forward::File(path) => format!("the nameservers of {}", path.display()),
+        });
+        Vec::from_iter(texts).join(", ")
+    }
+}
+
+fn describe_route(name: NameRef<'_>, route: &Route) -> String {
+    let suffix = &route.suffix;
+    match route.given_by {
+        GivenBy::Table => format!("{name} takes the [[route]] for {suffix}"),
+        GivenBy::FlatSettings if *suffix == Name::root() => {
+            format!("{name} takes the default route")
+        }
+        GivenBy::FlatSettings => format!("{name} takes the route of the stub domain {suffix}"),
+    }
+}
+
+fn describe_location(name: NameRef<'_>, location: Location<'_>) -> String {
+    match location {
+        Location::Here {
+            zone: Some(zone), ..
+        } => format!("{name} is in the zone {}", zone.apex()),
+        Location::Here { zone: None, .. } => format!("{name} has records here, in no zone"),
+        Location::Missing(zone) => format!("{name} does not exist in the zone {}", zone.apex()),
+        Location::Blocked => format!("{name} is blocked"),
+        Location::Unknown => format!("{name} may be in a listing that is not complete"),
+        Location::Delegated(cut) => format!("{name} is delegated at {}", cut.name()),
+        Location::Outside => format!("no zone here answers for {name}"),
+    }
+}
+
+/// The stored names that give the records of `name`.
+fn owners(snapshot: &Snapshot, name: NameRef<'_>, found: Found<'_>) -> Vec<Name> {
+    match found {
+        Found::Stored(records) => vec![records.name().into()],
+        Found::Endpoint(parent, _) | Found::Port(parent, _) => vec![parent.name.into()],
+        Found::Pod { .. } => Vec::from_iter(name.parent().map(Name::from)),
+        Found::Reverse { address, .. } => snapshot
+            .services_near(address)
+            .filter(|(_, service)| service.reverse_addresses().any(|own| own == address))
+            .map(|(name, _)| name.into())
+            .collect(),
+        Found::Empty => Vec::new(),
+    }
+}
+
+/// Ends a resolution where it would go upstream. The admin port only reads, so it must not
+/// be a way to make the server send queries.
+struct NoUpstreams;
+
+impl Outside for NoUpstreams {
+    fn lookup(&mut self, _: UpstreamsId, _: NameRef<'_>, _: Type) -> Result<Relay, Unavailable> {
+        Err(Unavailable::Unreachable)
+    }
+}

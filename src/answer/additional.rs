@@ -1,0 +1,85 @@
+//! Fills the additional section with the addresses of SRV, MX and NS targets. Each target
+//! gets its own route and rules, so the section shows nothing that a query would not.
+
+use super::find::find;
+use super::found::Found;
+use super::locate::{Location, Locator};
+use super::sink::Sink;
+use super::srv::SrvSet;
+use super::write::Writer;
+use crate::record::RecordSet;
+use crate::wire::{Full, NameRef, Owner, Section, Type};
+
+/// Adds the addresses of the names that the `rtype` records of `found` point to, if all of
+/// them fit. They are optional, so their absence is no truncation.
+#[inline(never)]
+pub(super) fn add_addresses_of_targets(
+    writer: &mut Writer<'_, impl Sink>,
+    locator: Locator<'_>,
+    found: Found<'_>,
+    rtype: Type,
+) {
+    let outcome = match (found.stored_set(rtype), rtype) {
+        (_, Type::CNAME) => Ok(()),
+        (Some(set), _) => add_glue(writer, locator, set),
+        (None, Type::SRV) => SrvSet::of(found).map_or(Ok(()), |set| {
+            set.for_each(|target, _| add_addresses(writer, locator, target, Type::SRV))
+        }),
+        (None, _) => Ok(()),
+    };
+    if outcome.is_err() {
+        writer.sink.drop_additional();
+    }
+}
+
+/// Adds the addresses of each name that `set` points to, once.
+pub(super) fn add_glue(
+    writer: &mut Writer<'_, impl Sink>,
+    locator: Locator<'_>,
+    set: RecordSet<'_>,
+) -> Result<(), Full> {
+    for (index, target) in set.targets().enumerate() {
+        let is_repeat = set.targets().take(index).any(|earlier| earlier == target);
+        if !is_repeat {
+            add_addresses(writer, locator, target, set.rtype)?;
+        }
+    }
+    Ok(())
+}
+
+/// Adds the addresses that the snapshot has for `target`, which a record of type `named_by`
+/// points to. No upstream is asked, and no CNAME followed.
+fn add_addresses(
+    writer: &mut Writer<'_, impl Sink>,
+    locator: Locator<'_>,
+    target: NameRef<'_>,
+    named_by: Type,
+) -> Result<(), Full> {
+    let mut name = target;
+    let mut route = locator.route(target, Type::A);
+    let rewritten = route.rules.rewrite(target);
+    if let Some(rewritten) = &rewritten {
+        name = rewritten.as_ref();
+        route = locator.route_after_rewrite(route, name, Type::A);
+    }
+
+    let snapshot = locator.snapshot;
+    let found = match locator.locate(route, name, Type::A) {
+        Location::Here { found, .. } => Some(found),
+        // A name server below a delegation can be reached only through the parent's glue.
+        Location::Delegated(_) if named_by == Type::NS => {
+            find(snapshot, snapshot.zone_of(name), name, Type::A)
+        }
+        _ => None,
+    };
+    let Some(found) = found else {
+        return Ok(());
+    };
+
+    for rtype in [Type::A, Type::AAAA] {
+        if !route.rules.blocks_type(name, rtype) {
+            writer.addresses(Section::Additional, Owner::Name(target), found, rtype)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,419 @@
+//! Follows a name through its CNAMEs, inside the zones and upstream, and writes the records
+//! on the way (RFC 1034, section 4.3.2). Each name of the chain gets its own route and rules.
+
+use super::additional::{add_addresses_of_targets, add_glue};
+use super::found::Found;
+use super::locate::{Location, Locator};
+use super::outside::{Outside, Relay, Unavailable};
+use super::relayed::Relayed;
+use super::sink::Sink;
+use super::step::{Observer, Step};
+use super::verdict::{BLOCKED, STALE, STALE_NXDOMAIN, Stop, Verdict};
+use super::write::Writer;
+use crate::policy::{GivenBy, Route, UpstreamsId};
+use crate::record::Records;
+use crate::snapshot::{MAX_ALIASES, Zone};
+use crate::wire::{Full, NameBuf, NameRef, Owner, Rcode, Reason, Section, Type};
+
+/// The resolution of one question.
+pub(super) struct Chain<'c, 'o, S, O> {
+    locator: Locator<'c>,
+    qtype: Type,
+    wants_recursion: bool,
+    /// Absent if no route forwards for this client.
+    outside: Option<&'c mut (dyn Outside + 'o)>,
+    writer: Writer<'c, S>,
+    observer: &'c mut O,
+    progress: Progress<'c>,
+}
+
+/// A question, with the parts of its query that bear on the answer.
+#[derive(Clone, Copy)]
+pub struct Request<'q> {
+    /// Lowercase.
+    pub name: NameRef<'q>,
+    pub qtype: Type,
+    pub wants_recursion: bool,
+    /// A random number. It picks the address that comes first.
+    pub rotation: u32,
+}
+
+/// What the names so far leave behind for the rest of the chain.
+#[derive(Default)]
+struct Progress<'c> {
+    /// A record did not fit. The chain is still followed, to find the right code.
+    is_full: bool,
+    has_answers: bool,
+    /// A chain is rewritten at most once, so that rules cannot make a loop.
+    is_rewritten: bool,
+    /// The route of the next name, if that is not to be chosen by its suffix.
+    kept_route: Option<&'c Route>,
+    reason: Option<Reason>,
+}
+
+/// One name of the chain.
+#[derive(Clone, Copy)]
+struct Link<'n, 'c> {
+    /// The name that is looked up.
+    name: NameRef<'n>,
+    /// The name that its records are written under. A rewrite makes the two differ.
+    owner: Owner<'n>,
+    route: &'c Route,
+    is_first: bool,
+    is_rewritten: bool,
+}
+
+impl<'c, 'o, S: Sink, O: Observer> Chain<'c, 'o, S, O> {
+    #[inline]
+    pub fn new(
+        locator: Locator<'c>,
+        request: Request<'_>,
+        outside: Option<&'c mut (dyn Outside + 'o)>,
+        sink: &'c mut S,
+        observer: &'c mut O,
+    ) -> Self {
+        Self {
+            locator,
+            qtype: request.qtype,
+            wants_recursion: request.wants_recursion,
+            outside,
+            writer: Writer {
+                sink,
+                snapshot: locator.snapshot,
+                rotation: request.rotation,
+            },
+            observer,
+            progress: Progress::default(),
+        }
+    }
+
+    /// Writes the records of the lowercase `name` as those of the question.
+    #[inline]
+    pub fn follow_question(&mut self, name: NameRef<'_>) -> Result<Verdict, Stop> {
+        self.follow(name, Owner::Question)
+    }
+
+    /// Writes a CNAME from the question to `target`, and then the records of `target`.
+    pub fn follow_as_alias(&mut self, target: NameRef<'_>) -> Result<Verdict, Stop> {
+        // With a TTL of 0, no cache gives this client's answer to another.
+        self.write(|writer| {
+            let sink = &mut writer.sink;
+            sink.push(
+                Section::Answer,
+                Owner::Question,
+                Type::CNAME,
+                0,
+                target.bytes(),
+            )
+        });
+        self.follow(target, Owner::Name(target))
+    }
+
+    /// Whether a CNAME, or anything from an upstream, went into the answer section.
+    pub fn has_answers(&self) -> bool {
+        self.progress.has_answers
+    }
+
+    /// Throws away all that was written.
+    pub fn start_over(&mut self) {
+        self.writer.sink.clear();
+        self.progress = Progress::default();
+    }
+
+    pub fn outside(&self) -> Option<&(dyn Outside + 'o)> {
+        self.outside.as_deref()
+    }
+
+    #[inline]
+    fn follow(&mut self, name: NameRef<'_>, owner: Owner<'_>) -> Result<Verdict, Stop> {
+        let mut next = None;
+        let mut rcode = self.resolve_name(name, owner, true, &mut next)?;
+        for _ in 0..MAX_ALIASES {
+            let Some(target) = next.take() else {
+                break;
+            };
+            let target = target.as_ref();
+            rcode = self.resolve_name(target, Owner::Name(target), false, &mut next)?;
+        }
+        if next.is_some() {
+            return Err(Stop::LongChain);
+        }
+
+        if self.progress.is_full {
+            self.writer.sink.set_truncated();
+        }
+        Ok(Verdict {
+            rcode,
+            reason: self.progress.reason,
+        })
+    }
+
+    /// Routes and rewrites one name, and writes its records. Sets `next` if the chain goes on.
+    #[inline]
+    fn resolve_name(
+        &mut self,
+        name: NameRef<'_>,
+        owner: Owner<'_>,
+        is_first: bool,
+        next: &mut Option<NameBuf>,
+    ) -> Result<Rcode, Stop> {
+        let route = match self.progress.kept_route.take() {
+            Some(route) => route,
+            None => self.locator.route(name, self.qtype),
+        };
+        self.observer.observe(Step::Routed { name, route });
+        let mut link = Link {
+            name,
+            owner,
+            route,
+            is_first,
+            is_rewritten: false,
+        };
+
+        let rewritten = route.rules.rewrite(name);
+        if let Some(rewritten) = &rewritten
+            && !self.progress.is_rewritten
+        {
+            let to = rewritten.as_ref();
+            self.observer.observe(Step::Rewritten { from: name, to });
+            self.progress.is_rewritten = true;
+            link.name = to;
+            link.is_rewritten = true;
+            link.route = self.locator.route_after_rewrite(route, to, self.qtype);
+            self.observer.observe(Step::Routed {
+                name: to,
+                route: link.route,
+            });
+        }
+        self.resolve_link(link, next)
+    }
+
+    #[inline]
+    fn resolve_link(
+        &mut self,
+        link: Link<'_, 'c>,
+        next: &mut Option<NameBuf>,
+    ) -> Result<Rcode, Stop> {
+        let name = link.name;
+        let location = self.locator.locate(link.route, name, self.qtype);
+        self.observer.observe(Step::Located { name, location });
+        if link.is_first && matches!(location, Location::Here { .. } | Location::Missing(_)) {
+            self.writer.sink.set_authoritative();
+        }
+
+        match location {
+            Location::Here { zone, found } => {
+                self.write_found(link, zone, found, next);
+                Ok(Rcode::NOERROR)
+            }
+            Location::Missing(zone) => {
+                self.write(|writer| writer.denial(zone));
+                Ok(Rcode::NXDOMAIN)
+            }
+            Location::Blocked => {
+                self.write_block(link);
+                Ok(Rcode::NXDOMAIN)
+            }
+            Location::Unknown => Err(Stop::NotReady),
+            Location::Delegated(cut) => self.resolve_delegated(link, cut, next),
+            Location::Outside => self.resolve_outside(link, next),
+        }
+    }
+
+    #[inline]
+    fn write_found(
+        &mut self,
+        link: Link<'_, 'c>,
+        zone: Option<&Zone>,
+        found: Found<'_>,
+        next: &mut Option<NameBuf>,
+    ) {
+        let name = link.name;
+        if let Found::Stored(records) = found
+            && self.follows_aliases()
+            && let Some(alias) = records.get(Type::CNAME)
+        {
+            *next = alias.targets().next().map(NameBuf::lowercase);
+            if let Some(target) = next.as_ref().map(NameBuf::as_ref) {
+                self.observer.observe(Step::Aliased { name, target });
+            }
+            self.progress.has_answers = true;
+            self.write(|writer| writer.set(Section::Answer, link.owner, alias));
+            return;
+        }
+
+        let rtype = match self.qtype {
+            Type::ANY => found.type_for_any(),
+            other => other,
+        };
+        if let Some(zone) = zone
+            && rtype == Type::SOA
+            && zone.apex() == name
+        {
+            self.write(|writer| writer.soa(link.owner, zone));
+            return;
+        }
+
+        let is_blocked = self.is_type_blocked(link, rtype);
+        let locator = self.locator;
+        self.write(|writer| {
+            if !is_blocked && writer.answer(link.owner, found, rtype)? {
+                if S::TAKES_ADDITIONAL && !rtype.is_address() {
+                    add_addresses_of_targets(writer, locator, found, rtype);
+                }
+                return Ok(());
+            }
+            match zone {
+                Some(zone) => writer.denial(zone),
+                None => writer.denial_without_zone(link.owner, found.least_ttl()),
+            }
+        });
+    }
+
+    fn write_block(&mut self, link: Link<'_, 'c>) {
+        self.progress.reason = Some(BLOCKED);
+        self.write(|writer| writer.denial_without_zone(link.owner, BLOCK_TTL));
+    }
+
+    fn resolve_delegated(
+        &mut self,
+        link: Link<'_, 'c>,
+        cut: &Records,
+        next: &mut Option<NameBuf>,
+    ) -> Result<Rcode, Stop> {
+        // A resolver that iterates needs the referral, and may itself be the upstream.
+        if let Some(upstreams) = link.route.upstreams
+            && self.wants_recursion
+            && self.may_forward(link.route)
+        {
+            return self.forward(link, upstreams, next);
+        }
+
+        if let Some(servers) = cut.get(Type::NS) {
+            let locator = self.locator;
+            self.write(|writer| {
+                writer.set(Section::Authority, Owner::Name(cut.name()), servers)?;
+                // A referral without all its glue is truncated (RFC 9471).
+                add_glue(writer, locator, servers)
+            });
+        }
+        Ok(Rcode::NOERROR)
+    }
+
+    fn resolve_outside(
+        &mut self,
+        link: Link<'_, 'c>,
+        next: &mut Option<NameBuf>,
+    ) -> Result<Rcode, Stop> {
+        let may_forward = self.may_forward(link.route);
+        match link.route.upstreams {
+            Some(upstreams) if may_forward => self.forward(link, upstreams, next),
+            // The client gets the CNAMEs so far, and may follow the last one elsewhere.
+            _ if !link.is_first => Ok(Rcode::NOERROR),
+            _ if !may_forward && self.locator.policy.forwards() => Err(Stop::Forbidden),
+            _ => Err(Stop::OutsideZones),
+        }
+    }
+
+    #[inline(never)]
+    fn forward(
+        &mut self,
+        link: Link<'_, 'c>,
+        upstreams: UpstreamsId,
+        next: &mut Option<NameBuf>,
+    ) -> Result<Rcode, Stop> {
+        let name = link.name;
+        if self.is_type_blocked(link, self.qtype) {
+            self.write_block(link);
+            return Ok(Rcode::NOERROR);
+        }
+
+        self.observer.observe(Step::Forwarded { name, upstreams });
+        let relay = self.ask_upstreams(upstreams, name)?;
+        let rcode = relay.message.rcode();
+        if relay.is_stale {
+            let is_denial = rcode == Rcode::NXDOMAIN;
+            self.progress.reason = Some(if is_denial { STALE_NXDOMAIN } else { STALE });
+        }
+
+        // The upstreams of a table that rewrites know names that no suffix leads to. So the
+        // names that they give for a rewritten name stay in the route, as that name did.
+        let keeps_names = link.is_rewritten && link.route.given_by == GivenBy::Table;
+        let relayed = Relayed {
+            relay: &relay,
+            name,
+            owner: link.owner,
+            qtype: self.qtype,
+            route: link.route,
+            keeps_names,
+            may_rewrite: !self.progress.is_rewritten,
+            locator: self.locator,
+        };
+        self.progress.has_answers |= relayed.has_answers();
+
+        if self.follows_aliases()
+            && let Some(exit) = relayed.exit()
+        {
+            let target = exit.target.as_ref();
+            self.observer.observe(Step::Aliased { name, target });
+            self.write(|writer| relayed.write_aliases(writer, exit.aliases));
+            if keeps_names {
+                self.progress.kept_route = Some(link.route);
+            }
+            *next = Some(exit.target);
+            return Ok(rcode);
+        }
+
+        let is_as_asked = matches!(link.owner, Owner::Question) && !link.is_rewritten;
+        if is_as_asked && relay.message.is_authentic() && !relay.is_stale {
+            self.writer.sink.set_authentic();
+        }
+        self.write(|writer| relayed.write_whole(writer));
+        Ok(rcode)
+    }
+
+    /// The upstreams' reply, if it says what the name has.
+    fn ask_upstreams(&mut self, upstreams: UpstreamsId, name: NameRef<'_>) -> Result<Relay, Stop> {
+        let outside = self.outside.as_mut().ok_or(Stop::Forbidden)?;
+        match outside.lookup(upstreams, name, self.qtype) {
+            Ok(relay) if relay.message.is_answer() => Ok(relay),
+            Ok(relay) => Err(Stop::UpstreamError {
+                rcode: relay.message.rcode(),
+                extended_error: relay.message.extended_error,
+            }),
+            Err(Unavailable::Pending) => Err(Stop::Pending),
+            Err(Unavailable::Busy) => Err(Stop::Busy),
+            Err(Unavailable::Unreachable) => Err(Stop::Unreachable),
+        }
+    }
+
+    #[inline]
+    fn is_type_blocked(&mut self, link: Link<'_, 'c>, rtype: Type) -> bool {
+        let name = link.name;
+        let is_blocked = link.route.rules.blocks_type(name, rtype);
+        if is_blocked {
+            self.observer.observe(Step::TypeBlocked { name, rtype });
+        }
+        is_blocked
+    }
+
+    fn may_forward(&self, route: &Route) -> bool {
+        let client = self.locator.requester.address;
+        self.outside.is_some() && route.allows(client, self.locator.snapshot)
+    }
+
+    fn follows_aliases(&self) -> bool {
+        !matches!(self.qtype, Type::CNAME | Type::ANY)
+    }
+
+    /// Writes records, unless an earlier one did not fit.
+    #[inline]
+    fn write(&mut self, records: impl FnOnce(&mut Writer<'c, S>) -> Result<(), Full>) {
+        if !self.progress.is_full {
+            self.progress.is_full = records(&mut self.writer).is_err();
+        }
+    }
+}
+
+/// How long a client may cache the denial of a blocked name, in seconds.
+const BLOCK_TTL: u32 = 30;

@@ -1,0 +1,107 @@
+//! Answers one parsed query with one packet. Every transport calls this.
+
+use super::chain::Request;
+use super::outside::Outside;
+use super::resolve::resolve;
+use super::step::Unobserved;
+use super::verdict::{Stop, Verdict};
+use crate::policy::{Policy, Requester};
+use crate::snapshot::Snapshot;
+use crate::wire::{CLASS_IN, MAX_MESSAGE, NameBuf, Query, Question, Rcode, Reply, Transport, Type};
+
+/// What a reply depends on besides the query and the snapshot.
+#[derive(Clone, Copy)]
+pub struct Context<'c> {
+    pub policy: &'c Policy,
+    pub requester: Requester,
+    pub transport: Transport,
+    /// The largest datagram that this server sends or accepts.
+    pub max_udp_size: u16,
+    /// A random number. It picks the address that comes first.
+    pub rotation: u32,
+}
+
+impl Context<'_> {
+    /// The size of the largest reply to `query`.
+    pub fn limit(&self, query: &Query<'_>) -> usize {
+        match self.transport {
+            Transport::Udp => query.udp_size().min(self.max_udp_size).into(),
+            _ => MAX_MESSAGE,
+        }
+    }
+}
+
+/// What the metrics and the query log need to know of a reply that was written.
+#[derive(Clone, Copy, Debug)]
+pub struct Answered {
+    pub len: usize,
+    pub rcode: Rcode,
+    pub truncated: bool,
+    /// It failed on a loop of CNAMEs, or on too many in a row.
+    pub has_long_chain: bool,
+}
+
+/// Writes the reply to `query` at the start of `buffer`. Returns nothing if it has to wait
+/// for `outside`, which is absent for a client that no route forwards for.
+///
+/// # Panics
+/// If `buffer` is shorter than the largest reply that the transport allows.
+pub fn answer(
+    snapshot: &Snapshot,
+    query: &Query<'_>,
+    context: Context<'_>,
+    outside: Option<&mut dyn Outside>,
+    buffer: &mut [u8],
+) -> Option<Answered> {
+    let mut reply = Reply::new(&mut buffer[..context.limit(query)], query);
+    if outside.is_some() {
+        reply.set_recursion_available();
+    }
+
+    let outcome = ordinary_question(query).and_then(|question| {
+        let name = NameBuf::lowercase(question.name);
+        let request = Request {
+            name: name.as_ref(),
+            qtype: question.qtype,
+            wants_recursion: query.wants_recursion(),
+            rotation: context.rotation,
+        };
+        resolve(
+            snapshot,
+            context.policy,
+            context.requester,
+            request,
+            outside,
+            &mut reply,
+            &mut Unobserved,
+        )
+    });
+
+    let has_long_chain = matches!(outcome, Err(Stop::LongChain));
+    let Verdict { rcode, reason } = match outcome {
+        Ok(verdict) => verdict,
+        Err(stop) => {
+            reply.clear();
+            stop.verdict()?
+        }
+    };
+    Some(Answered {
+        truncated: reply.is_truncated(),
+        len: reply.finish(rcode, reason, context.max_udp_size),
+        rcode,
+        has_long_chain,
+    })
+}
+
+/// The question, unless the query is broken or asks for something other than records.
+#[inline]
+fn ordinary_question<'q>(query: &Query<'q>) -> Result<Question<'q>, Stop> {
+    let question = query.checked_question().map_err(Stop::BadQuery)?;
+    match question.qtype {
+        Type::OPT | Type::TSIG => Err(Stop::BadQuery(Rcode::FORMERR)),
+        Type::TKEY | Type::MAILA | Type::MAILB => Err(Stop::BadQuery(Rcode::NOTIMP)),
+        _ if question.class != CLASS_IN => Err(Stop::OtherClass),
+        Type::AXFR | Type::IXFR => Err(Stop::Transfer),
+        _ => Ok(question),
+    }
+}
