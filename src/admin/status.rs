@@ -1,16 +1,18 @@
 //! `/status`: the server's state at a glance.
 
-use std::collections::VecDeque;
 use std::net::SocketAddr;
-use std::sync::{Arc, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::sync::Arc;
 
 use axum::extract::State;
 use axum::response::Response;
 use serde::{Deserialize, Serialize};
 
-use super::Admin;
+use super::history::Rate;
+use super::http::json;
+use super::state::{Admin, Parts};
+use crate::registry::OriginFault;
 
+/// The body of `/status`. A field that another release lacks takes its default.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Status {
@@ -23,62 +25,67 @@ pub struct Status {
     pub zones: Vec<String>,
     pub names: usize,
     pub data_age_seconds: u64,
-    pub sources: Vec<Source>,
-    pub upstreams: Vec<Upstream>,
+    pub sources: Vec<SourceStatus>,
+    /// The first of the current warnings and errors, the errors first.
+    pub faults: Vec<FaultStatus>,
+    /// How many more there are than `faults` shows.
+    pub more_faults: usize,
+    pub upstreams: Vec<UpstreamStatus>,
     pub feeder: Option<SocketAddr>,
     pub followers: Vec<SocketAddr>,
-    pub members: Vec<Member>,
+    pub members: Vec<MemberStatus>,
     /// The oldest first.
     pub rates: Vec<Rate>,
 }
 
+/// A source, a watched resource or a file of settings.
 #[derive(Serialize, Deserialize)]
-pub struct Source {
+pub struct SourceStatus {
     pub name: String,
     /// Since it last worked; 0 while it does.
     pub age_seconds: u64,
     pub error: Option<String>,
+    /// How many objects and lines it has skipped since the server started.
     pub rejected: u64,
 }
 
+/// One current fault.
 #[derive(Serialize, Deserialize)]
-pub struct Upstream {
+pub struct FaultStatus {
+    /// `warning` or `error`.
+    pub severity: String,
+    pub source: String,
+    /// The origin, as `explain` names it.
+    pub object: String,
+    /// The name that is not served because of the fault.
+    pub name: Option<String>,
+    pub file: Option<String>,
+    pub line: Option<usize>,
+    /// The cause and its fix.
+    pub message: String,
+}
+
+/// A server that queries are forwarded to.
+#[derive(Serialize, Deserialize)]
+pub struct UpstreamStatus {
     pub address: String,
     pub healthy: bool,
 }
 
+/// A live member of the gossip group.
 #[derive(Serialize, Deserialize)]
-pub struct Member {
+pub struct MemberStatus {
     pub name: String,
     pub address: SocketAddr,
 }
 
-/// Replies a second. Errors are SERVFAIL and REFUSED.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Rate {
-    pub at_uptime_seconds: u64,
-    pub queries: f64,
-    pub errors: f64,
-}
-
-pub(super) type History = VecDeque<Rate>;
-
 pub(super) async fn get(State(admin): State<Arc<Admin>>) -> Response {
-    let (parts, snapshot) = (&admin.parts, admin.parts.current.load());
-    let (feeder, followers) = parts.freshness.neighbours();
-    let sources = parts.metrics.sources().into_iter().map(|(name, source)| {
-        let (since, error) = source.fault().unzip();
-        Source {
-            name: name.to_owned(),
-            age_seconds: since.map_or(0, |since| since.elapsed().as_secs()),
-            error,
-            rejected: source.rejected.get(),
-        }
-    });
-    let mut members = (parts.members)();
-    members.sort();
-    let upstreams = parts.live.load().upstreams().into_iter();
-    super::json(&Status {
+    let parts = &admin.parts;
+    let faults = parts.inspector.faults().list();
+    let (shown_faults, other_faults) = faults.split_at(faults.len().min(MAX_FAULTS));
+    let snapshot = parts.current.load();
+
+    json(&Status {
         version: env!("CARGO_PKG_VERSION").to_owned(),
         uptime_seconds: admin.started.elapsed().as_secs(),
         problems: parts.lifecycle.unready(),
@@ -91,49 +98,68 @@ pub(super) async fn get(State(admin): State<Arc<Admin>>) -> Response {
             .collect(),
         names: snapshot.name_count(),
         data_age_seconds: parts.freshness.age().as_secs(),
-        sources: sources.collect(),
-        upstreams: upstreams
-            .map(|upstream| Upstream {
-                address: upstream.address,
-                healthy: upstream.is_healthy,
-            })
-            .collect(),
-        feeder,
-        followers,
-        members: members
-            .into_iter()
-            .map(|(name, address)| Member { name, address })
-            .collect(),
-        rates: admin.history().iter().cloned().collect(),
+        sources: sources(parts),
+        faults: shown_faults.iter().map(FaultStatus::of).collect(),
+        more_faults: other_faults.iter().map(|found| found.fault.count()).sum(),
+        upstreams: upstreams(parts),
+        feeder: parts.freshness.feeder(),
+        followers: parts.freshness.followers(),
+        members: members(parts),
+        rates: admin.history.rates(),
     })
 }
 
-impl Admin {
-    pub(super) async fn keep_history(self: Arc<Self>) {
-        let mut last = [0; 2];
-        loop {
-            tokio::time::sleep(SAMPLE_INTERVAL).await;
-            let totals = self.parts.metrics.queries.totals();
-            let [queries, errors] =
-                [0, 1].map(|i| (totals[i] - last[i]) as f64 / SAMPLE_INTERVAL.as_secs_f64());
-            let (mut history, at_uptime_seconds) =
-                (self.history(), self.started.elapsed().as_secs());
-            if history.len() == SAMPLES {
-                history.pop_front();
-            }
-            history.push_back(Rate {
-                at_uptime_seconds,
-                queries,
-                errors,
-            });
-            last = totals;
+impl FaultStatus {
+    fn of(found: &OriginFault) -> Self {
+        let fault = &found.fault;
+        let place = fault.place.as_ref();
+        Self {
+            severity: fault.severity().name().to_owned(),
+            source: found.source.name().to_owned(),
+            object: found.origin.to_string(),
+            name: fault.name.as_ref().map(ToString::to_string),
+            file: place.map(|place| place.file.display().to_string()),
+            line: place.and_then(|place| place.line),
+            message: fault.to_string(),
         }
-    }
-
-    fn history(&self) -> MutexGuard<'_, History> {
-        self.history.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-const SAMPLE_INTERVAL: Duration = Duration::from_secs(5);
-const SAMPLES: usize = 120;
+fn sources(parts: &Parts) -> Vec<SourceStatus> {
+    let mut sources = Vec::new();
+    for (name, metrics) in parts.metrics.sources() {
+        let outage = metrics.outage();
+        sources.push(SourceStatus {
+            name: name.to_owned(),
+            age_seconds: outage
+                .as_ref()
+                .map_or(0, |outage| outage.since.elapsed().as_secs()),
+            error: outage.map(|outage| outage.error),
+            rejected: metrics.rejected.get(),
+        });
+    }
+    sources
+}
+
+fn upstreams(parts: &Parts) -> Vec<UpstreamStatus> {
+    let upstreams = parts.live.load().upstreams();
+    upstreams
+        .into_iter()
+        .map(|upstream| UpstreamStatus {
+            address: upstream.address,
+            healthy: upstream.is_healthy,
+        })
+        .collect()
+}
+
+fn members(parts: &Parts) -> Vec<MemberStatus> {
+    let mut members = (parts.members)();
+    members.sort();
+    members
+        .into_iter()
+        .map(|(name, address)| MemberStatus { name, address })
+        .collect()
+}
+
+/// The page asks every few seconds, so the list must stay small however much is wrong.
+const MAX_FAULTS: usize = 100;

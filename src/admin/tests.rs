@@ -1,3 +1,4 @@
+use super::records::ListingFormat;
 use super::{explain, records};
 use crate::testing::{Fixture, service, slice};
 
@@ -174,7 +175,7 @@ fn each_answer_and_each_absence_has_its_reason() {
 
 #[test]
 fn the_zone_listing_reads_back_as_the_same_records() {
-    let listing = |fixture: &Fixture, format: &str| {
+    let listing = |fixture: &Fixture, format: ListingFormat| {
         let mut text = String::new();
         records::write(&fixture.store.snapshot, format, |chunk| {
             text.push_str(&chunk);
@@ -185,19 +186,23 @@ fn the_zone_listing_reads_back_as_the_same_records() {
     let mut original = fixture();
     let odd = "$ORIGIN corp.\na\\010b TXT \"say \\\"<b>\\\"\\010\" \"\"\nm MX 5 a\\.b\nc CAA 0 issue \"ca\"\n";
     assert_eq!(original.load("odd.zone", odd), Ok(vec![]));
-    let zone = listing(&original, "zone");
+    let zone = listing(&original, ListingFormat::Zone);
     for line in [
         "_sql._tcp.db.shop.svc.cluster.local. 5 IN SRV 0 100 5432 db-0.",
         "7.0.96.10.in-addr.arpa. 5 IN PTR web.",
     ] {
         assert_eq!(zone.matches(line).count(), 1, "{zone}");
     }
-    let json: Vec<super::Row> = serde_json::from_str(&listing(&original, "json")).unwrap();
+    let json: Vec<super::Row> =
+        serde_json::from_str(&listing(&original, ListingFormat::Json)).unwrap();
     assert_eq!(
         String::from_iter(json.iter().map(|row| format!("{row}\n"))),
         zone
     );
-    assert!(listing(&original, "hosts").contains("10.96.0.7\tweb.shop.svc.cluster.local\n"));
+    assert!(
+        listing(&original, ListingFormat::Hosts)
+            .contains("10.96.0.7\tweb.shop.svc.cluster.local\n")
+    );
 
     // A zone file has one SOA, so those are left out of the comparison.
     let without_zones = |text: &str| {
@@ -211,5 +216,8 @@ fn the_zone_listing_reads_back_as_the_same_records() {
         copy.load("all.zone", String::from_iter(without_zones(&zone))),
         Ok(vec![])
     );
-    assert_eq!(without_zones(&listing(&copy, "zone")), without_zones(&zone));
+    assert_eq!(
+        without_zones(&listing(&copy, ListingFormat::Zone)),
+        without_zones(&zone)
+    );
 }

@@ -1,11 +1,12 @@
-//! `rollcall status`.
+//! `rollcall status`: prints what a running server says at `/status`.
 
+use std::fmt::Display;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use super::remote::{Remote, print, print_json};
 use super::{Failure, exit_code};
-use crate::admin::Status;
+use crate::admin::{FaultStatus, SourceStatus, Status};
 
 /// Show a running server's state; exit 1 if it is not ready
 #[derive(clap::Args)]
@@ -22,101 +23,136 @@ pub(super) fn run(Flags { remote, probe }: Flags) -> Result<ExitCode, Failure> {
         remote.copy(&format!("/{probe}"), &mut std::io::stdout())?;
         return Ok(ExitCode::SUCCESS);
     }
+
     let status: Status = remote.get("/status")?;
-    match remote.json {
-        true => print_json(&status)?,
-        false => print(
-            describe(&status)
-                .into_iter()
-                .map(|(label, text)| format!("{label:10}{text}")),
-        )?,
+    if remote.json {
+        print_json(&status)?;
+    } else {
+        print(Report::of(&status).lines.into_iter())?;
     }
     Ok(exit_code(status.problems.is_empty()))
 }
 
-fn describe(status: &Status) -> Vec<(&'static str, String)> {
-    let time = |seconds: u64| humantime::format_duration(Duration::from_secs(seconds));
-    let state = if status.problems.is_empty() {
-        "ready"
-    } else {
-        "not ready"
-    };
-    let mut lines = vec![(
-        "server",
-        format!(
-            "{state}, version {}, up {}",
-            status.version,
-            time(status.uptime_seconds)
-        ),
-    )];
-    lines.extend(
-        status
-            .problems
-            .iter()
-            .map(|problem| ("problem", problem.clone())),
-    );
-    lines.extend(
-        status
-            .restart_needed
-            .then(|| ("problem", "a changed setting needs a restart".to_owned())),
-    );
-    lines.extend(
-        status
-            .listen
-            .iter()
-            .map(|address| ("dns", address.to_string())),
-    );
-    lines.extend(status.zones.iter().map(|zone| ("zone", zone.clone())));
-    lines.push((
-        "names",
-        match status.data_age_seconds {
-            0 => format!("{} stored", status.names),
-            age => format!(
-                "{} stored, last known to be right {} ago",
-                status.names,
-                time(age)
-            ),
-        },
-    ));
-    lines.extend(status.rates.last().map(|rate| {
-        (
-            "queries",
-            format!(
+/// The status as text, with a label in front of each line.
+#[derive(Default)]
+struct Report {
+    lines: Vec<String>,
+}
+
+impl Report {
+    fn of(status: &Status) -> Self {
+        let mut report = Self::default();
+        report.add_server(status);
+        report.add_names(status);
+        report.add_sources(status);
+        report.add_peers(status);
+        report
+    }
+
+    fn add_server(&mut self, status: &Status) {
+        let state = if status.problems.is_empty() {
+            "ready"
+        } else {
+            "not ready"
+        };
+        let uptime = duration(status.uptime_seconds);
+        self.add(
+            "server",
+            format!("{state}, version {}, up {uptime}", status.version),
+        );
+
+        for problem in &status.problems {
+            self.add("problem", problem);
+        }
+        if status.restart_needed {
+            self.add("problem", "a changed setting needs a restart");
+        }
+        for address in &status.listen {
+            self.add("dns", address);
+        }
+    }
+
+    fn add_names(&mut self, status: &Status) {
+        for zone in &status.zones {
+            self.add("zone", zone);
+        }
+
+        let mut names = format!("{} stored", status.names);
+        if status.data_age_seconds > 0 {
+            let age = duration(status.data_age_seconds);
+            names += &format!(", last known to be right {age} ago");
+        }
+        self.add("names", names);
+
+        if let Some(rate) = status.rates.last() {
+            let text = format!(
                 "{:.1} a second, {:.1} of them errors",
                 rate.queries, rate.errors
-            ),
-        )
-    }));
-    for source in &status.sources {
-        let state = (source.error.as_ref()).map_or("current".to_owned(), |error| {
-            format!("{} old: {error}", time(source.age_seconds))
-        });
-        let skipped =
-            (source.rejected > 0).then(|| format!("; {} skipped, see the log", source.rejected));
-        lines.push((
-            "source",
-            format!("{}: {state}{}", source.name, skipped.unwrap_or_default()),
-        ));
+            );
+            self.add("queries", text);
+        }
     }
-    for upstream in &status.upstreams {
-        lines.push((
-            "upstream",
-            format!(
-                "{}: {}",
-                upstream.address,
-                if upstream.healthy { "healthy" } else { "down" }
-            ),
-        ));
+
+    fn add_sources(&mut self, status: &Status) {
+        for source in &status.sources {
+            self.add("source", source_text(source));
+        }
+        for fault in &status.faults {
+            self.add(&fault.severity, fault_text(fault));
+        }
+        if status.more_faults > 0 {
+            self.add(
+                "faults",
+                format!("and {} more; see the log", status.more_faults),
+            );
+        }
     }
-    lines.extend(status.feeder.map(|address| ("feeder", address.to_string())));
-    lines.extend(
-        (!status.followers.is_empty()).then(|| ("followers", status.followers.len().to_string())),
-    );
-    lines.extend(
-        status
-            .members
-            .iter()
-            .map(|member| ("member", format!("{} at {}", member.name, member.address))),
-    );
-    lines
+
+    fn add_peers(&mut self, status: &Status) {
+        for upstream in &status.upstreams {
+            let health = if upstream.healthy { "healthy" } else { "down" };
+            self.add("upstream", format!("{}: {health}", upstream.address));
+        }
+        if let Some(address) = status.feeder {
+            self.add("feeder", address);
+        }
+        if !status.followers.is_empty() {
+            self.add("followers", status.followers.len());
+        }
+        for member in &status.members {
+            self.add("member", format!("{} at {}", member.name, member.address));
+        }
+    }
+
+    fn add(&mut self, label: &str, text: impl Display) {
+        self.lines.push(format!("{label:10}{text}"));
+    }
+}
+
+fn source_text(source: &SourceStatus) -> String {
+    let mut text = match &source.error {
+        Some(error) => format!(
+            "{}: {} old: {error}",
+            source.name,
+            duration(source.age_seconds)
+        ),
+        None => format!("{}: current", source.name),
+    };
+    if source.rejected > 0 {
+        text += &format!("; {} skipped, see the log", source.rejected);
+    }
+    text
+}
+
+fn fault_text(fault: &FaultStatus) -> String {
+    let place = match (&fault.file, fault.line) {
+        (Some(file), Some(line)) => format!(" ({file}:{line})"),
+        (Some(file), None) => format!(" ({file})"),
+        (None, _) => String::new(),
+    };
+    format!("{}{place}: {}", fault.object, fault.message)
+}
+
+fn duration(seconds: u64) -> impl Display {
+    humantime::format_duration(Duration::from_secs(seconds))
 }

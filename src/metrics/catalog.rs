@@ -32,8 +32,8 @@ pub struct Metrics {
 
     // Learning and publishing names.
     sources: SourceFamilies,
-    /// By source and severity. It is filled at each scrape.
-    pub faults: Family<[(&'static str, &'static str); 2], Gauge>,
+    /// By severity. It is filled at each scrape.
+    pub faults: Family<[(&'static str, &'static str); 1], Gauge>,
     pub names: Gauge,
     pub publishes: Counter,
     pub publish_delay: Histogram,

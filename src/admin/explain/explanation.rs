@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::missing::ClusterName;
 use super::trace::{ExplainedStep, Outcome, Trace};
-use crate::admin::records::Row;
+use crate::admin::row::Row;
 use crate::config::PodMode;
 use crate::policy::{GivenBy, Policy, Requester};
 use crate::record::Name;

@@ -3,6 +3,12 @@
 
 /**
  * @typedef {{at_uptime_seconds: number, queries: number, errors: number}} Rate
+ * @typedef {object} Fault
+ * @property {string} severity
+ * @property {string} object
+ * @property {?string} file
+ * @property {?number} line
+ * @property {string} message
  * @typedef {object} Status
  * @property {string} version
  * @property {number} uptime_seconds
@@ -12,6 +18,8 @@
  * @property {number} names
  * @property {number} data_age_seconds
  * @property {{name: string, age_seconds: number, error: ?string, rejected: number}[]} sources
+ * @property {Fault[]} faults
+ * @property {number} more_faults
  * @property {{address: string, healthy: boolean}[]} upstreams
  * @property {?string} feeder
  * @property {string[]} followers
@@ -72,7 +80,10 @@ async function load(path) {
 
 /** @param {"queries"|"errors"} key @param {Rate[]} rates @returns {void} */
 function plot(key, rates) {
-  const [left, right, top, bottom] = [48, 476, 10, 108];
+  const left = 48;
+  const right = 476;
+  const top = 10;
+  const bottom = 108;
   const peak = Math.max(1, ...rates.map((rate) => rate[key]));
   const step = 10 ** Math.floor(Math.log10(peak));
   const ceiling = Math.ceil(peak / step) * step;
@@ -103,6 +114,18 @@ function showState(text, isGood) {
 }
 
 /** @param {Status} status @returns {void} */
+function showFaults({ faults, more_faults }) {
+  const rows = faults.map(({ severity, object, file, line, message }) => [
+    element("span", severity === "error" ? "bad" : "", severity),
+    object,
+    [file, line].filter((part) => part !== null).join(":"),
+    message,
+  ]);
+  const more = more_faults > 0 ? [element("p", "faint", `And ${more_faults} more; see the log.`)] : [];
+  byId("faults").replaceChildren(table(["Severity", "Origin", "Where", "Cause"], rows), ...more);
+}
+
+/** @param {Status} status @returns {void} */
 function showStatus(status) {
   const age = status.data_age_seconds;
   const problems = [...status.problems];
@@ -113,6 +136,7 @@ function showStatus(status) {
   byId("summary").textContent =
     `${status.version}, up ${duration(status.uptime_seconds)}, ` +
     `${status.names.toLocaleString("en")} stored names in ${status.zones.join(", ") || "no zone"}`;
+  showFaults(status);
   plot("queries", status.rates);
   plot("errors", status.rates);
   const sources = status.sources.map((source) => [
