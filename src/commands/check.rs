@@ -13,16 +13,16 @@ use super::{Failure, exit_code, logging};
 use crate::apiserver::{ApiClient, ApiError, Collection};
 use crate::config::{Config, Flags, LogLevel};
 use crate::daemon::start_forwarder;
-use crate::discovery::files::Published;
 use crate::discovery::follower::try_feeder;
 use crate::discovery::kubernetes::{Index, Kind};
 use crate::discovery::name_files::NameFiles;
-use crate::files::reload::{Followed, Reloadable};
+use crate::files::reload::{Followed, Loader};
 use crate::metrics::Metrics;
 use crate::mirror::{Permission, WriteError, required_rights};
 use crate::net::secure::{Keys, Purpose};
 use crate::net::tls::{self, Identity};
-use crate::registry::{RegistryBuilder, Setup};
+use crate::record::{Origin, Severity};
+use crate::registry::{CurrentFaults, RegistryBuilder, Setup};
 use crate::server::transfer::Transfers;
 
 pub fn command() -> Command {
@@ -40,6 +40,9 @@ struct Finding {
     subject: String,
     /// The fault and its fix. Absent if all is well.
     error: Option<String>,
+    /// Faults that cost some names, and do not fail the check.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
 }
 
 struct Checks {
@@ -66,13 +69,9 @@ pub(super) fn run(flags: &ArgMatches) -> Result<ExitCode, Failure> {
         checks.try_feeders().await;
     });
     runtime.shutdown_background();
-    let line = |Finding { subject, error }: &Finding| match error {
-        None => format!("ok    {subject}"),
-        Some(error) => format!("FAIL  {subject}: {error}"),
-    };
     match flags.get_flag("json") {
         true => print_json(&checks.findings)?,
-        false => print(checks.findings.iter().map(line))?,
+        false => print(checks.findings.iter().flat_map(Finding::lines))?,
     }
     Ok(exit_code(
         checks
@@ -82,11 +81,27 @@ pub(super) fn run(flags: &ArgMatches) -> Result<ExitCode, Failure> {
     ))
 }
 
+impl Finding {
+    fn lines(&self) -> Vec<String> {
+        let mut lines = vec![match &self.error {
+            None => format!("ok    {}", self.subject),
+            Some(error) => format!("FAIL  {}: {error}", self.subject),
+        }];
+        lines.extend(
+            self.warnings
+                .iter()
+                .map(|warning| format!("warn  {warning}")),
+        );
+        lines
+    }
+}
+
 impl Checks {
     fn note(&mut self, subject: impl Into<String>, outcome: Result<(), String>) {
         self.findings.push(Finding {
             subject: subject.into(),
             error: outcome.err(),
+            warnings: Vec::new(),
         });
     }
 
@@ -94,9 +109,18 @@ impl Checks {
         let config = Arc::clone(&self.config);
         let mut registry = RegistryBuilder::new(Setup::new(Default::default(), Metrics::new(None)));
         for files in NameFiles::all(&config, Index::new(Arc::clone(&config), &[]), Vec::new()) {
-            let name = files.declaration.source.name();
-            let published = Published::new(files.format, registry.add_source(files.declaration));
-            self.read(name, files.paths, published);
+            if let Some(followed) = files.follow(&mut registry, &self.metrics) {
+                self.load(followed);
+            }
+        }
+        // Applying the names finds the conflicts, and logs the errors of objects.
+        for found in registry.build().drain().faults() {
+            let is_of_source = |finding: &&mut Finding| finding.subject == found.source.name();
+            if found.fault.severity() == Severity::Warning
+                && let Some(finding) = self.findings.iter_mut().find(is_of_source)
+            {
+                finding.warnings.push(found.fault.describe(&found.origin));
+            }
         }
         if let Some(identity) = Identity::of(&config.encryption) {
             self.read("certificate", identity.paths(), identity);
@@ -118,17 +142,27 @@ impl Checks {
         }
     }
 
-    fn read(&mut self, name: &'static str, paths: Vec<PathBuf>, format: impl Reloadable + 'static) {
-        if let Some(mut files) = Followed::of(name, paths, format, &self.metrics) {
-            let outcome = files.load_first().map_err(|error| error.to_string());
-            let whole = match self.metrics.source(name).rejected.get() {
-                0 => Ok(()),
-                count => Err(format!(
-                    "{count} parts would be skipped; correct those that are logged above"
-                )),
-            };
-            self.note(name, outcome.and(whole));
+    fn read(&mut self, name: &'static str, paths: Vec<PathBuf>, format: impl Loader + 'static) {
+        if let Some(files) = Followed::of(name, paths, format, &self.metrics) {
+            self.load(files);
         }
+    }
+
+    fn load(&mut self, mut files: Followed) {
+        let name = files.source().name();
+        let outcome = files.load_first().map_err(|error| error.to_string());
+
+        let faults = CurrentFaults::default();
+        files.for_each_faulty(&mut |source, path, found| {
+            faults.report(source, Origin::file(path), found.to_vec())
+        });
+        let whole = match self.metrics.source(name).rejected.get() {
+            0 => Ok(()),
+            count => Err(format!(
+                "{count} parts would be skipped; correct those that are logged above"
+            )),
+        };
+        self.note(name, outcome.and(whole));
     }
 
     fn try_writing(&mut self) {

@@ -115,9 +115,10 @@ fn assemble(
     let key_file = Vec::from_iter(config.transfers.transfer_key_file.clone());
     let settings = [
         Some(Followed::new(
+            "config",
             Vec::from_iter(config.config.clone()),
-            Box::new(reconfigure),
-            metrics.source("config"),
+            reconfigure,
+            &metrics,
         )),
         (identity.clone())
             .and_then(|identity| Followed::of("certificate", identity.paths(), identity, &metrics)),
@@ -127,7 +128,9 @@ fn assemble(
         file.load_first().map_err(Failure::usage)?;
         files.push(file);
     }
-    let bad_file = reload::start(files, reloads)?;
+    let faults = sources.inspector.faults();
+    let report = move |source, origin, list| faults.report(source, origin, list);
+    let bad_file = reload::start(files, reloads, report)?;
 
     let gossip = sources.gossip.clone();
     let admin = Admin::start(crate::admin::Parts {

@@ -3,19 +3,26 @@
 use std::path::Path;
 use std::time::Instant;
 
-use crate::files::reload::Reloadable;
+use foldhash::HashSet;
+
+use crate::files::reload::Loader;
 use crate::files::text::FileError;
-use crate::record::ChangeSet;
+use crate::metrics::SourceMetrics;
+use crate::record::{Change, ChangeSet, Severity};
 use crate::registry::Publisher;
 
-/// A kind of file that gives names. See [`Reloadable`] for the first three methods.
+/// A kind of file that gives names.
 pub trait Format: Send {
+    /// The endings of the files to read in a folder. If none, a folder is an error.
     fn extensions(&self) -> &'static [&'static str] {
         &[]
     }
 
+    /// Replaces what `path` held, and returns the faults of the parts that were
+    /// skipped. After an error, the earlier contents stand.
     fn load(&mut self, path: &Path) -> Result<Vec<FileError>, FileError>;
 
+    /// Drops what `path` held, because it has left its folder.
     fn forget(&mut self, _path: &Path) {}
 
     /// What the loads since the last call have changed.
@@ -23,19 +30,13 @@ pub trait Format: Send {
 }
 
 /// A format whose changes go to the registry after each round of loads.
-pub struct Published {
-    format: Box<dyn Format>,
-    publisher: Publisher,
+pub(super) struct Published {
+    pub format: Box<dyn Format>,
+    pub publisher: Publisher,
+    pub metrics: SourceMetrics,
 }
 
-impl Published {
-    /// Joins `format` to the source that `publisher` speaks for.
-    pub fn new(format: Box<dyn Format>, publisher: Publisher) -> Self {
-        Self { format, publisher }
-    }
-}
-
-impl Reloadable for Published {
+impl Loader for Published {
     fn extensions(&self) -> &'static [&'static str] {
         self.format.extensions()
     }
@@ -49,6 +50,19 @@ impl Reloadable for Published {
     }
 
     fn commit(&mut self, started: Instant) {
-        self.publisher.publish(self.format.take_changes(), started);
+        let changes = self.format.take_changes();
+        self.metrics.rejected.inc_by(count_errors(&changes));
+        self.publisher.publish(changes, started);
     }
+}
+
+/// One mistake in a file counts once, though it may cost several names or origins.
+fn count_errors(changes: &[Change]) -> u64 {
+    let errors: HashSet<_> = changes
+        .iter()
+        .flat_map(|change| &change.faults)
+        .filter(|fault| fault.severity() == Severity::Error)
+        .map(|fault| (&fault.cause, &fault.place))
+        .collect();
+    errors.len() as u64
 }

@@ -51,7 +51,11 @@ impl NameFiles {
     /// Declares the source. Its files are not read until the result is first loaded.
     pub fn follow(self, registry: &mut RegistryBuilder, metrics: &Metrics) -> Option<Followed> {
         let name = self.declaration.source.name();
-        let published = Published::new(self.format, registry.add_source(self.declaration));
+        let published = Published {
+            format: self.format,
+            publisher: registry.add_source(self.declaration),
+            metrics: metrics.source(name),
+        };
         Followed::of(name, self.paths, published, metrics)
     }
 }

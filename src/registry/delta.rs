@@ -14,8 +14,6 @@ pub struct Delta<'d> {
     pub serial: u32,
     /// Every declared source, sorted by name.
     pub sources: &'d [SourceState],
-    /// Whether the snapshot before this one had every source's names.
-    pub was_complete: bool,
 }
 
 /// Called on the registry's thread after each publish.

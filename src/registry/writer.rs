@@ -28,8 +28,6 @@ pub struct Registry {
     /// Old snapshots are held until their readers let go, since freeing one on
     /// a query thread would stall answers.
     retired: Vec<Arc<Snapshot>>,
-    /// Whether the last published snapshot had every source's names.
-    was_complete: bool,
 }
 
 /// What the registry keeps of the declarations.
@@ -85,7 +83,6 @@ impl Registry {
             outputs,
             serial_clock: SerialClock::default(),
             retired: Vec::new(),
-            was_complete: false,
         };
         let restored = registry.store.commit();
         registry.mark_incomplete_zones();
@@ -216,9 +213,7 @@ impl Registry {
             changes,
             serial: snapshot.serial(),
             sources: &self.sources.states,
-            was_complete: self.was_complete,
         };
-        self.was_complete = snapshot.is_complete();
 
         let outputs = &mut self.outputs;
         outputs.metrics.names.set(snapshot.name_count() as i64);

@@ -3,11 +3,14 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
+use std::process::Command;
+
+use serde_json::{Value, json};
 
 use crate::WEB;
 use crate::support::objects::{service, spec};
 use crate::support::process::wait_until_eq;
-use crate::support::server::Rollcall;
+use crate::support::server::{CURRENT_BINARY, Rollcall};
 
 fn manifest(name: &str, address: &str) -> String {
     service("shop", name, spec(address)).to_string()
@@ -114,4 +117,73 @@ fn a_broken_empty_or_missing_file_keeps_serving_until_it_is_mended() {
     fs::rename(&away, &inner).unwrap();
     server.wait_for_answer(WEB, "10.96.0.2");
     wait_until_eq(failing, 0.0);
+}
+
+#[test]
+fn a_fault_is_logged_once_shown_everywhere_and_goes_when_it_is_mended() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name: &str, text: &str| fs::write(folder.path().join(name), text).unwrap();
+    write("hosts", "10.0.0.1 www.corp.test\n10.0.0.x printer\n");
+    write("zone", "www CNAME elsewhere.example.\n");
+    let flags = ["--hosts-source=hosts", "--zone-file=corp.test=zone"];
+    let server = start(folder.path(), &flags);
+    let faults = || {
+        let status: Value = serde_json::from_str(&server.get("/status").1).unwrap();
+        status["faults"].clone()
+    };
+    let count = |severity: &str| server.metric(&format!(r#"faults{{severity="{severity}"}}"#));
+
+    let bad_line = |line: usize| {
+        json!({
+            "severity": "error", "source": "hosts-files", "object": "file hosts",
+            "name": null, "file": "hosts", "line": line,
+            "message": "\"10.0.0.x\" is not an IP address; write `ADDRESS NAME...`",
+        })
+    };
+    let conflict = json!({
+        "severity": "warning", "source": "zone-files", "object": "file corp.test.=zone",
+        "name": "www.corp.test.", "file": null, "line": null,
+        "message": "www.corp.test. is claimed twice, and a CNAME must stand alone: \
+                    these CNAME records are not served; remove one of the claims",
+    });
+    wait_until_eq(faults, json!([bad_line(2), conflict]));
+    assert_eq!(count("error"), 1.0);
+    assert_eq!(count("warning"), 1.0);
+
+    let rollcall = |arguments: &[&str]| {
+        let mut command = Command::new(CURRENT_BINARY);
+        let output = command
+            .args(arguments)
+            .current_dir(folder.path())
+            .output()
+            .unwrap();
+        String::from_utf8(output.stdout).unwrap()
+    };
+    let status = rollcall(&["status", &format!("--admin={}", server.admin)]);
+    assert!(
+        status.contains("error     file hosts (hosts:2): "),
+        "{status}"
+    );
+    let checked = rollcall(&[&["check"], &flags[..]].concat());
+    for line in [
+        "FAIL  hosts-files: ",
+        "ok    zone-files",
+        "warn  file corp.test.=zone: www",
+    ] {
+        assert!(checked.contains(line), "{checked}");
+    }
+
+    write("hosts", "10.0.0.2 www.corp.test\n\n10.0.0.x printer\n");
+    wait_until_eq(faults, json!([bad_line(3), conflict]));
+    write("hosts", "10.0.0.3 printer\n");
+    wait_until_eq(faults, json!([]));
+    assert_eq!(count("error") + count("warning"), 0.0);
+
+    // The log is written in order, so all earlier lines are there once this one is.
+    write("zone", "www CNAME\n");
+    server.process.logged("keeps serving");
+    let log = server.process.log();
+    assert_eq!(log.matches("is not an IP address").count(), 1, "{log}");
+    assert_eq!(log.matches("is claimed twice").count(), 1, "{log}");
+    assert_eq!(faults()[0]["file"], "zone");
 }
