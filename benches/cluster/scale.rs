@@ -68,8 +68,9 @@ struct Writer {
 
 impl Writer {
     fn of(manifest: &Path) -> Self {
-        let config = Arc::new(Config::from_flags(&["--in-cluster"]).unwrap());
-        let mut manifests = Manifests::new(Index::new(config, &[]));
+        let config = Config::from_flags(&["--in-cluster"]).unwrap();
+        let settings = Arc::new(config.startup.kubernetes());
+        let mut manifests = Manifests::new(Index::new(settings, &[]));
         let mut store = Store::default();
         manifests.load(manifest).unwrap();
         store.apply(manifests.take_changes());

@@ -36,7 +36,7 @@ pub fn echo(address: SocketAddr, sends_pairs: bool) -> ! {
 pub async fn hickory(address: SocketAddr, manifest: &Path) {
     let config = Arc::new(Config::from_flags(&["--in-cluster"]).unwrap());
     let (mut manifests, mut store) = (
-        Manifests::new(Index::new(Arc::clone(&config), &[])),
+        Manifests::new(Index::new(Arc::new(config.startup.kubernetes()), &[])),
         Store::default(),
     );
     manifests.load(manifest).unwrap();

@@ -9,7 +9,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::outside::Outside;
-use crate::record::{Derived, Name};
+use crate::record::Name;
 use crate::snapshot::Snapshot;
 use crate::wire::{NameBuf, NameRef};
 
@@ -42,7 +42,7 @@ impl Search {
 
         let has_searched = SEARCHED_LABELS.contains(&bare.labels().count());
         // `db-0.db.<namespace>.svc.<domain>` was asked in full, and must not become `db-0.db.`.
-        let is_under_service = pod.has_service(bare.labels().last()?);
+        let is_under_service = pod.has_service(snapshot, bare.labels().last()?);
         if !has_searched || is_under_service {
             return None;
         }
@@ -70,35 +70,36 @@ impl Search {
 struct SearchingPod<'s> {
     /// `<namespace>.svc.<domain>`
     first_domain: NameBuf,
-    services: &'s [Arc<str>],
+    nameless_services: &'s [Arc<str>],
 }
 
 impl<'s> SearchingPod<'s> {
     fn at(snapshot: &'s Snapshot, client: IpAddr) -> Option<Self> {
-        let mut holders = snapshot.namespaces_of_pod(client);
-        let records = holders.next()?;
-        if holders.next().is_some() {
+        let pod = snapshot.clients().only_one_at(client)?;
+        if !pod.has_usual_search() {
             return None;
         }
-        let Derived::Pods(pods) = records.derived()?.as_ref() else {
-            return None;
-        };
-        let search = pods.search.as_ref()?;
-        search.clients.binary_search(&client).ok()?;
+        let mut rules = snapshot.pod_rules(pod.namespace());
+        let (pods_name, rule) = rules.find(|(_, rule)| rule.is_first_domain)?;
 
-        let (namespace, pod_branch) = records.name().split_first()?;
+        let (namespace, pod_branch) = pods_name.split_first()?;
         let service_branch = NameBuf::child(b"svc", pod_branch.parent()?)?;
         Some(Self {
             first_domain: NameBuf::child(namespace, service_branch.as_ref())?,
-            services: &search.services,
+            nameless_services: &rule.search.as_ref()?.nameless_services,
         })
     }
 
-    /// Whether the pod's namespace has a Service of this name.
-    fn has_service(&self, label: &[u8]) -> bool {
-        self.services
+    /// Whether the pod's namespace has a Service of this name, be it served now or not.
+    fn has_service(&self, snapshot: &Snapshot, label: &[u8]) -> bool {
+        let has_name = NameBuf::child(label, self.first_domain.as_ref())
+            .and_then(|name| snapshot.get(name.as_ref()))
+            .is_some_and(|records| !records.is_empty());
+        let is_nameless = self
+            .nameless_services
             .binary_search_by(|service| service.as_bytes().cmp(label))
-            .is_ok()
+            .is_ok();
+        has_name || is_nameless
     }
 }
 

@@ -3,7 +3,7 @@
 use super::found::{Found, NamedService, PortFilter};
 use super::pointers;
 use crate::record::address::{Dashed, Reverse};
-use crate::record::{Derived, Protocol, Records};
+use crate::record::{Protocol, Records};
 use crate::snapshot::{Snapshot, Zone, is_cut};
 use crate::wire::{NameBuf, NameRef, Type};
 
@@ -81,8 +81,12 @@ fn find_derived<'s>(snapshot: &'s Snapshot, name: NameRef<'s>) -> Option<Found<'
     }
 
     let records = snapshot.get(parent)?;
-    if let Derived::Pods(pods) = records.derived()?.as_ref() {
-        let address = Dashed::parse(label).filter(|address| pods.allows(*address))?;
+    if let Some(pods) = records.pods() {
+        let address = Dashed::parse(label)?;
+        let namespace = parent.labels().next()?;
+        if pods.is_verified && !snapshot.clients().has_in(namespace, address) {
+            return None;
+        }
         let ttl = pods.ttl;
         return Some(Found::Pod { address, ttl });
     }

@@ -3,7 +3,11 @@
 //! A listing shows the data before any route's rules. Its records come from the code that
 //! writes answers, so the two cannot disagree. Unlike that code, this allocates.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use foldhash::HashMap;
 
 use super::find::find;
 use super::found::Found;
@@ -11,7 +15,7 @@ use super::sink::Sink;
 use super::write::Writer;
 use crate::record::address::{Dashed, reverse_name};
 use crate::record::{Derived, Name, Records, Service};
-use crate::snapshot::{Snapshot, Zone};
+use crate::snapshot::{Bookmark, Snapshot, Zone};
 use crate::wire::{Full, NameBuf, NameRef, Owner, Section, Type};
 
 /// One record, with its data in wire form.
@@ -47,8 +51,9 @@ pub fn all<'s>(snapshot: &'s Snapshot, zone: &'s Zone) -> impl Iterator<Item = L
     let glue = glue_names(snapshot, zone);
     // Only a reverse name can be computed from several stored names.
     let mut seen_reverse = BTreeSet::new();
+    let pods = PodAddresses::new(snapshot);
     let names = snapshot.iter().flat_map(move |records| {
-        let mut names = computed_names(records, zone.apex());
+        let mut names = computed_names(records, zone.apex(), &pods);
         names.retain(|name| {
             let is_stored = snapshot.get(name.as_ref()).is_some();
             let is_reverse = !name.as_ref().is_within(records.name());
@@ -68,9 +73,10 @@ pub fn everything(snapshot: &Snapshot) -> impl Iterator<Item = Listed> {
         labels
     });
 
+    let pods = PodAddresses::new(snapshot);
     let mut seen_addresses = foldhash::HashSet::default();
     let names = stored.into_iter().flat_map(move |records| {
-        let mut computed = Vec::from_iter(computed_names(records, NameRef::ROOT));
+        let mut computed = Vec::from_iter(computed_names(records, NameRef::ROOT, &pods));
         if let Some(service) = records.derived().and_then(|derived| derived.as_service()) {
             let addresses = service.reverse_addresses();
             let unseen = addresses.filter(|address| seen_addresses.insert(*address));
@@ -87,9 +93,15 @@ pub fn everything(snapshot: &Snapshot) -> impl Iterator<Item = Listed> {
     })
 }
 
-/// What was removed from `zone`, and what was added. Returns nothing if its borders have
-/// moved, so that only a whole listing will do.
-pub fn changes(old: &Snapshot, new: &Snapshot, zone: &Zone) -> Option<ZoneChanges> {
+/// What was removed from `zone` since `old`, of which `bookmark` was taken, and what was
+/// added. Returns nothing if the zone's borders have moved or too much has changed, so that
+/// only a whole listing will do.
+pub fn changes(
+    old: &Snapshot,
+    bookmark: &Bookmark,
+    new: &Snapshot,
+    zone: &Zone,
+) -> Option<ZoneChanges> {
     let glue = glue_names(new, zone);
     let old_apexes = old.zones().iter().map(Zone::apex);
     let has_same_zones = old_apexes.eq(new.zones().iter().map(Zone::apex));
@@ -97,15 +109,18 @@ pub fn changes(old: &Snapshot, new: &Snapshot, zone: &Zone) -> Option<ZoneChange
         return None;
     }
 
+    let changed = new.changed_since(bookmark)?;
     let mut names = BTreeSet::new();
-    for (one, other) in [(old, new), (new, old)] {
-        for records in one.iter() {
-            if other.get(records.name()) != Some(records) {
-                names.insert(records.name().into());
-                names.extend(computed_names(records, zone.apex()));
-            }
+    for snapshot in [old, new] {
+        let pods = PodAddresses::new(snapshot);
+        for records in changed
+            .iter()
+            .filter_map(|name| snapshot.get(name.as_ref()))
+        {
+            names.extend(computed_names(records, zone.apex(), &pods));
         }
     }
+    names.extend(changed);
 
     let mut changes = ZoneChanges::default();
     for name in names {
@@ -135,23 +150,52 @@ fn types_at(snapshot: &Snapshot, name: &Name) -> BTreeSet<Type> {
 }
 
 /// The names that a stored name may give rise to, for a listing of the zone at `apex`.
-fn computed_names(records: &Records, apex: NameRef<'_>) -> BTreeSet<Name> {
+fn computed_names(
+    records: &Records,
+    apex: NameRef<'_>,
+    pod_addresses: &PodAddresses<'_>,
+) -> BTreeSet<Name> {
     let parent = records.name();
     let is_inside = parent.is_within(apex);
     let is_reverse_zone = apex.labels().last() == Some(b"arpa");
     match records.derived().map(AsRef::as_ref) {
-        Some(Derived::Pods(pods)) if is_inside => {
-            let addresses = pods.verified.iter().flat_map(|addresses| addresses.iter());
-            addresses
-                .filter_map(|address| NameBuf::child(Dashed::new(*address).bytes(), parent))
-                .map(|name| name.as_ref().into())
-                .collect()
+        Some(Derived::Pods(pods)) if is_inside && pods.is_verified => {
+            pod_addresses.names_below(parent)
         }
         Some(Derived::Service(service)) if is_inside => names_below(service, parent),
         Some(Derived::Service(service)) if is_reverse_zone => {
             service.reverse_addresses().map(reverse_name).collect()
         }
         _ => BTreeSet::new(),
+    }
+}
+
+/// The addresses of each namespace's pods. They are sorted out of the table of clients once
+/// for a listing, and only if it needs them.
+struct PodAddresses<'s> {
+    snapshot: &'s Snapshot,
+    by_namespace: OnceCell<HashMap<&'s [u8], Vec<IpAddr>>>,
+}
+
+impl<'s> PodAddresses<'s> {
+    fn new(snapshot: &'s Snapshot) -> Self {
+        Self {
+            snapshot,
+            by_namespace: OnceCell::new(),
+        }
+    }
+
+    /// The verified pod names below `parent`, which is `<namespace>.pod.<domain>`.
+    fn names_below(&self, parent: NameRef<'_>) -> BTreeSet<Name> {
+        let by_namespace = self
+            .by_namespace
+            .get_or_init(|| self.snapshot.clients().addresses_by_namespace());
+        let namespace = parent.labels().next().unwrap_or_default();
+        let addresses = by_namespace.get(namespace).into_iter().flatten();
+        addresses
+            .filter_map(|address| NameBuf::child(Dashed::new(*address).bytes(), parent))
+            .map(|name| name.as_ref().into())
+            .collect()
     }
 }
 

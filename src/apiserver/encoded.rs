@@ -65,9 +65,3 @@ fn remove_nulls(value: &mut Value) {
         _ => {}
     }
 }
-
-impl From<DecodeError> for String {
-    fn from(error: DecodeError) -> Self {
-        error.to_string()
-    }
-}

@@ -14,7 +14,7 @@ use crate::apiserver::{ApiClient, ApiError, Collection};
 use crate::config::{Config, Flags, LogLevel};
 use crate::daemon::start_forwarder;
 use crate::discovery::follower::try_feeder;
-use crate::discovery::kubernetes::{Index, Kind};
+use crate::discovery::kubernetes::{Index, watched_collections};
 use crate::discovery::name_files::NameFiles;
 use crate::files::reload::{Followed, Loader};
 use crate::metrics::Metrics;
@@ -108,7 +108,8 @@ impl Checks {
     fn read_files(&mut self) {
         let config = Arc::clone(&self.config);
         let mut registry = RegistryBuilder::new(Setup::new(Default::default(), Metrics::new(None)));
-        for files in NameFiles::all(&config, Index::new(Arc::clone(&config), &[]), Vec::new()) {
+        let index = Index::new(Arc::new(config.startup.kubernetes()), &[]);
+        for files in NameFiles::all(&config, index, Vec::new()) {
             if let Some(followed) = files.follow(&mut registry, &self.metrics) {
                 self.load(followed);
             }
@@ -197,8 +198,9 @@ impl Checks {
             Ok(client) => client,
             Err(error) => return self.note("the API server", Err(error.to_string())),
         };
-        let watches = Kind::watched(&config).map(|kind| Permission {
-            collection: kind.collection(&config),
+        let kubernetes = config.startup.kubernetes();
+        let watches = watched_collections(&kubernetes).map(|collection| Permission {
+            collection,
             name: None,
             verbs: &["list", "watch"],
         });

@@ -272,7 +272,8 @@ impl Assembly<'_> {
     }
 
     fn index(&self) -> Index {
-        Index::new(Arc::clone(self.config), self.server_addresses)
+        let settings = Arc::new(self.config.startup.kubernetes());
+        Index::new(settings, self.server_addresses)
     }
 
     /// Where Services and their slices give names.

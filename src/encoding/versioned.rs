@@ -53,6 +53,14 @@ impl UpdateEncoder {
         }
     }
 
+    /// Takes all of the feeder's origins, as they are between two publishes. Call it before
+    /// any update that a follower will be sent.
+    pub fn start_from<'c>(&mut self, origins: impl IntoIterator<Item = ChangeRef<'c>>) {
+        if let Self::V1(writer) = self {
+            writer.start_from(origins);
+        }
+    }
+
     /// The messages that carry the changes of the next publish.
     pub fn update(
         &mut self,

@@ -23,7 +23,7 @@ impl AccessList {
     pub fn allows(&self, client: IpAddr, snapshot: &Snapshot) -> bool {
         is_local(client)
             || self.added.iter().any(|network| network.contains(client))
-            || snapshot.namespaces_of_pod(client).next().is_some()
+            || snapshot.clients().has(client)
     }
 }
 

@@ -20,19 +20,6 @@ impl Derived {
             Self::Pods(_) => None,
         }
     }
-
-    /// The addresses by which this can be found, perhaps with repeats.
-    pub fn indexed_addresses(&self) -> impl Iterator<Item = IpAddr> {
-        let pods = match self {
-            Self::Pods(pods) if pods.is_indexed => pods.verified.as_deref(),
-            _ => None,
-        };
-        let of_service = self
-            .as_service()
-            .into_iter()
-            .flat_map(Service::reverse_addresses);
-        of_service.chain(pods.into_iter().flatten().copied())
-    }
 }
 
 /// Gives a Service's SRV records, endpoint names and reverse names.
@@ -65,26 +52,19 @@ impl Service {
 #[derive(Debug, PartialEq, Eq)]
 pub struct Pods {
     pub ttl: u32,
-    /// The only addresses that have names, sorted. `None` allows any.
-    pub verified: Option<Arc<[IpAddr]>>,
-    /// Whether those addresses lead here. They do for the first cluster domain.
-    pub is_indexed: bool,
+    /// Whether an address has a name only while the table of clients has a pod of this
+    /// namespace there. Otherwise every address has one.
+    pub is_verified: bool,
+    /// Whether this is the first cluster domain, which is the one in pods' search paths.
+    pub is_first_domain: bool,
     /// Present with autopath.
     pub search: Option<Arc<Search>>,
 }
 
-/// What it takes to walk the search path for a namespace's pods.
+/// What autopath must know of a namespace, beyond its names and its clients.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Search {
-    /// The addresses that belong to one pod here, with the usual search path. Sorted.
-    pub clients: Box<[IpAddr]>,
-    /// All Services here, those with no name at present too. Sorted.
-    pub services: Box<[Arc<str>]>,
-}
-
-impl Pods {
-    pub fn allows(&self, address: IpAddr) -> bool {
-        let verified = self.verified.as_ref();
-        verified.is_none_or(|known| known.binary_search(&address).is_ok())
-    }
+    /// The Services that have no name for want of ready endpoints, sorted. Those that have
+    /// one are found in the snapshot, and may be listed here too.
+    pub nameless_services: Box<[Arc<str>]>,
 }

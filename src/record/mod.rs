@@ -3,6 +3,7 @@
 
 pub mod address;
 mod change;
+mod client;
 mod derived;
 mod endpoints;
 mod fault;
@@ -14,6 +15,7 @@ mod records;
 mod source;
 
 pub use change::{Change, ChangeRef, ChangeSet};
+pub use client::Client;
 pub use derived::{Derived, Pods, Search, Service};
 pub use endpoints::{Endpoint, Endpoints, Naming, Target};
 pub use fault::{Cause, Fault, Place, Severity};

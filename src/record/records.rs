@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::address;
-use super::derived::Derived;
+use super::derived::{Derived, Pods};
 use crate::wire::{NameRef, Type, pick};
 
 /// A name and its record sets. Clones share their memory.
@@ -58,6 +58,14 @@ impl Records {
     /// The rule for the names that are computed from this one.
     pub fn derived(&self) -> Option<&Arc<Derived>> {
         self.derived.as_ref()
+    }
+
+    /// The rule for the pod names below this name, if it is `<namespace>.pod`.
+    pub fn pods(&self) -> Option<&Pods> {
+        match self.derived.as_deref()? {
+            Derived::Pods(pods) => Some(pods),
+            Derived::Service(_) => None,
+        }
     }
 
     fn sets_start(&self) -> usize {

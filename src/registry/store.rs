@@ -9,7 +9,7 @@ use super::claims::Claims;
 use super::current_faults::CurrentFaults;
 use super::faults::OriginFault;
 use super::merge::merge;
-use crate::record::{Change, ChangeRef, ChangeSet, Fault, Name, Origin, Records, Source};
+use crate::record::{Change, ChangeRef, ChangeSet, Client, Fault, Name, Origin, Records, Source};
 use crate::snapshot::{Serial, Snapshot};
 use crate::wire::{NameRef, Type};
 
@@ -22,7 +22,7 @@ pub struct Store {
     pub snapshot: Snapshot,
     /// Whether every zone gets the live serial, whatever its SOA says.
     overrides_serials: bool,
-    /// Every origin that has records or faults.
+    /// Every origin that has records, faults or clients.
     origins: HashMap<Arc<Origin>, Entry>,
     claims: Claims,
     /// How many names lie right below each name. A name exists while it is
@@ -38,10 +38,11 @@ struct Entry {
     source: Source,
     /// Sorted by name.
     records: Arc<[Records]>,
+    clients: Arc<[Client]>,
 }
 
-/// The last change to an origin, as the store shares it. One with no records and
-/// no faults is a withdrawal.
+/// The last change to an origin, as the store shares it. One with no records,
+/// faults or clients is a withdrawal.
 #[derive(Clone)]
 pub struct StoredChange {
     pub source: Source,
@@ -51,6 +52,7 @@ pub struct StoredChange {
     /// Those that the source sent. Lost conflicts are not among them, since each
     /// server merges for itself.
     pub faults: Arc<[Fault]>,
+    pub clients: Arc<[Client]>,
 }
 
 /// An origin that gives a name, or would but for a fault.
@@ -78,6 +80,7 @@ impl StoredChange {
             origin: &self.origin,
             records: &self.records,
             faults: &self.faults,
+            clients: &self.clients,
         }
     }
 }
@@ -91,6 +94,7 @@ impl Store {
             origin: Arc::clone(origin),
             records: Arc::clone(&entry.records),
             faults: self.faults.lock().sent_with(origin),
+            clients: Arc::clone(&entry.clients),
         })
     }
 
@@ -179,12 +183,14 @@ impl Store {
         records.sort_unstable_by(|a, b| a.name().cmp(&b.name()));
 
         let known = self.origins.get_key_value(&change.origin);
-        let (origin, old_records) = match known {
-            Some((origin, entry)) => (Arc::clone(origin), Arc::clone(&entry.records)),
-            None => (Arc::new(change.origin), Arc::default()),
+        let origin = match known {
+            Some((origin, _)) => Arc::clone(origin),
+            None => Arc::new(change.origin),
         };
+        let old_records = known.map_or_else(Arc::default, |(_, old)| Arc::clone(&old.records));
+        let mut clients = known.map_or_else(Arc::default, |(_, old)| Arc::clone(&old.clients));
         let mut faults = self.faults.lock().sent_with(&origin);
-        if *old_records == *records && *faults == *change.faults {
+        if *old_records == *records && *faults == *change.faults && *clients == *change.clients {
             return;
         }
         if *faults != *change.faults {
@@ -209,19 +215,29 @@ impl Store {
             }
         }
 
-        let records: Arc<[Records]> = records.into();
-        if records.is_empty() && faults.is_empty() {
+        if *clients != *change.clients {
+            self.snapshot.replace_clients(&clients, &change.clients);
+            self.staged.has_changed_snapshot = true;
+            clients = share(change.clients);
+        }
+
+        let records = share(records);
+        if records.is_empty() && faults.is_empty() && clients.is_empty() {
             self.origins.remove(&origin);
         } else {
-            let records = Arc::clone(&records);
-            self.origins
-                .insert(Arc::clone(&origin), Entry { source, records });
+            let entry = Entry {
+                source,
+                records: Arc::clone(&records),
+                clients: Arc::clone(&clients),
+            };
+            self.origins.insert(Arc::clone(&origin), entry);
         }
         self.staged.changes.push(StoredChange {
             source,
             origin,
             records,
             faults,
+            clients,
         });
     }
 
@@ -313,6 +329,15 @@ impl Store {
         };
         let records = self.exists(name).then_some(merged.records);
         self.staged.has_changed_snapshot |= self.snapshot.set(name, records, serial);
+    }
+}
+
+/// An empty list, such as the records of each pod, takes no allocation.
+fn share<T>(items: Vec<T>) -> Arc<[T]> {
+    if items.is_empty() {
+        Arc::default()
+    } else {
+        items.into()
     }
 }
 

@@ -37,6 +37,7 @@ fn any_change() -> impl Strategy<Value = Change> {
     let refused = prop::collection::vec("[ab]\\.", 0..2);
     (any_origin(), names, refused).prop_map(|(origin, names, refused)| Change {
         origin,
+        clients: Vec::new(),
         records: names
             .iter()
             .map(|(name, sets)| records(name, sets))

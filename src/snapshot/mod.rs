@@ -1,5 +1,6 @@
 //! Everything that is served, at one moment. Readers never wait for a writer.
 
+mod clients;
 mod journal;
 mod shards;
 mod zone;
@@ -10,9 +11,12 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
+use foldhash::HashSet;
 
-use crate::record::{Derived, Name, Records, Service, address};
-use crate::wire::{NameRef, Type};
+use crate::record::address::{self, Dashed};
+use crate::record::{Client, Name, Pods, Records, Service};
+use crate::wire::{NameBuf, NameRef, Type};
+pub use clients::ClientTable;
 pub use journal::Bookmark;
 use journal::Journal;
 use shards::Shards;
@@ -23,7 +27,7 @@ use zones::ZoneList;
 /// guard while blocked.
 pub type Current = Arc<ArcSwap<Snapshot>>;
 
-/// Every stored name and zone.
+/// Every stored name, zone and client.
 ///
 /// Cloning is cheap. The registry edits its own copy and publishes clones.
 #[derive(Clone)]
@@ -37,6 +41,9 @@ pub struct Snapshot {
     reverse: Shards<u32, 32>,
     /// Entries on their way into `reverse`. Empty once [`Self::settle`] has run.
     unindexed: Vec<(u32, u32)>,
+    clients: ClientTable,
+    /// `pod.<domain>`, for each cluster domain that has had verified pod names.
+    pod_domains: Arc<Vec<Name>>,
     zones: ZoneList,
     serial: u32,
     /// Domains that a source has not finished listing.
@@ -56,6 +63,8 @@ impl Default for Snapshot {
             names: Shards::new(),
             reverse: Shards::new(),
             unindexed: Vec::new(),
+            clients: ClientTable::default(),
+            pod_domains: Arc::default(),
             zones: ZoneList::default(),
             serial: 0,
             incomplete: Arc::default(),
@@ -158,15 +167,19 @@ impl Snapshot {
             .filter(|(_, service)| service.has_reverse)
     }
 
-    /// The `<namespace>.pod` names under which a verified pod has `address`.
-    pub fn namespaces_of_pod(&self, address: IpAddr) -> impl Iterator<Item = &Records> {
-        self.near(address)
-            .filter(move |records| match records.derived().map(AsRef::as_ref) {
-                Some(Derived::Pods(pods)) => {
-                    pods.is_indexed && pods.verified.is_some() && pods.allows(address)
-                }
-                _ => false,
-            })
+    /// Which pod has which address.
+    #[inline]
+    pub fn clients(&self) -> &ClientTable {
+        &self.clients
+    }
+
+    /// `<namespace>.pod.<domain>` and its rule, in each domain that has verified pod names.
+    pub fn pod_rules(&self, namespace: &str) -> impl Iterator<Item = (NameRef<'_>, &Pods)> {
+        self.pod_domains.iter().filter_map(|domain| {
+            let name = NameBuf::child(namespace.as_bytes(), domain.as_ref())?;
+            let records = self.get(name.as_ref())?;
+            Some((records.name(), records.pods()?))
+        })
     }
 
     /// The names that may have `address`. The table holds only hashes, so some may not.
@@ -175,9 +188,9 @@ impl Snapshot {
         name_hashes.flat_map(|&name_hash| self.names.get(name_hash))
     }
 
-    /// Whether any address leads back to a name.
+    /// Whether any address leads back to a name, or to a pod.
     pub fn has_reverse_names(&self) -> bool {
-        self.reverse.len() > 0
+        self.reverse.len() > 0 || !self.clients.is_empty()
     }
 
     /// Whether any stored name begins with `*`.
@@ -208,8 +221,9 @@ impl Snapshot {
         self.journal.bookmark(self.version)
     }
 
-    /// The stored names that have come, gone or changed since `bookmark`, sorted. A name
-    /// that changed and changed back is among them. A new live serial changes no name.
+    /// The stored names and the pods' names that have come, gone or changed since
+    /// `bookmark`, sorted. A name that changed and changed back is among them. A new live
+    /// serial changes no name.
     ///
     /// Returns nothing if they are no longer known, and the reader must start afresh.
     pub fn changed_since(&self, bookmark: &Bookmark) -> Option<Vec<Name>> {
@@ -243,15 +257,56 @@ impl Snapshot {
         if let Some(new) = new {
             self.wildcard_count += usize::from(name.is_wildcard());
             self.cut_count += usize::from(is_cut(&new));
+            self.note_pod_domain(&new);
             self.names.insert(hash, new);
         }
         true
     }
 
-    /// Ends a run of calls to [`Self::set`]. Until then, reverse names may be missing.
+    /// Takes the clients in `old` out of the table, and puts those in `new` in.
+    pub fn replace_clients(&mut self, old: &[Client], new: &[Client]) {
+        // A namespace that came in version 1 has thousands, of which few change at once.
+        let old: HashSet<&Client> = old.iter().collect();
+        let new: HashSet<&Client> = new.iter().collect();
+        for gone in old.difference(&new) {
+            self.clients.remove(gone);
+            self.record_pod_names(gone);
+        }
+        for added in new.difference(&old) {
+            self.clients.insert(added);
+            self.record_pod_names(added);
+        }
+    }
+
+    /// Ends a run of edits. Until then, reverse names and clients may be missing.
     pub fn settle(&mut self) {
         self.index_addresses();
+        self.clients.settle();
         self.journal.trim();
+    }
+
+    fn note_pod_domain(&mut self, records: &Records) {
+        if records.pods().is_some_and(|pods| pods.is_verified)
+            && let Some(domain) = records.name().parent().map(Name::from)
+            && !self.pod_domains.contains(&domain)
+        {
+            Arc::make_mut(&mut self.pod_domains).push(domain);
+        }
+    }
+
+    /// Tells the journal of the names that are computed from `client`.
+    fn record_pod_names(&mut self, client: &Client) {
+        for domain in self.pod_domains.iter() {
+            let Some(parent) = NameBuf::child(client.namespace().as_bytes(), domain.as_ref())
+            else {
+                continue;
+            };
+            for &address in client.addresses() {
+                if let Some(name) = NameBuf::child(Dashed::new(address).bytes(), parent.as_ref()) {
+                    self.version = self.journal.record(name.as_ref());
+                }
+            }
+        }
     }
 
     fn index_addresses(&mut self) {
@@ -295,8 +350,8 @@ impl Snapshot {
     }
 
     fn address_hashes(&self, records: Option<&Records>) -> Vec<u32> {
-        let derived = records.and_then(Records::derived);
-        let addresses = derived.into_iter().flat_map(|d| d.indexed_addresses());
+        let service = records.and_then(|records| records.derived()?.as_service());
+        let addresses = service.into_iter().flat_map(Service::reverse_addresses);
         let mut hashes: Vec<u32> = addresses.map(|a| self.hash_address(a)).collect();
         hashes.sort_unstable();
         hashes.dedup();
@@ -332,7 +387,15 @@ impl Snapshot {
         let mut reverse: Vec<_> = self.reverse.iter().collect();
         reverse.sort();
         let counts = (self.wildcard_count, self.cut_count);
-        (names, reverse, self.zones(), &self.incomplete, counts)
+        let clients = self.clients.contents();
+        (
+            names,
+            reverse,
+            clients,
+            self.zones(),
+            &self.incomplete,
+            counts,
+        )
     }
 }
 

@@ -18,7 +18,7 @@ use crate::discovery::hosts::Hosts;
 use crate::discovery::kubernetes::{Index, Manifests};
 use crate::discovery::zone_file::ZoneFiles;
 use crate::policy::{Policy, Requester, UpstreamsId};
-use crate::record::Name;
+use crate::record::{Change, Name, Severity};
 use crate::registry::Store;
 use crate::wire::{self, MAX_MESSAGE, NameRef, Query, Transport, Type};
 
@@ -48,7 +48,7 @@ impl Fixture {
 
     fn with(config: Arc<Config>) -> Self {
         let (own_address, mut store) = (["192.0.2.53".parse().unwrap()], Store::default());
-        let index = Index::new(Arc::clone(&config), &own_address);
+        let index = Index::new(Arc::new(config.startup.kubernetes()), &own_address);
         store.apply(apex::zones(
             config.further_zones(),
             &own_address,
@@ -90,11 +90,16 @@ impl Fixture {
         };
         let outcome = format.load(&path);
         let source = crate::record::Source::named("manifests");
-        self.store.apply_from(source, format.take_changes());
+        let changes = format.take_changes();
+        let skipped_objects = errors_in(&changes);
+        self.store.apply_from(source, changes);
+
         let folder = format!("{}/", self.folder.path().display());
         let text = |error: &dyn ToString| error.to_string().replace(&folder, "");
-        (outcome.map(|faults| faults.iter().map(|fault| text(fault)).collect()))
-            .map_err(|error| text(&error))
+        let skipped_parts = outcome.map_err(|error| text(&error))?;
+        let skipped_parts = skipped_parts.iter().map(|error| text(error));
+        let skipped_objects = skipped_objects.iter().map(|error| text(error));
+        Ok(skipped_parts.chain(skipped_objects).collect())
     }
 
     /// The context of a query from `self.client` to `self.listener`.
@@ -150,6 +155,19 @@ impl Fixture {
             assert!(got == want, "{question}\n--- got\n{got}\n--- want\n{want}");
         }
     }
+}
+
+/// The faults in `changes` that are errors, as the log would give them.
+fn errors_in(changes: &[Change]) -> Vec<String> {
+    let mut errors = Vec::new();
+    for change in changes {
+        for fault in &change.faults {
+            if fault.severity() == Severity::Error {
+                errors.push(fault.describe(&change.origin));
+            }
+        }
+    }
+    errors
 }
 
 struct Upstreams<'f>(&'f Fixture);
@@ -217,6 +235,14 @@ fn expand(text: &str) -> String {
 /// A manifest of a Service in the namespace `shop`.
 pub fn service(name: &str, spec: &str) -> String {
     format!("---\nkind: Service\nmetadata: {{name: {name}, namespace: shop}}\nspec: {{{spec}}}\n")
+}
+
+/// A manifest of a Pod.
+pub fn pod(namespace: &str, name: &str, spec: &str, status: &str) -> String {
+    format!(
+        "---\nkind: Pod\nmetadata: {{name: {name}, namespace: {namespace}}}\n\
+         spec: {{{spec}}}\nstatus: {{{status}}}\n"
+    )
 }
 
 /// A manifest of a slice of the Service whose name comes before the last dash.

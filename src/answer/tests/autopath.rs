@@ -1,12 +1,9 @@
-use crate::testing::{Fixture, service};
+use crate::testing::{self, Fixture, service};
 
 const OUTSIDE: &str = "www.test.shop.svc~ A";
 
 fn pod(namespace: &str, name: &str, spec: &str) -> String {
-    format!(
-        "---\nkind: Pod\nmetadata: {{name: {name}, namespace: {namespace}}}\n\
-         spec: {{{spec}}}\nstatus: {{podIP: 10.1.0.1}}\n"
-    )
+    testing::pod(namespace, name, spec, "podIP: 10.1.0.1")
 }
 
 fn cluster(objects: &str) -> Fixture {
@@ -119,5 +116,22 @@ fn a_later_step_of_another_search_is_not_taken_for_a_first() {
             "NXDOMAIN"
         );
         assert_eq!(fixture.short(OUTSIDE), "NXDOMAIN", "{searched}");
+    }
+}
+
+#[test]
+fn a_name_below_a_service_is_not_cut_short_whether_the_service_has_a_name_or_not() {
+    let headless = service("app", "clusterIP: None");
+    let ready = headless.clone() + &testing::slice("app-a", "", "{addresses: [10.1.0.9]}");
+    let mut fixture = cluster(&pod("shop", "a", ""));
+    for (manifest, want) in [
+        (headless.as_str(), "NXDOMAIN"),
+        (&ready, "NXDOMAIN"),
+        (&headless, "NXDOMAIN"),
+        ("# none", "192.0.2.1 db-0.app."),
+        (&service("app", "clusterIP: 10.96.0.8"), "NXDOMAIN"),
+    ] {
+        fixture.load("app.yaml", manifest).unwrap();
+        assert_eq!(fixture.short("db-0.app.shop.svc~ A"), want, "{manifest}");
     }
 }

@@ -63,6 +63,7 @@ fn the_changes_lead_from_one_listing_to_the_next() {
     let mut changed = 0;
     for _ in 0..200 {
         let old = fixture.store.snapshot.clone();
+        let bookmark = old.bookmark();
         let (name, other) = (random.char('a'..='c'), random.char('a'..='c'));
         let (ip, number) = (format!("10.0.0.{}", random.u8(1..5)), random.u8(1..3));
         let ports = format!("{{name: {other}, port: {number}}}");
@@ -106,7 +107,7 @@ fn the_changes_lead_from_one_listing_to_the_next() {
         for zone in new.zones() {
             let apex = zone.apex().to_string();
             let listing::ZoneChanges { removed, added } =
-                listing::changes(&old, new, zone).unwrap();
+                listing::changes(&old, &bookmark, new, zone).unwrap();
             changed += removed.len() + added.len();
             let mut records = all(&old, &apex);
             assert!(removed.iter().all(|record| records.remove(record)));

@@ -1,150 +1,226 @@
-//! Keeps the cluster's objects, and says which origins a change touched. It does
-//! no I/O: watches and manifests feed it alike.
+//! Keeps the cluster's objects, and says which origins a change touched. It does no I/O,
+//! so watches and manifests feed it alike.
 
 use std::net::IpAddr;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::kinds::{Key, Purpose, Table};
-use super::tables::{Object, Tables};
-use super::{annotations, cluster, labels};
-use crate::apiserver::{Encoded, shapes};
-use crate::config::Config;
-use crate::record::ChangeSet;
+use super::annotations::AnnotationIndex;
+use super::cluster::ClusterIndex;
+use super::labels::LabelIndex;
+use super::object::ObjectId;
+use super::reading::{Kept, Reading};
+use crate::config::KubernetesSettings;
+use crate::record::{ChangeSet, Fault, Kind, ObjectKey, Role};
 
+/// The latest [`Reading`] of each object.
 pub struct Index {
-    config: Arc<Config>,
-    tables: Tables,
-    cluster: cluster::Relations,
-    labels: labels::Relations,
-    annotations: annotations::Relations,
+    settings: Arc<KubernetesSettings>,
+    cluster: ClusterIndex,
+    labels: LabelIndex,
+    annotations: AnnotationIndex,
+    /// Held apart from the objects, since few have any.
+    faults: HashMap<ObjectId, Box<[Fault]>>,
 }
 
-/// A list in progress. It holds only the objects that differ, and changes
-/// nothing until it is complete.
-pub struct Listing {
-    pub table: Table,
-    unchanged: HashSet<Key>,
-    changed: HashMap<Key, Object>,
+/// A list of one kind that is in progress, for one role. It holds only the readings that
+/// differ from the index, and changes nothing until it is committed.
+pub struct StagedList {
+    role: Role,
+    kind: Kind,
+    unchanged: HashSet<ObjectKey>,
+    changed: HashMap<ObjectKey, Reading>,
 }
 
-impl Listing {
-    pub fn new(table: Table) -> Self {
+impl StagedList {
+    pub fn new(role: Role, kind: Kind) -> Self {
         Self {
-            table,
+            role,
+            kind,
             unchanged: HashSet::default(),
             changed: HashMap::default(),
         }
     }
-}
 
-/// Checks an object. Returns nothing for one that gives no names, and the fault
-/// and its fix for one that is not valid.
-pub fn reduce(
-    config: &Config,
-    (kind, purpose): Table,
-    metadata: &shapes::Metadata,
-    encoded: Encoded<'_>,
-) -> Result<Option<Object>, String> {
-    if metadata.name.is_empty() {
-        return Err("metadata.name is missing; add it".to_owned());
-    }
-    Ok(match purpose {
-        Purpose::ClusterDomain => {
-            cluster::reduce(config, kind, metadata, encoded)?.map(Object::Cluster)
+    fn id(&self, key: ObjectKey) -> ObjectId {
+        ObjectId {
+            role: self.role,
+            kind: self.kind,
+            key,
         }
-        Purpose::Labels => labels::reduce(config, kind, metadata, encoded)?
-            .map(|object| Object::Labelled(Box::new(object))),
-        Purpose::Annotations => annotations::reduce(config, kind, metadata, encoded)?
-            .map(|object| Object::Annotated(Box::new(object))),
-    })
+    }
+
+    fn contains(&self, key: &ObjectKey) -> bool {
+        self.unchanged.contains(key) || self.changed.contains_key(key)
+    }
 }
 
 impl Index {
     /// `server_addresses` become the glue of the zones' name server.
-    pub fn new(config: Arc<Config>, server_addresses: &[IpAddr]) -> Self {
+    pub fn new(settings: Arc<KubernetesSettings>, server_addresses: &[IpAddr]) -> Self {
         Self {
-            tables: Tables::default(),
-            cluster: cluster::Relations::new(Arc::clone(&config), server_addresses),
-            labels: labels::Relations::default(),
-            annotations: annotations::Relations::default(),
-            config,
+            cluster: ClusterIndex::new(Arc::clone(&settings), server_addresses),
+            labels: LabelIndex::default(),
+            annotations: AnnotationIndex::default(),
+            faults: HashMap::default(),
+            settings,
         }
     }
 
-    pub fn config(&self) -> &Arc<Config> {
-        &self.config
+    pub fn settings(&self) -> &Arc<KubernetesSettings> {
+        &self.settings
     }
 
     /// Adds, replaces or removes one object.
-    pub fn set(&mut self, table: Table, key: Key, new: Option<Object>) {
-        if self.tables.get(table, &key).map(|(_, known)| known) == new.as_ref() {
+    pub fn set(&mut self, mut id: ObjectId, reading: Reading) {
+        id.key = self.shared_key(&id).clone();
+        if *self.faults_of(&id) != *reading.faults {
+            self.mark_changed(&id);
+            if reading.faults.is_empty() {
+                self.faults.remove(&id);
+            } else {
+                self.faults.insert(id.clone(), reading.faults);
+            }
+        }
+        if self.keeps(&id, reading.kept.as_ref()) {
             return;
         }
-        let (old, kind) = (self.tables.remove(table, &key), table.0);
-        // Reuse the key that other tables share.
-        let key = old.as_ref().map_or(key, |(known, _)| Arc::clone(known));
-        match old.map(|(_, old)| old) {
-            Some(Object::Cluster(old)) => self.cluster.unlink(&self.tables, kind, &key, &old),
-            Some(Object::Labelled(old)) => self.labels.touch(&old),
-            Some(Object::Annotated(old)) => self.annotations.unlink(kind, &key, &old),
+
+        match id.role {
+            Role::ClusterDomain => self.cluster.remove(id.kind, &id.key),
+            Role::Label => self.labels.remove(id.kind, &id.key),
+            Role::Annotation => self.annotations.remove(id.kind, &id.key),
+        }
+        match reading.kept {
+            Some(Kept::Cluster(object)) => self.cluster.insert(id.kind, id.key, object),
+            Some(Kept::Labelled(object)) => self.labels.insert(id.kind, id.key, *object),
+            Some(Kept::Annotated(object)) => self.annotations.insert(id.kind, id.key, *object),
             None => {}
         }
-        let Some(new) = new else { return };
-        match &new {
-            Object::Cluster(new) => self.cluster.link(&self.tables, kind, &key, new),
-            Object::Labelled(new) => self.labels.touch(new),
-            Object::Annotated(new) => self.annotations.link(kind, &key, new),
+    }
+
+    /// Puts the object's origin among the next changes, although the object is as it was.
+    pub fn mark_changed(&mut self, id: &ObjectId) {
+        let key = id.key.clone();
+        match id.role {
+            Role::ClusterDomain => self.cluster.mark_changed(id.kind, key),
+            Role::Label => self.labels.mark_changed(id.kind, key),
+            Role::Annotation => self.annotations.mark_changed(id.kind, key),
         }
-        self.tables.insert(table, key, new);
+    }
+
+    /// What was wrong with the object when it was last read.
+    pub fn faults_of(&self, id: &ObjectId) -> &[Fault] {
+        self.faults.get(id).map_or(&[], |faults| faults)
     }
 
     /// Adds an object to a list in progress. Each key may come once.
-    pub fn stage(&self, listing: &mut Listing, key: Key, object: Object) {
-        match self.tables.get(listing.table, &key) {
-            Some((key, known)) if *known == object => _ = listing.unchanged.insert(key.clone()),
-            _ => _ = listing.changed.insert(key, object),
+    pub fn stage(&self, list: &mut StagedList, key: ObjectKey, reading: Reading) {
+        if reading == Reading::default() {
+            return;
+        }
+        let id = list.id(key);
+        let has_same_faults = *self.faults_of(&id) == *reading.faults;
+        if has_same_faults && self.keeps(&id, reading.kept.as_ref()) {
+            list.unchanged.insert(self.shared_key(&id).clone());
+        } else {
+            list.changed.insert(id.key, reading);
         }
     }
 
-    /// Replaces all objects of a table with those of a complete list, and
-    /// returns how many differed.
-    pub fn commit(&mut self, listing: Listing) -> usize {
-        let is_listed =
-            |key: &Key| listing.unchanged.contains(key) || listing.changed.contains_key(key);
-        let known = self.tables.iter(listing.table).map(|(key, _)| key);
-        let gone: Vec<Key> = known.filter(|key| !is_listed(key)).cloned().collect();
-        let differences = gone.len() + listing.changed.len();
+    /// Replaces all objects of the list's kind and role with those of the complete list.
+    /// Returns how many differed.
+    pub fn commit(&mut self, list: StagedList) -> usize {
+        let gone = self.missing_from(&list);
+        let differences = gone.len() + list.changed.len();
         for key in gone {
-            self.set(listing.table, key, None);
+            self.set(list.id(key), Reading::default());
         }
-        for (key, object) in listing.changed {
-            self.set(listing.table, key, Some(object));
+
+        let StagedList { role, kind, .. } = list;
+        for (key, reading) in list.changed {
+            self.set(ObjectId { role, kind, key }, reading);
         }
         differences
     }
 
-    /// The origins whose records may have changed since the last call.
+    /// The origins that may have changed since the last call.
     pub fn take_changes(&mut self) -> ChangeSet {
-        let mut changes = self.take_service_changes();
+        let mut changes = self.take_cluster_changes();
         changes.append(&mut self.take_annotation_changes());
         changes
     }
 
-    /// Those of the cluster domain and of labels, which need the same objects.
-    pub fn take_service_changes(&mut self) -> ChangeSet {
-        let mut changes = self.cluster.take_changes(&self.tables);
-        changes.extend(self.labels.take_changes(&self.config, &self.tables));
-        changes
+    /// The changes of every role but annotations.
+    pub fn take_cluster_changes(&mut self) -> ChangeSet {
+        let mut changes = self.cluster.take_changes();
+        changes.append(&mut self.labels.take_changes(self.settings.zones.ttl));
+        self.with_faults(changes)
     }
 
     pub fn take_annotation_changes(&mut self) -> ChangeSet {
-        self.annotations.take_changes(&self.config, &self.tables)
+        let changes = self.annotations.take_changes(&self.settings);
+        self.with_faults(changes)
     }
 
     /// Nothing if there is no such Service, or it is an ExternalName.
-    pub fn is_headless(&self, service: &str) -> Option<bool> {
-        cluster::is_headless(&self.tables, service)
+    pub fn is_headless(&self, service: &ObjectKey) -> Option<bool> {
+        self.cluster.is_headless(service)
+    }
+
+    /// A change replaces all that was said of its origin, so it repeats the faults that remain.
+    fn with_faults(&self, mut changes: ChangeSet) -> ChangeSet {
+        if self.faults.is_empty() {
+            return changes;
+        }
+        for change in &mut changes {
+            if let Some(id) = ObjectId::of(&change.origin) {
+                change.faults.extend_from_slice(self.faults_of(&id));
+            }
+        }
+        changes
+    }
+
+    /// Whether `kept` is just what the index has of the object.
+    fn keeps(&self, id: &ObjectId, kept: Option<&Kept>) -> bool {
+        let ObjectId { role, kind, key } = id;
+        let cluster = || self.cluster.objects().get(*kind, key);
+        let labelled = || self.labels.objects().get(*kind, key);
+        let annotated = || self.annotations.objects().get(*kind, key);
+        match (kept, role) {
+            (Some(Kept::Cluster(object)), _) => cluster() == Some(object),
+            (Some(Kept::Labelled(object)), _) => labelled() == Some(object),
+            (Some(Kept::Annotated(object)), _) => annotated() == Some(object),
+            (None, Role::ClusterDomain) => cluster().is_none(),
+            (None, Role::Label) => labelled().is_none(),
+            (None, Role::Annotation) => annotated().is_none(),
+        }
+    }
+
+    fn shared_key<'k>(&'k self, id: &'k ObjectId) -> &'k ObjectKey {
+        let ObjectId { role, kind, key } = id;
+        match role {
+            Role::ClusterDomain => self.cluster.objects().shared_key(*kind, key),
+            Role::Label => self.labels.objects().shared_key(*kind, key),
+            Role::Annotation => self.annotations.objects().shared_key(*kind, key),
+        }
+    }
+
+    /// The objects that are known here, perhaps only by a fault, and that `list` lacks.
+    fn missing_from(&self, list: &StagedList) -> HashSet<ObjectKey> {
+        let kind = list.kind;
+        let kept: Box<dyn Iterator<Item = &ObjectKey>> = match list.role {
+            Role::ClusterDomain => Box::new(self.cluster.objects().keys(kind)),
+            Role::Label => Box::new(self.labels.objects().keys(kind)),
+            Role::Annotation => Box::new(self.annotations.objects().keys(kind)),
+        };
+        let faulty = self
+            .faults
+            .keys()
+            .filter(|id| id.role == list.role && id.kind == kind)
+            .map(|id| &id.key);
+        let missing = kept.chain(faulty).filter(|key| !list.contains(key));
+        missing.cloned().collect()
     }
 }

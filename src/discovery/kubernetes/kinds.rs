@@ -1,110 +1,94 @@
-//! The kinds of object that give names, and which of them the config needs.
+//! Which kinds of object the settings need, what for, and where the API server has them.
 
-use std::sync::Arc;
+use crate::apiserver::{Collection, gateway};
+use crate::config::{KubernetesSettings, PodMode};
+use crate::record::{Kind, Role};
 
-use crate::apiserver::{Collection, gateway, shapes};
-use crate::config::{Config, PodMode};
-pub use crate::record::Kind;
-use crate::record::ObjectKey;
-
-/// Which names an object is read for. A Service may be read for all three.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Purpose {
-    ClusterDomain,
-    Labels,
-    Annotations,
+/// The collections that must be listed and watched under these settings.
+pub fn watched_collections(settings: &KubernetesSettings) -> impl Iterator<Item = Collection> {
+    watched(settings).map(|kind| collection(settings, kind))
 }
 
-/// The objects of one kind, as they are kept for one purpose.
-pub type Table = (Kind, Purpose);
-/// `namespace/name`, or the name alone for a kind that has no namespace.
-pub type Key = Arc<str>;
+/// The kinds that are taken from the API server.
+pub fn watched(settings: &KubernetesSettings) -> impl Iterator<Item = Kind> {
+    Kind::ALL.into_iter().filter(|&kind| {
+        // EndpointSlices say all that Endpoints do.
+        kind != Kind::Endpoints && !roles(settings, kind).is_empty()
+    })
+}
 
-impl Kind {
-    /// The API group, which is empty for the core one, and the resource.
-    pub fn resource(self) -> (&'static str, &'static str) {
-        match self {
-            Self::Namespace => ("", "namespaces"),
-            Self::Service => ("", "services"),
-            Self::EndpointSlice => ("discovery.k8s.io", "endpointslices"),
-            Self::Endpoints => ("", "endpoints"),
-            Self::Pod => ("", "pods"),
-            Self::Node => ("", "nodes"),
-            Self::Ingress => ("networking.k8s.io", "ingresses"),
-            Self::Gateway => (gateway::GROUP, "gateways"),
-            Self::HTTPRoute => (gateway::GROUP, "httproutes"),
-            Self::GRPCRoute => (gateway::GROUP, "grpcroutes"),
-            Self::TLSRoute => (gateway::GROUP, "tlsroutes"),
-            Self::TCPRoute => (gateway::GROUP, "tcproutes"),
-            Self::UDPRoute => (gateway::GROUP, "udproutes"),
-        }
+/// What objects of this kind are read for. Empty if the settings have no use for them.
+pub fn roles(settings: &KubernetesSettings, kind: Kind) -> Vec<Role> {
+    let describes_service = matches!(kind, Kind::Service | Kind::EndpointSlice | Kind::Endpoints);
+    let is_verified_pod = kind == Kind::Pod && settings.names.pods == PodMode::Verified;
+
+    let mut roles = Vec::new();
+    if describes_service || is_verified_pod || kind == Kind::Namespace {
+        roles.push(Role::ClusterDomain);
     }
-
-    pub fn watched(config: &Config) -> impl Iterator<Item = Self> + Clone {
-        // Slices say all that Endpoints do.
-        (Self::ALL.into_iter())
-            .filter(|kind| *kind != Self::Endpoints && !kind.purposes(config).is_empty())
+    if describes_service && settings.annotations.cluster_name.is_some() {
+        roles.push(Role::Label);
     }
-
-    /// Empty if the config has no use for this kind.
-    pub fn purposes(self, config: &Config) -> Vec<Purpose> {
-        let is_service = matches!(self, Self::Service | Self::EndpointSlice | Self::Endpoints);
-        let in_cluster_domain = match self {
-            Self::Namespace => true,
-            Self::Pod => config.pods == PodMode::Verified,
-            _ => is_service,
-        };
-        let is_labelled = is_service && config.annotations.cluster_name.is_some();
-        let is_annotated = match self {
-            Self::Namespace | Self::EndpointSlice | Self::Endpoints => false,
-            Self::Service | Self::Pod | Self::Node => true,
-            Self::Ingress => config.annotations.watch_ingress,
-            _ => config.annotations.watch_gateways,
-        };
-        let all = [
-            in_cluster_domain.then_some(Purpose::ClusterDomain),
-            is_labelled.then_some(Purpose::Labels),
-            (is_annotated && config.reads_annotations()).then_some(Purpose::Annotations),
-        ];
-        all.into_iter().flatten().collect()
+    if may_ask_for_names(settings, kind) && settings.reads_annotations() {
+        roles.push(Role::Annotation);
     }
+    roles
+}
 
-    /// The least that has to be watched.
-    pub fn collection(self, config: &Config) -> Collection {
-        let obeys_watch_namespace =
-            self.purposes(config) == [Purpose::Annotations] && self.obeys_watch_namespace();
-        let namespace = (config.annotations.watch_namespace()).filter(|_| obeys_watch_namespace);
-        let (group, resource) = self.resource();
-        Collection {
-            is_custom: group == gateway::GROUP,
-            ..Collection::built_in(group, resource, namespace)
-        }
-    }
-
-    /// Whether `--watch-namespace` applies. Routes often share another namespace's Gateway.
-    pub fn obeys_watch_namespace(self) -> bool {
-        !matches!(self, Self::Node | Self::Gateway)
-    }
-
-    pub fn key(self, metadata: &shapes::Metadata) -> Key {
-        let key = match self {
-            Self::Namespace | Self::Node => metadata.name.clone(),
-            _ => format!("{}/{}", metadata.namespace_or_default(), metadata.name),
-        };
-        key.to_ascii_lowercase().into()
+fn may_ask_for_names(settings: &KubernetesSettings, kind: Kind) -> bool {
+    match kind {
+        Kind::Namespace | Kind::EndpointSlice | Kind::Endpoints => false,
+        Kind::Service | Kind::Pod | Kind::Node => true,
+        Kind::Ingress => settings.annotations.watch_ingress,
+        Kind::Gateway
+        | Kind::HTTPRoute
+        | Kind::GRPCRoute
+        | Kind::TLSRoute
+        | Kind::TCPRoute
+        | Kind::UDPRoute => settings.annotations.watch_gateways,
     }
 }
 
-/// The namespace and the name. A Namespace's key is its own namespace.
-pub fn split(key: &str) -> (&str, &str) {
-    key.split_once('/').unwrap_or((key, ""))
+/// The least that has to be watched of a kind.
+pub fn collection(settings: &KubernetesSettings, kind: Kind) -> Collection {
+    let is_only_for_annotations = roles(settings, kind) == [Role::Annotation];
+    let namespace = if is_only_for_annotations && obeys_watch_namespace(kind) {
+        settings.annotations.watch_namespace()
+    } else {
+        None
+    };
+    Collection {
+        is_custom: is_gateway_api(kind),
+        ..Collection::built_in(kind.group(), resource(kind), namespace)
+    }
 }
 
-/// The key as an origin holds it.
-pub fn object_key(kind: Kind, key: &str) -> ObjectKey {
-    if matches!(kind, Kind::Namespace | Kind::Node) {
-        return ObjectKey::new(None, key);
+/// Whether `--watch-namespace` applies. Nodes have no namespace, and routes often share
+/// the Gateway of another.
+pub fn obeys_watch_namespace(kind: Kind) -> bool {
+    !matches!(kind, Kind::Node | Kind::Gateway)
+}
+
+/// Whether the kind belongs to the Gateway API, which a cluster may lack.
+pub fn is_gateway_api(kind: Kind) -> bool {
+    kind.group() == gateway::GROUP
+}
+
+/// The kind's name in API paths, RBAC rules and metrics.
+pub fn resource(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Namespace => "namespaces",
+        Kind::Service => "services",
+        Kind::EndpointSlice => "endpointslices",
+        Kind::Endpoints => "endpoints",
+        Kind::Pod => "pods",
+        Kind::Node => "nodes",
+        Kind::Ingress => "ingresses",
+        Kind::Gateway => "gateways",
+        Kind::HTTPRoute => "httproutes",
+        Kind::GRPCRoute => "grpcroutes",
+        Kind::TLSRoute => "tlsroutes",
+        Kind::TCPRoute => "tcproutes",
+        Kind::UDPRoute => "udproutes",
     }
-    let (namespace, name) = split(key);
-    ObjectKey::new(Some(namespace), name)
 }

@@ -1,117 +1,166 @@
 //! `<label>.internal.<cluster-name>` for the ready addresses of labelled Services.
 //!
-//! Only kube-system is read: whoever can claim `api.internal` has the cluster.
+//! Only kube-system is read, since whoever can claim `api.internal` has the cluster.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
-use super::cluster;
-use super::kinds::{Key, Kind, Purpose, object_key};
-use super::tables::{self, Tables};
-use crate::apiserver::{Encoded, shapes};
-use crate::config::Config;
-use crate::record::{Change, ChangeSet, Name, Origin, Records, RecordsBuilder, Role};
+use super::cluster::read_slice;
+use super::errors::{ObjectError, ValueError, faults_about};
+use super::object::{KUBE_SYSTEM, RawObject};
+use super::table::Table;
+use crate::config::KubernetesSettings;
+use crate::record::{
+    Change, ChangeSet, Fault, Kind, Name, ObjectKey, Origin, Records, RecordsBuilder, Role,
+};
+
+/// The labelled Services of kube-system, and all the slices there.
+#[derive(Default)]
+pub struct LabelIndex {
+    objects: Table<LabelledObject>,
+    /// The origins that the next changes must hold. Only those of Services have records.
+    changed: BTreeSet<(Kind, ObjectKey)>,
+}
 
 /// A Service, or one of its slices. Controllers copy the label down to those.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Object {
-    service: Key,
+pub struct LabelledObject {
+    service: ObjectKey,
+    /// A slice may lack the label, and then takes its Service's.
     name: Option<Name>,
+    /// A slice's ready addresses.
     addresses: BTreeSet<IpAddr>,
 }
 
-pub fn reduce(
-    config: &Config,
-    kind: Kind,
-    metadata: &shapes::Metadata,
-    encoded: Encoded<'_>,
-) -> Result<Option<Object>, String> {
-    let label = metadata.labels.get(LABEL).filter(|label| !label.is_empty());
-    if metadata.namespace != NAMESPACE {
-        if kind == Kind::Service && label.is_some() {
-            let key = kind.key(metadata);
-            tracing::warn!("Service {key} has the label {LABEL}, which counts only in {NAMESPACE}");
+impl LabelIndex {
+    pub fn objects(&self) -> &Table<LabelledObject> {
+        &self.objects
+    }
+
+    /// Adds an object that is not here yet.
+    pub fn insert(&mut self, kind: Kind, key: ObjectKey, object: LabelledObject) {
+        self.mark_changed(Kind::Service, object.service.clone());
+        self.objects.insert(kind, key, object);
+    }
+
+    pub fn remove(&mut self, kind: Kind, key: &ObjectKey) {
+        if let Some(object) = self.objects.remove(kind, key) {
+            self.mark_changed(Kind::Service, object.service);
         }
-        return Ok(None);
-    }
-    let name = label.map(|label| full_name(config, label)).transpose()?;
-    if kind == Kind::Service {
-        return Ok(name.map(|name| Object {
-            service: kind.key(metadata),
-            name: Some(name),
-            addresses: BTreeSet::new(),
-        }));
-    }
-    let slice = cluster::slice(config, kind, metadata, encoded)?;
-    Ok(slice.map(|(service, endpoints)| Object {
-        service,
-        name,
-        addresses: endpoints.addresses().collect(),
-    }))
-}
-
-fn full_name(config: &Config, label: &str) -> Result<Name, String> {
-    let zone = config.internal_zone().unwrap_or_else(Name::root);
-    let name = match label.parse::<Name>() {
-        Ok(name) if name != zone && name.as_ref().is_within(zone.as_ref()) => Ok(name),
-        Ok(_) => format!("{}.{zone}", label.trim_end_matches('.')).parse(),
-        Err(error) => Err(error),
-    };
-    let name = name.map_err(|error| format!("the label {LABEL} {label:?} is no name: {error}"))?;
-    config.check_outside_cluster(&name)?;
-    Ok(name)
-}
-
-#[derive(Default)]
-pub struct Relations {
-    changed_services: BTreeSet<Key>,
-}
-
-impl Relations {
-    pub fn touch(&mut self, object: &Object) {
-        self.changed_services.insert(object.service.clone());
     }
 
-    pub fn take_changes(&mut self, config: &Config, tables: &Tables) -> ChangeSet {
-        let change = |service: Key| {
-            let records = records(config.ttl, tables, &service);
-            let key = object_key(Kind::Service, &service);
-            Change::new(Origin::object(Role::Label, Kind::Service, key), records)
-        };
-        let changed = std::mem::take(&mut self.changed_services);
-        changed.into_iter().map(change).collect()
+    /// Puts the object's own origin among the next changes.
+    pub fn mark_changed(&mut self, kind: Kind, key: ObjectKey) {
+        self.changed.insert((kind, key));
     }
-}
 
-fn records(ttl: u32, tables: &Tables, service: &str) -> Vec<Records> {
-    // One namespace is small enough to search.
-    let parts = |kind: Kind| -> Vec<&Object> {
-        let all = tables.iter((kind, Purpose::Labels));
-        all.filter_map(|(_, object)| match object {
-            tables::Object::Labelled(part) if *part.service == *service => Some(&**part),
-            _ => None,
-        })
-        .collect()
-    };
-    let own_name = parts(Kind::Service).pop().and_then(|own| own.name.as_ref());
-    let mut slices = parts(Kind::EndpointSlice);
-    if slices.is_empty() {
-        slices = parts(Kind::Endpoints);
+    /// The origins that may have changed since the last call.
+    pub fn take_changes(&mut self, ttl: u32) -> ChangeSet {
+        let mut changes = ChangeSet::new();
+        for (kind, key) in std::mem::take(&mut self.changed) {
+            let records = match kind {
+                Kind::Service => self.records(ttl, &key),
+                _ => Vec::new(),
+            };
+            changes.push(Change::new(Origin::object(Role::Label, kind, key), records));
+        }
+        changes
     }
-    let mut names: BTreeMap<&Name, RecordsBuilder> = BTreeMap::new();
-    for slice in slices {
-        if let Some(name) = own_name.or(slice.name.as_ref()) {
+
+    fn records(&self, ttl: u32, service: &ObjectKey) -> Vec<Records> {
+        let own = self.objects.get(Kind::Service, service);
+        let own_name = own.and_then(|own| own.name.as_ref());
+        let mut slices = self.slices(Kind::EndpointSlice, service);
+        if slices.is_empty() {
+            slices = self.slices(Kind::Endpoints, service);
+        }
+
+        let mut names: BTreeMap<&Name, RecordsBuilder> = BTreeMap::new();
+        for slice in slices {
+            let Some(name) = own_name.or(slice.name.as_ref()) else {
+                continue;
+            };
             for &address in &slice.addresses {
                 names.entry(name).or_default().add_address(ttl, address);
             }
         }
+        names
+            .into_iter()
+            .map(|(name, mut records)| records.build(name.as_ref()))
+            .collect()
     }
-    let build = |(name, mut records): (&Name, RecordsBuilder)| records.build(name.as_ref());
-    names.into_iter().map(build).collect()
+
+    /// One namespace is small enough to search.
+    fn slices(&self, kind: Kind, service: &ObjectKey) -> Vec<&LabelledObject> {
+        let all = self.objects.iter(kind).map(|(_, slice)| slice);
+        all.filter(|slice| slice.service == *service).collect()
+    }
+}
+
+/// Checks a Service or a slice. A label in the wrong namespace is added to `faults`.
+pub fn reduce(
+    settings: &KubernetesSettings,
+    object: &RawObject<'_>,
+    faults: &mut Vec<Fault>,
+) -> Result<Option<LabelledObject>, ObjectError> {
+    let label = label_of(object);
+    if object.metadata.namespace != KUBE_SYSTEM {
+        if object.kind == Kind::Service && label.is_some() {
+            let error = ValueError::LabelOutsideKubeSystem { label: LABEL };
+            faults.extend(faults_about(concerned_names(settings, object), error));
+        }
+        return Ok(None);
+    }
+    let name = match label {
+        Some(label) => Some(full_name(settings, label)?),
+        None => None,
+    };
+
+    if object.kind == Kind::Service {
+        return Ok(name.map(|name| LabelledObject {
+            service: object.key.clone(),
+            name: Some(name),
+            addresses: BTreeSet::new(),
+        }));
+    }
+    Ok(read_slice(settings, object)?.map(|slice| LabelledObject {
+        service: slice.service,
+        name,
+        addresses: slice.endpoints.addresses().collect(),
+    }))
+}
+
+/// The name that the object's label asks for, if that is a valid one.
+pub fn concerned_names(settings: &KubernetesSettings, object: &RawObject<'_>) -> Vec<Name> {
+    let name = label_of(object).and_then(|label| full_name(settings, label).ok());
+    name.into_iter().collect()
+}
+
+fn label_of<'o>(object: &RawObject<'o>) -> Option<&'o str> {
+    let label = object.metadata.labels.get(LABEL)?;
+    Some(label.as_str()).filter(|label| !label.is_empty())
+}
+
+/// Puts the internal zone behind the label's text, unless that ends in it already.
+fn full_name(settings: &KubernetesSettings, text: &str) -> Result<Name, ObjectError> {
+    let not_a_name = |error| ObjectError::LabelNotName {
+        label: LABEL,
+        text: text.to_owned(),
+        error,
+    };
+    let zone = settings.zones.internal_zone().unwrap_or_else(Name::root);
+    let mut name: Name = text.parse().map_err(not_a_name)?;
+
+    let is_below_zone = name != zone && name.as_ref().is_within(zone.as_ref());
+    if !is_below_zone {
+        let joined = format!("{}.{zone}", text.trim_end_matches('.'));
+        name = joined.parse().map_err(not_a_name)?;
+    }
+    settings.zones.check_outside_cluster(&name)?;
+    Ok(name)
 }
 
 const LABEL: &str = "discovery.kops.k8s.io/internal-name";
-const NAMESPACE: &str = "kube-system";
 
 #[cfg(test)]
 mod tests {

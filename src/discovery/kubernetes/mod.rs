@@ -1,22 +1,27 @@
-//! The names that come from Kubernetes objects.
+//! The names and clients that come from Kubernetes objects.
 //!
-//! `watch` and `manifests` feed one `index`. It reduces each object for the
-//! purposes that its kind has, keeps the result in `tables`, and leaves the
-//! records to `cluster`, `labels` and `annotations`.
+//! Objects arrive from the API server (`watch`) or from files (`manifests`). Each is
+//! read once for every role that its kind has (`kinds`, `reading`), and what matters
+//! of it is kept in the `index`. The index has a part for each family of names:
+//! `cluster` for the cluster domain and the pods, `labels` for labelled Services, and
+//! `annotations` for names inside the operator's zones.
 
 mod annotations;
 mod cluster;
+mod errors;
 mod index;
 mod kinds;
 mod labels;
 mod manifests;
+mod object;
+mod reading;
 pub mod sources;
-mod tables;
+mod table;
 #[cfg(test)]
 mod tests;
 mod watch;
 
 pub use index::Index;
-pub use kinds::Kind;
+pub use kinds::watched_collections;
 pub use manifests::Manifests;
 pub use watch::{Publishers, Watches};

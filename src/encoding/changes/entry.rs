@@ -2,6 +2,7 @@
 
 use prost::{Message, Oneof};
 
+use super::clients::ClientEntry;
 use super::faults::FaultEntry;
 use super::names::NameEntry;
 use super::origins::OriginEntry;
@@ -9,7 +10,7 @@ use super::origins::OriginEntry;
 /// One entry of the stream. That of a later release reads as one with no content.
 #[derive(Message)]
 pub struct Entry {
-    #[prost(oneof = "Content", tags = "1, 2, 3")]
+    #[prost(oneof = "Content", tags = "1, 2, 3, 4")]
     pub content: Option<Content>,
 }
 
@@ -22,4 +23,6 @@ pub enum Content {
     Name(NameEntry),
     #[prost(message, tag = 3)]
     Fault(FaultEntry),
+    #[prost(message, tag = 4)]
+    Client(ClientEntry),
 }

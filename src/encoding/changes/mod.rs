@@ -1,10 +1,12 @@
 //! Changes in version 2, which the feed and the state file both carry.
 //!
 //! They are a stream of protobuf entries, each behind its length. An origin's entry
-//! begins a change, and the entries of its names and faults follow. The stream may be
-//! cut into parts at any byte, so an origin of any size fits in messages of bounded size.
+//! begins a change, and the entries of its names, faults and clients follow. The stream
+//! may be cut into parts at any byte, so an origin of any size fits in messages of bounded
+//! size.
 
 mod addresses;
+mod clients;
 mod entry;
 mod faults;
 mod names;

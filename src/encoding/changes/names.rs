@@ -92,7 +92,7 @@ impl Rule {
     fn into_derived(self, shared: &mut SharedValues) -> Result<Derived, DecodeError> {
         match self {
             Self::Service(rule) => rule.into_service(shared).map(Derived::Service),
-            Self::Pods(rule) => rule.into_pods().map(Derived::Pods),
+            Self::Pods(rule) => Ok(Derived::Pods(rule.into_pods())),
         }
     }
 }

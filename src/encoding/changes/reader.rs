@@ -21,7 +21,7 @@ pub struct ChangeReader {
     shared: SharedValues,
 }
 
-/// Whose names and faults come next.
+/// Whose entries come next.
 #[derive(Default)]
 enum Position {
     #[default]
@@ -93,6 +93,9 @@ impl ChangeReader {
             (Content::Fault(entry), Position::In(change)) => {
                 change.faults.extend(entry.into_fault()?);
             }
+            (Content::Client(entry), Position::In(change)) => {
+                change.clients.push(entry.into_client(&change.origin)?);
+            }
         }
         Ok(())
     }
@@ -102,6 +105,7 @@ impl ChangeReader {
             checks::distinct_names(change.records.iter().map(|records| records.name().bytes()))?;
             // A snapshot is held whole before it is applied, and most origins have one name.
             change.records.shrink_to_fit();
+            change.clients.shrink_to_fit();
             self.changes.push(change);
         }
         Ok(())

@@ -2,6 +2,7 @@
 
 use prost::Message;
 
+use super::clients::ClientEntry;
 use super::entry::{Content, Entry};
 use super::faults::FaultEntry;
 use super::names::NameEntry;
@@ -21,6 +22,9 @@ pub fn encode<'c>(changes: impl IntoIterator<Item = ChangeRef<'c>>) -> Vec<u8> {
         }
         for fault in change.faults.iter().filter_map(FaultEntry::new) {
             append(Content::Fault(fault), &mut stream);
+        }
+        for client in change.clients {
+            append(Content::Client(ClientEntry::new(client)), &mut stream);
         }
     }
     stream

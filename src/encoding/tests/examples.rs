@@ -11,9 +11,9 @@ use crate::encoding::feed::Status;
 use crate::encoding::state::{self, SectionRef, StateHeader};
 use crate::health::freshness::{Mark, Progress};
 use crate::record::{
-    Cause, Change, ChangeRef, ChangeSet, Derived, Endpoint, Endpoints, Fault, Kind, Name, Naming,
-    ObjectKey, Origin, Place, Pods, Port, Protocol, Rank, Records, RecordsBuilder, Role, Search,
-    Service, Severity, Subject, Via,
+    Cause, Change, ChangeRef, ChangeSet, Client, Derived, Endpoint, Endpoints, Fault, Kind, Name,
+    Naming, ObjectKey, Origin, Place, Pods, Port, Protocol, Rank, Records, RecordsBuilder, Role,
+    Search, Service, Severity, Subject, Via,
 };
 use crate::wire::Type;
 
@@ -77,6 +77,7 @@ pub fn everything() -> ChangeSet {
         service_with_cluster_ips(),
         service_with_every_kind_of_endpoint(),
         namespace(),
+        pod(),
         route_with_faults(),
     ];
     let later = Subject::Described {
@@ -186,19 +187,27 @@ fn service_with_every_kind_of_endpoint() -> Change {
 
 fn namespace() -> Change {
     let search = Search {
-        clients: [ip("10.1.0.1")].into(),
-        services: ["db".into()].into(),
+        nameless_services: ["db".into()].into(),
     };
     let pods = Pods {
         ttl: 5,
-        verified: Some([ip("10.1.0.1")].into()),
-        is_indexed: true,
+        is_verified: true,
+        is_first_domain: true,
         search: Some(search.into()),
     };
     let records = with_rule("shop.pod.cluster.local", Derived::Pods(pods));
     let key = ObjectKey::new(None, "shop");
     let origin = Origin::object(Role::ClusterDomain, Kind::Namespace, key);
     Change::new(origin, vec![records])
+}
+
+fn pod() -> Change {
+    let key = ObjectKey::new(Some("shop"), "db-0");
+    let client = Client::new(key, vec![ip("10.1.0.1"), ip("fd00::1")], true);
+    Change {
+        clients: vec![client],
+        ..Change::new(object(Role::ClusterDomain, Kind::Pod, "db-0"), Vec::new())
+    }
 }
 
 fn route_with_faults() -> Change {

@@ -4,6 +4,7 @@ mod examples;
 mod later_release;
 mod negotiation;
 mod parts;
+mod pods;
 mod protobuf;
 mod version_1;
 mod version_2;

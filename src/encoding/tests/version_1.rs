@@ -5,7 +5,9 @@ use crate::encoding::feed::{FeedMessage, Update};
 use crate::encoding::state::{SavedSection, SavedState, SectionRef, StateHeader, cluster_identity};
 use crate::encoding::{DecodeError, stable_hash, v1, versioned};
 use crate::health::freshness::Progress;
-use crate::record::{Cause, Change, Fault, Kind, Name, ObjectKey, Origin, Rank, Role, Severity};
+use crate::record::{
+    Cause, Change, ChangeSet, Fault, Kind, Name, ObjectKey, Origin, Rank, Role, Severity,
+};
 use crate::registry::{Store, StoredChange};
 use crate::testing::{Fixture, format_sample, service, slice};
 
@@ -30,7 +32,8 @@ fn fixture() -> Fixture {
     fixture
 }
 
-fn encoded(store: &Store) -> Vec<u8> {
+/// The store's origins in order, with the pods in their namespaces as version 1 has them.
+fn gathered(store: &Store) -> ChangeSet {
     let mut all: Vec<StoredChange> = store.all().collect();
     for change in &mut all {
         // A file's origin has its path, which differs from run to run.
@@ -39,7 +42,11 @@ fn encoded(store: &Store) -> Vec<u8> {
         }
     }
     all.sort_by(|one, other| one.origin.cmp(&other.origin));
-    v1::changes::encode(all.iter().map(StoredChange::borrowed))
+    v1::ByNamespace::default().gather(all.iter().map(StoredChange::borrowed))
+}
+
+fn encoded(store: &Store) -> Vec<u8> {
+    v1::changes::encode(borrowed(&gathered(store)))
 }
 
 fn changes_sample() -> Vec<u8> {
@@ -52,12 +59,16 @@ fn the_released_changes_open_whole_and_are_what_is_written() {
     let released = changes_sample();
     assert_eq!(encoded(&fixture.store), released);
 
+    let mut want = Store::default();
+    want.apply(gathered(&fixture.store));
     let mut copy = Store::default();
-    copy.snapshot = fixture.store.snapshot.empty_twin();
+    copy.snapshot = want.snapshot.empty_twin();
     copy.apply(versioned::read_changes(&released).unwrap());
-    assert_eq!(copy.snapshot.contents(), fixture.store.snapshot.contents());
+    assert_eq!(copy.snapshot.contents(), want.snapshot.contents());
 
     fixture.store = copy;
+    assert_eq!(fixture.short("10-1-0-1.shop.pod~ A"), "10.1.0.1");
+    assert_eq!(fixture.short("10-1-0-2.shop.pod~ A"), "NXDOMAIN");
     let targets = fixture.short("_sql._tcp.db.shop.svc~ SRV");
     assert_eq!(targets.matches("5432").count(), 2);
 }

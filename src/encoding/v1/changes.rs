@@ -4,22 +4,22 @@
 //! those are free to change.
 
 use std::collections::BTreeMap;
-use std::net::IpAddr;
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::pod_lists::PodsShape;
 use super::released_text;
 use super::services::ServiceShape;
 use crate::encoding::error::DecodeError;
 use crate::encoding::sharing::SharedValues;
 use crate::encoding::{checks, positional};
 use crate::record::{
-    Change, ChangeRef, ChangeSet, Derived, Pods, Rank, RecordSet, Records, RecordsBuilder, Search,
+    Change, ChangeRef, ChangeSet, Client, Derived, Rank, RecordSet, Records, RecordsBuilder,
 };
 use crate::wire::Type;
 
-/// The version byte, and each of `changes` that version 1 can say.
+/// The version byte, and each of `changes` that version 1 can say. Changes that may hold
+/// pods must have been through `ByNamespace` first.
 pub fn encode<'c>(changes: impl IntoIterator<Item = ChangeRef<'c>>) -> Vec<u8> {
     let mut bytes = vec![VERSION];
     for change in changes {
@@ -39,7 +39,11 @@ pub fn append(change: ChangeRef<'_>, bytes: &mut Vec<u8>) {
     };
 
     let notes = notes_of(change);
-    let mut names: Vec<NameShape<'_>> = change.records.iter().map(NameShape::new).collect();
+    let mut names: Vec<NameShape<'_>> = change
+        .records
+        .iter()
+        .map(|records| NameShape::new(records, change.clients))
+        .collect();
     if !notes.is_empty() {
         names.extend(notes.iter().map(|(name, note)| NameShape::note(name, note)));
         names.sort_unstable_by_key(|shape| shape.name);
@@ -100,22 +104,6 @@ enum DerivedShape<'a> {
     Note(&'a str),
 }
 
-#[derive(Serialize, Deserialize)]
-struct PodsShape<'a> {
-    ttl: u32,
-    is_indexed: bool,
-    verified: Option<Vec<IpAddr>>,
-    #[serde(borrow)]
-    search: Option<SearchShape<'a>>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct SearchShape<'a> {
-    clients: Vec<IpAddr>,
-    #[serde(borrow)]
-    services: Vec<&'a str>,
-}
-
 impl ChangeShape<'_> {
     fn into_change(self, shared: &mut SharedValues) -> Result<Change, DecodeError> {
         checks::distinct_names(self.names.iter().map(|shape| shape.name))?;
@@ -135,10 +123,10 @@ impl ChangeShape<'_> {
 }
 
 impl<'a> NameShape<'a> {
-    fn new(records: &'a Records) -> Self {
+    fn new(records: &'a Records, clients: &[Client]) -> Self {
         let derived = records.derived().map(|derived| match &**derived {
             Derived::Service(service) => DerivedShape::Service(ServiceShape::new(service)),
-            Derived::Pods(pods) => DerivedShape::Pods(PodsShape::new(pods)),
+            Derived::Pods(pods) => DerivedShape::Pods(PodsShape::new(pods, clients)),
         });
         Self {
             name: records.name().bytes(),
@@ -165,7 +153,8 @@ impl<'a> NameShape<'a> {
                 builder.derive(Derived::Service(service.into_service(shared)?));
             }
             Some(DerivedShape::Pods(pods)) => {
-                builder.derive(Derived::Pods(pods.into_pods()));
+                builder.derive(Derived::Pods(pods.rule()));
+                change.clients.extend(pods.into_clients(name));
             }
             Some(DerivedShape::Note(note)) => {
                 change
@@ -196,33 +185,6 @@ impl<'a> SetShape<'a> {
     }
 }
 
-impl<'a> PodsShape<'a> {
-    fn new(pods: &'a Pods) -> Self {
-        Self {
-            ttl: pods.ttl,
-            is_indexed: pods.is_indexed,
-            verified: pods.verified.as_deref().map(<[IpAddr]>::to_vec),
-            search: pods.search.as_deref().map(|search| SearchShape {
-                clients: search.clients.to_vec(),
-                services: search.services.iter().map(AsRef::as_ref).collect(),
-            }),
-        }
-    }
-
-    fn into_pods(self) -> Pods {
-        let read_search = |search: SearchShape<'_>| Search {
-            clients: sorted(search.clients).into(),
-            services: sorted(search.services).into_iter().map(Arc::from).collect(),
-        };
-        Pods {
-            ttl: self.ttl,
-            is_indexed: self.is_indexed,
-            verified: self.verified.map(|addresses| sorted(addresses).into()),
-            search: self.search.map(read_search).map(Arc::new),
-        }
-    }
-}
-
 /// The faults that version 1 can carry: one for each name that has no records.
 fn notes_of(change: ChangeRef<'_>) -> BTreeMap<&[u8], String> {
     let mut notes = BTreeMap::new();
@@ -236,11 +198,6 @@ fn notes_of(change: ChangeRef<'_>) -> BTreeMap<&[u8], String> {
         notes.remove(records.name().bytes());
     }
     notes
-}
-
-fn sorted<T: Ord>(mut items: Vec<T>) -> Vec<T> {
-    items.sort_unstable();
-    items
 }
 
 pub const VERSION: u8 = 1;

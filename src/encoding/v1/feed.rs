@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::by_namespace::ByNamespace;
 use super::changes;
 use super::progress::ProgressShape;
 use crate::encoding::error::DecodeError;
@@ -24,6 +25,8 @@ pub struct Reader {
 pub struct Writer {
     /// The most bytes of changes in one message.
     pub(in crate::encoding) max_changes_len: usize,
+    /// Missing until the writer has been told of the feeder's origins.
+    namespaces: Option<ByNamespace>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -77,6 +80,7 @@ impl Default for Writer {
     fn default() -> Self {
         Self {
             max_changes_len: MAX_MESSAGE_LEN - HEADER_ROOM,
+            namespaces: None,
         }
     }
 }
@@ -84,7 +88,18 @@ impl Default for Writer {
 impl Writer {
     /// The messages that carry a snapshot's origins. Its end is sent apart.
     pub fn snapshot_parts(&mut self, origins: &[ChangeRef<'_>]) -> Vec<Vec<u8>> {
-        self.pack(&Header::Part, origins, PART_LEN)
+        let gathered = ByNamespace::default().gather(origins.iter().copied());
+        self.pack(&Header::Part, &gathered, PART_LEN)
+    }
+
+    /// Takes all of the feeder's origins, of which the next updates may have to repeat some.
+    /// Only the first call counts, since the updates keep the writer current from then on.
+    pub fn start_from<'c>(&mut self, origins: impl IntoIterator<Item = ChangeRef<'c>>) {
+        if self.namespaces.is_none() {
+            self.namespaces
+                .insert(ByNamespace::default())
+                .gather(origins);
+        }
     }
 
     /// The messages that carry the changes of one publish. There are several only if
@@ -99,17 +114,23 @@ impl Writer {
             serial,
             status: status.into(),
         };
-        self.pack(&header, changes, self.max_changes_len)
+        let changes = changes.iter().copied();
+        let gathered = match &mut self.namespaces {
+            Some(namespaces) => namespaces.gather(changes),
+            // No follower has had a snapshot yet, so none will be sent this update.
+            None => ByNamespace::default().gather(changes),
+        };
+        self.pack(&header, &gathered, self.max_changes_len)
     }
 
     /// Fills messages with up to `wanted_len` bytes of changes each. A longer change
     /// gets a message of its own.
-    fn pack(&self, header: &Header, changes: &[ChangeRef<'_>], wanted_len: usize) -> Vec<Vec<u8>> {
+    fn pack(&self, header: &Header, changes: &[Change], wanted_len: usize) -> Vec<Vec<u8>> {
         let opening = [to_bytes(header), vec![changes::VERSION]].concat();
         let mut messages = Vec::new();
         let mut message = opening.clone();
         for change in changes {
-            let bytes = self.encode_or_withdraw(*change);
+            let bytes = self.encode_or_withdraw(change.borrowed());
             let filled = message.len() - opening.len();
             if filled > 0 && filled + bytes.len() > wanted_len {
                 messages.push(std::mem::replace(&mut message, opening.clone()));

@@ -4,9 +4,14 @@
 //! feeders and older state files, and written for older followers, for a rollback, and
 //! in gossip's shares. What it has no way to say is left out when writing.
 
+mod by_namespace;
 pub mod changes;
 pub mod feed;
+mod pod_lists;
 mod progress;
 mod released_text;
 mod services;
 pub mod state;
+
+#[cfg(test)]
+pub use by_namespace::ByNamespace;

@@ -3,11 +3,13 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::by_namespace::ByNamespace;
 use super::changes;
 use super::progress::ProgressShape;
 use crate::encoding::error::DecodeError;
 use crate::encoding::positional::{append, take};
 use crate::encoding::state::{SavedSection, SavedState, SectionRef, StateHeader, frame};
+use crate::record::Change;
 
 #[derive(Serialize, Deserialize)]
 struct HeaderShape {
@@ -28,7 +30,8 @@ pub fn write(header: &StateHeader, sections: &[SectionRef<'_>]) -> Vec<u8> {
 
     for section in sections {
         if let Some(code) = SOURCES.iter().position(|known| *known == section.source) {
-            let changes = changes::encode(section.changes.iter().copied());
+            let gathered = ByNamespace::default().gather(section.changes.iter().copied());
+            let changes = changes::encode(gathered.iter().map(Change::borrowed));
             append(&code, &mut file);
             append(&changes.len(), &mut file);
             file.extend(changes);

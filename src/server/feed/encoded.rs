@@ -16,7 +16,7 @@ use crate::registry::{Inspector, Store, StoredChange};
 /// own it, so a feeder encodes nothing for a version that no follower speaks.
 pub struct EncodedFeed {
     version: FeedVersion,
-    encoder: Mutex<UpdateEncoder>,
+    encoder: Arc<Mutex<UpdateEncoder>>,
     log: watch::Sender<Log>,
     /// Shared by all the followers that connect at about the same time.
     snapshot: tokio::sync::Mutex<Weak<EncodedSnapshot>>,
@@ -34,7 +34,7 @@ impl EncodedFeed {
     pub fn new(version: FeedVersion) -> Self {
         Self {
             version,
-            encoder: Mutex::new(UpdateEncoder::new(version)),
+            encoder: Arc::new(Mutex::new(UpdateEncoder::new(version))),
             log: watch::Sender::default(),
             snapshot: tokio::sync::Mutex::default(),
         }
@@ -87,8 +87,11 @@ impl EncodedFeed {
     async fn encode_snapshot(&self, inspector: &Inspector) -> Option<EncodedSnapshot> {
         // The registry runs this between two publishes, so the position fits the origins.
         let log = self.log();
+        let encoder = Arc::clone(&self.encoder);
         let copy = move |store: &Store| {
             let origins: Vec<StoredChange> = store.all().collect();
+            let mut encoder = encoder.lock().unwrap_or_else(PoisonError::into_inner);
+            encoder.start_from(origins.iter().map(StoredChange::borrowed));
             (origins, log.borrow().end())
         };
         let (origins, position) = inspector.inspect(copy).await?;

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use crate::snapshot::Snapshot;
+use crate::snapshot::{Bookmark, Snapshot};
 
 /// One snapshot for each serial that was handed out lately, oldest first.
 ///
@@ -12,27 +12,40 @@ use crate::snapshot::Snapshot;
 /// secondary gets it too. The later changes go out under the next serial, which always
 /// follows.
 #[derive(Default)]
-pub(super) struct Editions(VecDeque<Arc<Snapshot>>);
+pub(super) struct Editions(VecDeque<Edition>);
+
+/// A snapshot that was handed out, and the means to learn what has changed since.
+#[derive(Clone)]
+pub(super) struct Edition {
+    pub snapshot: Arc<Snapshot>,
+    pub bookmark: Bookmark,
+}
 
 impl Editions {
     /// What a secondary with this serial has, if that is still known.
-    pub fn with_serial(&self, serial: u32) -> Option<Arc<Snapshot>> {
-        let edition = self.0.iter().find(|edition| edition.serial() == serial);
+    pub fn with_serial(&self, serial: u32) -> Option<Edition> {
+        let edition = self
+            .0
+            .iter()
+            .find(|edition| edition.snapshot.serial() == serial);
         edition.cloned()
     }
 
     /// The edition to hand out while `current` is being served.
     pub fn latest(&mut self, current: &Arc<Snapshot>) -> Arc<Snapshot> {
         if let Some(last) = self.0.back()
-            && last.serial() >= current.serial()
+            && last.snapshot.serial() >= current.serial()
         {
-            return Arc::clone(last);
+            return Arc::clone(&last.snapshot);
         }
 
         if self.0.len() == MAX_EDITIONS {
             self.0.pop_front();
         }
-        self.0.push_back(Arc::clone(current));
+        self.0.push_back(Edition {
+            snapshot: Arc::clone(current),
+            bookmark: current.bookmark(),
+        });
         Arc::clone(current)
     }
 }

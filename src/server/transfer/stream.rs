@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use tokio::sync::OwnedSemaphorePermit;
 
+use super::editions::Edition;
 use super::tsig::Signer;
 use crate::answer::listing::{self, Listed, ZoneChanges};
 use crate::record::Name;
@@ -20,7 +21,7 @@ pub(in crate::server) struct Transfer {
     /// What the secondary is to have.
     pub(super) edition: Arc<Snapshot>,
     /// What the secondary has now, if that is known.
-    pub(super) base: Option<Arc<Snapshot>>,
+    pub(super) base: Option<Edition>,
     pub(super) signer: Option<Signer>,
     /// The largest datagram that this server accepts, for the OPT record.
     pub(super) udp_size: u16,
@@ -40,7 +41,7 @@ impl Transfer {
             return;
         };
 
-        let mut records = records(self.base.as_deref(), &self.edition, zone).peekable();
+        let mut records = records(self.base.as_ref(), &self.edition, zone).peekable();
         let signature_len = self.signer.as_ref().map_or(0, Signer::max_record_len);
         let mut message = Vec::new();
         while records.peek().is_some() {
@@ -67,7 +68,7 @@ impl Transfer {
 /// Everything to send: the changes since `base` if they are known, or else the whole
 /// zone, between two copies of the new SOA.
 fn records<'s>(
-    base: Option<&Snapshot>,
+    base: Option<&Edition>,
     edition: &'s Snapshot,
     zone: &'s Zone,
 ) -> impl Iterator<Item = Listed> + use<'s> {
@@ -82,9 +83,10 @@ fn records<'s>(
 }
 
 /// The body of an IXFR: the old SOA, what was removed, the new SOA, and what was added.
-fn changes(base: &Snapshot, edition: &Snapshot, zone: &Zone) -> Option<Vec<Listed>> {
-    let old_zone = base.zone_at(zone.apex())?;
-    let ZoneChanges { removed, added } = listing::changes(base, edition, zone)?;
+fn changes(base: &Edition, edition: &Snapshot, zone: &Zone) -> Option<Vec<Listed>> {
+    let old_zone = base.snapshot.zone_at(zone.apex())?;
+    let ZoneChanges { removed, added } =
+        listing::changes(&base.snapshot, &base.bookmark, edition, zone)?;
 
     let mut body = vec![Listed::soa(old_zone)];
     body.extend(removed);

@@ -1,3 +1,5 @@
+//! The names that annotations and host fields give, from manifests.
+
 use serde_json::{Value, json};
 
 use super::reader::{EXTERNAL, HOSTNAME, INTERNAL, INTERNAL_HOSTNAME};
@@ -139,10 +141,8 @@ fn node_ports_lead_to_the_workers() {
 
 #[test]
 fn load_balancers_and_the_annotations_of_external_dns() {
-    let (ip, host) = (
-        json!([{"ip": "192.0.2.1"}]),
-        json!([{"hostname": "LB.example"}]),
-    );
+    let ip = json!([{"ip": "192.0.2.1"}]);
+    let host = json!([{"hostname": "LB.example"}]);
     let fixture = cluster(
         &[],
         &[

@@ -1,138 +1,178 @@
-//! The records of the Kubernetes DNS specification 1.1.0, and kube2sky's.
+//! Makes the records of the Kubernetes DNS specification 1.1.0, and kube2sky's flat names.
 //!
-//! The config leaves room in each domain for these labels, so no name is too long.
+//! The settings leave room in each domain for the labels that are put before it, so no
+//! name of a valid object is too long.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 
-use super::objects::Service;
-use crate::config::{Config, PodMode};
+use super::objects::ServiceType;
+use crate::config::{KubernetesSettings, PodMode};
 use crate::record::{
-    self, Cause, Change, Derived, Endpoints, Fault, Name, Origin, Pods, Records, RecordsBuilder,
-    Search, srv_data,
+    Derived, Endpoints, NAME_SERVER, Name, ObjectKey, Pods, Records, RecordsBuilder, Search,
+    Service, srv_data,
 };
 use crate::wire::Type;
 
 /// The names that each cluster domain has even when the cluster is empty.
-pub fn fixed(config: &Config) -> Vec<Records> {
+pub fn fixed_records(settings: &KubernetesSettings) -> Vec<Records> {
     let mut version = RecordsBuilder::default();
-    version.add(Type::TXT, 28800, b"\x051.1.0");
-    let mut names = in_each_domain(config, &["dns-version"], &mut version);
-    for branch in ["svc", "pod"] {
-        names.extend(empty_names(config, &[branch]));
+    version.add(Type::TXT, VERSION_TTL, VERSION_TXT);
+
+    let mut records = Vec::new();
+    for name in in_each_domain(settings, &["dns-version"]) {
+        records.push(version.build(name.as_ref()));
     }
-    names
+    records.extend(empty_records(settings, &["svc"]));
+    records.extend(empty_records(settings, &["pod"]));
+    records
 }
 
-/// `pod_addresses` is sorted, and counts only when pods are verified.
-pub fn namespace(
-    config: &Config,
-    name: &str,
-    pod_addresses: Arc<[IpAddr]>,
-    search: Option<Search>,
+/// `<namespace>.svc`, and `<namespace>.pod` with the rule for the names below it.
+pub fn namespace_records(
+    settings: &KubernetesSettings,
+    namespace: &str,
+    search: Option<Arc<Search>>,
 ) -> Vec<Records> {
-    let mut names = empty_names(config, &[name, "svc"]);
-    let verified = match config.pods {
-        PodMode::Disabled => return names,
-        PodMode::Insecure => None,
-        PodMode::Verified => Some(pod_addresses),
-    };
-    let search = search.map(Arc::new);
-    for (index, domain) in config.cluster_domain.iter().enumerate() {
-        let mut pods = RecordsBuilder::default();
-        pods.derive(Derived::Pods(Pods {
-            ttl: config.ttl,
-            verified: verified.clone(),
-            is_indexed: index == 0,
-            search: search.clone(),
-        }));
-        names.extend(
-            domain
-                .prefixed(&[name, "pod"])
-                .map(|name| pods.build(name.as_ref())),
-        );
+    let mut records = empty_records(settings, &[namespace, "svc"]);
+    if settings.names.pods == PodMode::Disabled {
+        return records;
     }
-    names
+    let names = in_each_domain(settings, &[namespace, "pod"]);
+    for (position, name) in names.iter().enumerate() {
+        let rule = Derived::Pods(Pods {
+            ttl: settings.zones.ttl,
+            is_verified: settings.names.pods == PodMode::Verified,
+            is_first_domain: position == 0,
+            search: search.clone(),
+        });
+        records.push(RecordsBuilder::default().derive(rule).build(name.as_ref()));
+    }
+    records
 }
 
-pub fn service(
-    config: &Config,
-    origin: Origin,
-    [name, namespace]: [&str; 2],
-    service: &Service,
+/// Empty if the Service needs ready endpoints to have a name, and has none.
+pub fn service_records(
+    settings: &KubernetesSettings,
+    key: &ObjectKey,
+    service: &ServiceType,
     endpoints: &Arc<Endpoints>,
-) -> Change {
-    let ttl = config.ttl;
-    let mut records = RecordsBuilder::default();
-    match service {
-        Service::Alias(target) => _ = records.add(Type::CNAME, ttl, target.bytes()),
-        Service::Address(address) => _ = records.add_address(ttl, *address),
-        Service::Internal { cluster_ips, .. } => {
-            let is_headless = cluster_ips.is_empty();
-            if endpoints.is_empty() && (is_headless || config.ignore_empty_services) {
-                let names = (config.cluster_domain.iter())
-                    .flat_map(|domain| domain.prefixed(&[name, namespace, "svc"]));
-                let faults = names.map(|name| Fault::about(name, Cause::NoReadyEndpoints));
-                return Change {
-                    origin,
-                    records: Vec::new(),
-                    faults: faults.collect(),
-                };
-            }
-            let own = cluster_ips.iter().copied();
-            for address in own.chain(endpoints.addresses().take_while(|_| is_headless)) {
-                records.add_address(ttl, address);
-            }
+) -> Vec<Records> {
+    if let ServiceType::Internal { cluster_ips, .. } = service {
+        let needs_endpoints = cluster_ips.is_empty() || settings.names.ignore_empty_services;
+        if needs_endpoints && endpoints.is_empty() {
+            return Vec::new();
         }
     }
-    let flat = flat_name(config, name, namespace)
-        .and_then(|flat_name| flat(ttl, &flat_name, service, records.clone()));
-    let mut names = Vec::with_capacity(config.cluster_domain.len() + flat.iter().len());
-    for (index, domain) in config.cluster_domain.iter().enumerate() {
-        if let Service::Internal { cluster_ips, ports } = service {
-            records.derive(Derived::Service(record::Service {
+    let ttl = settings.zones.ttl;
+    let mut stored = stored_records(ttl, service, endpoints);
+    let flat =
+        flat_name(settings, key).and_then(|name| flat_records(ttl, &name, service, stored.clone()));
+
+    let names = of_service(settings, key);
+    let mut records = Vec::with_capacity(names.len() + usize::from(flat.is_some()));
+    for (position, name) in names.iter().enumerate() {
+        if let ServiceType::Internal { cluster_ips, ports } = service {
+            stored.derive(Derived::Service(Service {
                 ttl,
                 cluster_ips: Arc::clone(cluster_ips),
                 ports: Arc::clone(ports),
                 endpoints: Arc::clone(endpoints),
-                has_reverse: index == 0,
+                has_reverse: position == 0,
             }));
         }
-        let full_name = domain.prefixed(&[name, namespace, "svc"]);
-        names.extend(full_name.map(|name| records.build(name.as_ref())));
+        records.push(stored.build(name.as_ref()));
     }
-    names.extend(flat);
-    Change::new(origin, names)
+    records.extend(flat);
+    records
 }
 
-/// `<service>.<namespace>.<flat domain>`, unless the specification claims that name.
-fn flat_name(config: &Config, name: &str, namespace: &str) -> Option<Name> {
-    let flat_domain = config.flat_domain.as_ref()?;
-    let flat_name = flat_domain.prefixed(&[name, namespace]).ok()?;
-    let branches = (config.cluster_domain.iter())
-        .flat_map(|domain| ["svc", "pod"].map(|branch| domain.prefixed(&[branch])));
-    let is_claimed = (branches.flatten()).any(|b| flat_name.as_ref().is_within(b.as_ref()));
-    (!is_claimed && [name, namespace] != record::NAME_SERVER).then_some(flat_name)
+/// `<service>.<namespace>.svc` in each cluster domain.
+pub fn of_service(settings: &KubernetesSettings, key: &ObjectKey) -> Vec<Name> {
+    in_each_domain(settings, &[key.name(), namespace_of(key), "svc"])
 }
 
-fn flat(ttl: u32, name: &Name, service: &Service, mut records: RecordsBuilder) -> Option<Records> {
-    if let Service::Internal { cluster_ips, ports } = service {
+/// `labels` before each cluster domain, in the order of the domains.
+pub fn in_each_domain(settings: &KubernetesSettings, labels: &[&str]) -> Vec<Name> {
+    let domains = settings.zones.cluster_domain.iter();
+    domains
+        .filter_map(|domain| domain.prefixed(labels).ok())
+        .collect()
+}
+
+/// The namespace that an object is in. A Namespace is in itself.
+pub fn namespace_of(key: &ObjectKey) -> &str {
+    key.namespace().unwrap_or(key.name())
+}
+
+/// The records at a Service's own name, but for SRV, which is computed when asked for.
+fn stored_records(ttl: u32, service: &ServiceType, endpoints: &Endpoints) -> RecordsBuilder {
+    let mut records = RecordsBuilder::default();
+    match service {
+        ServiceType::ExternalName(target) => {
+            records.add(Type::CNAME, ttl, target.bytes());
+        }
+        ServiceType::ExternalAddress(address) => {
+            records.add_address(ttl, *address);
+        }
+        ServiceType::Internal { cluster_ips, .. } if cluster_ips.is_empty() => {
+            for address in endpoints.addresses() {
+                records.add_address(ttl, address);
+            }
+        }
+        ServiceType::Internal { cluster_ips, .. } => {
+            for address in cluster_ips.iter() {
+                records.add_address(ttl, *address);
+            }
+        }
+    }
+    records
+}
+
+/// `<service>.<namespace>.<flat domain>`, unless that name has another meaning already.
+fn flat_name(settings: &KubernetesSettings, key: &ObjectKey) -> Option<Name> {
+    let labels = [key.name(), namespace_of(key)];
+    let flat_domain = settings.zones.flat_domain.as_ref()?;
+    let name = flat_domain.prefixed(&labels).ok()?;
+
+    let is_in_specification = ["svc", "pod"]
+        .into_iter()
+        .flat_map(|branch| in_each_domain(settings, &[branch]))
+        .any(|branch| name.as_ref().is_within(branch.as_ref()));
+    if is_in_specification || labels == NAME_SERVER {
+        return None;
+    }
+    Some(name)
+}
+
+/// Adds kube2sky's SRV records to `records`. A headless Service has no flat name.
+fn flat_records(
+    ttl: u32,
+    name: &Name,
+    service: &ServiceType,
+    mut records: RecordsBuilder,
+) -> Option<Records> {
+    if let ServiceType::Internal { cluster_ips, ports } = service {
         if cluster_ips.is_empty() {
             return None;
         }
+        let buffer = &mut [0; _];
         for port in ports.iter() {
-            let (numbers, buffer) = ([10, 10, port.number], &mut [0; _]);
+            let numbers = [FLAT_SRV_PRIORITY, FLAT_SRV_WEIGHT, port.number];
             records.add(Type::SRV, ttl, srv_data(buffer, numbers, name.as_ref()));
         }
     }
     Some(records.build(name.as_ref()))
 }
 
-fn empty_names(config: &Config, labels: &[&str]) -> Vec<Records> {
-    in_each_domain(config, labels, &mut RecordsBuilder::default())
+/// Names that exist, and have no records.
+fn empty_records(settings: &KubernetesSettings, labels: &[&str]) -> Vec<Records> {
+    let names = in_each_domain(settings, labels);
+    let empty = |name: &Name| RecordsBuilder::default().build(name.as_ref());
+    names.iter().map(empty).collect()
 }
 
-fn in_each_domain(config: &Config, labels: &[&str], records: &mut RecordsBuilder) -> Vec<Records> {
-    let names = (config.cluster_domain.iter()).filter_map(|domain| domain.prefixed(labels).ok());
-    names.map(|name| records.build(name.as_ref())).collect()
-}
+/// The version of the specification, as the data of a TXT record.
+const VERSION_TXT: &[u8] = b"\x051.1.0";
+const VERSION_TTL: u32 = 28800;
+const FLAT_SRV_PRIORITY: u16 = 10;
+const FLAT_SRV_WEIGHT: u16 = 10;

@@ -1,16 +1,8 @@
-use std::collections::BTreeMap;
-use std::sync::Arc;
+//! Manifests: the forms that they take, and what a bad one costs.
 
-use proptest::prelude::*;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::index::{self, Index, Listing};
-use super::kinds::{Key, Kind, Purpose, Table};
-use super::tables::Object;
-use crate::apiserver::{Encoded, shapes};
-use crate::config::Config;
-use crate::registry::Store;
-use crate::testing::{Fixture, seeded, service, slice};
+use crate::testing::{Fixture, service, slice};
 
 const WEB: &str = "web.shop.svc~ A";
 
@@ -106,7 +98,8 @@ fn an_endpoints_object_counts_only_where_there_are_no_slices() {
 #[test]
 fn an_address_that_moves_between_slices_is_answered_once() {
     let mut fixture = Fixture::cluster(&[], &service("web", "clusterIP: None"));
-    let (holding, empty) = ("{addresses: [10.0.0.1]}", "");
+    let holding = "{addresses: [10.0.0.1]}";
+    let empty = "";
     for (name, endpoints) in [("web-a", holding), ("web-b", holding), ("web-a", empty)] {
         fixture
             .load(name, slice(name, "{port: 80}", endpoints))
@@ -126,11 +119,11 @@ fn a_bad_object_is_named_and_costs_only_its_own_names() {
     for (object, want) in [
         (
             service("bad", "clusterIP: 10.96.0"),
-            "Service \"shop/bad\": cluster IP \"10.96.0\" is not",
+            "Service shop/bad: it is not served: cluster IP \"10.96.0\" is not",
         ),
         (
             service("bad", "ports: [{port: http}]"),
-            "\"shop/bad\": spec.ports[0].port: invalid type",
+            "shop/bad: it is not served: spec.ports[0].port: invalid type",
         ),
         (
             service("bad", "clusterIP: None, ports: [{port: 65536}]"),
@@ -163,7 +156,7 @@ fn a_bad_object_is_named_and_costs_only_its_own_names() {
             panic!("not one fault for {want}");
         };
         assert!(
-            fault.starts_with("a.yaml: ") && fault.contains(want),
+            fault.starts_with("a.yaml:2: ") && fault.contains(want),
             "{fault}"
         );
         assert_eq!(fixture.short(WEB), "10.96.0.7");
@@ -239,141 +232,4 @@ fn the_last_file_that_defines_an_object_counts() {
     assert_eq!(fixture.short(WEB), "NXDOMAIN");
     fixture.load("b.yaml", "# nothing").unwrap();
     assert_eq!(fixture.short(WEB), "10.96.0.1");
-}
-
-fn config(flag: &str) -> Arc<Config> {
-    Arc::new(
-        Config::from_flags(&[
-            "--in-cluster",
-            "--pods=verified",
-            "--zone=corp",
-            "--cluster-name=corp",
-            flag,
-        ])
-        .unwrap(),
-    )
-}
-
-fn reduce(config: &Config, table: Table, object: &Value) -> (Key, Option<Object>) {
-    let object = Encoded::Json(object);
-    let metadata = object.decode::<shapes::Bare>().unwrap().metadata;
-    let reduced = index::reduce(config, table, &metadata, object).unwrap();
-    (table.0.key(&metadata), reduced)
-}
-
-const SERVICES: Table = (Kind::Service, Purpose::ClusterDomain);
-
-#[test]
-fn a_relist_changes_nothing_until_it_is_complete() {
-    let config = config("--ttl=5");
-    let service = |name: &str, ip: &str| {
-        let object = json!({"metadata": {"name": name}, "spec": {"clusterIP": ip}});
-        let (key, object) = reduce(&config, SERVICES, &object);
-        (key, object.unwrap())
-    };
-    let mut index = Index::new(Arc::clone(&config), &[]);
-    for (key, object) in ["same", "moved", "gone"].map(|name| service(name, "10.0.0.1")) {
-        index.set(SERVICES, key, Some(object));
-    }
-    index.take_changes();
-    let mut listing = Listing::new(SERVICES);
-    for (key, object) in [service("same", "10.0.0.1"), service("moved", "10.0.0.2")] {
-        index.stage(&mut listing, key, object);
-    }
-    assert_eq!(index.take_changes(), []);
-    assert_eq!(index.commit(listing), 2);
-    let changes = index.take_changes().into_iter();
-    let counts: BTreeMap<_, _> = changes
-        .map(|change| (change.origin.to_string(), change.records.len()))
-        .collect();
-    let want = [("Service default/gone", 0), ("Service default/moved", 1)];
-    assert_eq!(
-        counts,
-        want.map(|(origin, n)| (origin.to_owned(), n)).into()
-    );
-
-    // It holds a key for each unchanged object, and no second copy.
-    let all = || (0..1000).map(|n| service(&format!("s{n}"), "10.0.0.1"));
-    all().for_each(|(key, object)| index.set(SERVICES, key, Some(object)));
-    let mut listing = Listing::new(SERVICES);
-    let held = allocation_counter::measure(|| {
-        all().for_each(|(key, object)| index.stage(&mut listing, key, object));
-    });
-    assert!(held.count_current < 10 && held.bytes_current < 64 << 10);
-}
-
-/// An object from a small world, in which most objects relate to others.
-fn object() -> impl Strategy<Value = (Kind, Value)> {
-    let kind = prop::sample::select(Kind::ALL[..9].to_vec());
-    let ip = || prop::sample::select(vec!["10.0.0.1", "10.0.0.2", "10.0.0.3", "fd00::1"]);
-    let endpoint = (ip(), "[ab]?", any::<bool>()).prop_map(|(ip, hostname, ready)| {
-        json!({"ip": ip, "addresses": [ip], "hostname": hostname, "conditions": {"ready": ready}})
-    });
-    let endpoints = prop::collection::vec(endpoint, 0..4);
-    let names = ("[ab]", "a|kube-system", "[ab]");
-    (kind, names, ip(), any::<bool>(), endpoints, 1..3).prop_map(
-        |(kind, (name, namespace, label), ip, is_headless, endpoints, port)| {
-            let labels = json!({
-                "kubernetes.io/service-name": label, "x": label,
-                "discovery.kops.k8s.io/internal-name": label,
-            });
-            let annotations = json!({"dns.alpha.kubernetes.io/external": format!("{label}.corp")});
-            let (ports, parent) = (json!([{"port": port}]), json!({"name": label}));
-            let conditions = json!([{"type": "Accepted", "status": "True"}]);
-            let object = json!({
-                "metadata": {
-                    "name": name, "namespace": namespace, "labels": labels,
-                    "annotations": annotations,
-                },
-                "spec": {
-                    "clusterIP": if is_headless { "None" } else { ip }, "ports": ports,
-                    "type": "NodePort", "hostNetwork": true, "nodeName": label,
-                    "listeners": [{"protocol": "HTTP", "hostname": format!("{name}.corp")}],
-                    "parentRefs": [parent],
-                },
-                "status": {
-                    "podIP": ip,
-                    "addresses": [{"type": "ExternalIP", "address": ip}, {"value": ip}],
-                    "parents": [{"parentRef": parent, "conditions": conditions}],
-                },
-                "subsets": [{"addresses": endpoints, "ports": ports}],
-                "endpoints": endpoints,
-                "ports": ports,
-            });
-            (kind, object)
-        },
-    )
-}
-
-proptest! {
-    #![proptest_config(seeded(150))]
-
-    #[test]
-    fn any_run_of_events_equals_a_fresh_listing(
-        events in prop::collection::vec((object(), prop::bool::weighted(0.7)), 1..40),
-        flag in prop::sample::select(vec![
-            "--namespace-selector=x=a", "--ignore-empty-services", "--flat-domain=cluster.local",
-        ]),
-    ) {
-        let config = config(flag);
-        let (mut index, mut store) = (Index::new(Arc::clone(&config), &[]), Store::default());
-        let mut latest = BTreeMap::new();
-        for ((kind, object), exists) in events {
-            for table in kind.purposes(&config).into_iter().map(|purpose| (kind, purpose)) {
-                let (key, object) = reduce(&config, table, &object);
-                let object = object.filter(|_| exists);
-                latest.insert((table, key.clone()), object.clone());
-                index.set(table, key, object);
-            }
-            store.apply(index.take_changes());
-
-            let (mut fresh, mut rebuilt) = (Index::new(Arc::clone(&config), &[]), Store::default());
-            for ((table, key), object) in latest.clone().into_iter().rev() {
-                fresh.set(table, key, object);
-            }
-            rebuilt.snapshot = store.snapshot.empty_twin();
-            rebuilt.apply(fresh.take_changes());
-            prop_assert_eq!(store.snapshot.contents(), rebuilt.snapshot.contents());
-        }
-    }
 }

@@ -1,0 +1,150 @@
+//! Checks a Namespace, Service, slice or Pod once, and keeps only what gives names.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use super::endpoints::{read_slice, service_of};
+use super::objects::{ClusterObject, ServiceType};
+use super::{fields, names};
+use crate::apiserver::shapes;
+use crate::config::KubernetesSettings;
+use crate::discovery::kubernetes::errors::{Doubt, ObjectError, ValueError, faults_about};
+use crate::discovery::kubernetes::object::RawObject;
+use crate::record::{Client, Fault, Kind, Name, ObjectKey};
+
+/// Nothing for an object that gives no names, or that the settings leave out. What is
+/// wrong short of an error is added to `faults`.
+pub fn reduce(
+    settings: &KubernetesSettings,
+    object: &RawObject<'_>,
+    faults: &mut Vec<Fault>,
+) -> Result<Option<ClusterObject>, ObjectError> {
+    if !is_selected(settings, object)? {
+        return Ok(None);
+    }
+    Ok(match object.kind {
+        Kind::Namespace => Some(ClusterObject::Namespace),
+        Kind::Service => service(settings, object, faults)?.map(ClusterObject::Service),
+        Kind::Pod => pod(&object.key, &object.encoded.decode()?)?.map(ClusterObject::Pod),
+        _ => read_slice(settings, object)?.map(ClusterObject::Slice),
+    })
+}
+
+/// The names under which someone would look for what is wrong with `object`.
+pub fn concerned_names(settings: &KubernetesSettings, object: &RawObject<'_>) -> Vec<Name> {
+    let key = &object.key;
+    match object.kind {
+        Kind::Namespace => names::in_each_domain(settings, &[key.name(), "svc"]),
+        Kind::Service => names::of_service(settings, key),
+        Kind::Pod => names::in_each_domain(settings, &[names::namespace_of(key), "pod"]),
+        _ => match service_of(object) {
+            Some(service) => names::of_service(settings, &service),
+            None => Vec::new(),
+        },
+    }
+}
+
+/// Applies `--namespace`, and the selector of the object's own kind.
+fn is_selected(settings: &KubernetesSettings, object: &RawObject<'_>) -> Result<bool, ObjectError> {
+    let metadata = object.metadata;
+    let namespace = match object.kind {
+        Kind::Namespace => fields::label("metadata.name", &metadata.name)?,
+        _ => fields::label("metadata.namespace", metadata.namespace_or_default())?,
+    };
+    let listed = &settings.names.namespace;
+    let is_in_namespaces = listed.is_empty() || listed.contains(&namespace);
+
+    let selector = match object.kind {
+        Kind::Namespace => settings.names.namespace_selector.as_ref(),
+        Kind::Service => settings.names.service_selector.as_ref(),
+        _ => None,
+    };
+    let has_labels = selector.is_none_or(|selector| selector.matches(&metadata.labels));
+    Ok(is_in_namespaces && has_labels)
+}
+
+fn service(
+    settings: &KubernetesSettings,
+    object: &RawObject<'_>,
+    faults: &mut Vec<Fault>,
+) -> Result<Option<ServiceType>, ObjectError> {
+    fields::label("metadata.name", &object.metadata.name)?;
+    let spec = object.encoded.decode::<shapes::Service>()?.spec;
+
+    if spec.r#type.eq_ignore_ascii_case("ExternalName") {
+        let service = external_name(&spec.external_name)?;
+        if let ServiceType::ExternalAddress(address) = service {
+            let names = concerned_names(settings, object);
+            faults.extend(faults_about(names, Doubt::AddressAsExternalName(address)));
+        }
+        return Ok(Some(service));
+    }
+
+    let Some(cluster_ips) = cluster_ips(&spec)? else {
+        let names = concerned_names(settings, object);
+        faults.extend(faults_about(names, ValueError::NoClusterIp));
+        return Ok(None);
+    };
+    let ports = fields::ports(&spec.ports)?;
+    Ok(Some(ServiceType::Internal { cluster_ips, ports }))
+}
+
+fn external_name(text: &str) -> Result<ServiceType, ObjectError> {
+    if let Ok(address) = text.trim_end_matches('.').parse() {
+        return Ok(ServiceType::ExternalAddress(address));
+    }
+    match text.parse() {
+        Ok(name) => Ok(ServiceType::ExternalName(name)),
+        Err(error) => Err(ObjectError::ExternalName {
+            text: text.to_owned(),
+            error,
+        }),
+    }
+}
+
+/// Empty for a headless Service, and nothing for one that has not been given an address.
+fn cluster_ips(spec: &shapes::ServiceSpec) -> Result<Option<Arc<[IpAddr]>>, ObjectError> {
+    let texts = match spec.cluster_ips.as_slice() {
+        [] => std::slice::from_ref(&spec.cluster_ip),
+        listed => listed,
+    };
+    match texts {
+        [unset] if unset.is_empty() => Ok(None),
+        [none] if none.eq_ignore_ascii_case("None") => Ok(Some(Arc::default())),
+        _ => {
+            let addresses = texts.iter().map(|ip| fields::address("cluster IP", ip));
+            Ok(Some(addresses.collect::<Result<_, _>>()?))
+        }
+    }
+}
+
+fn pod(key: &ObjectKey, pod: &shapes::Pod) -> Result<Option<Client>, ObjectError> {
+    if pod.status.is_finished() {
+        return Ok(None);
+    }
+    let mut addresses = Vec::new();
+    for text in pod.status.addresses() {
+        addresses.push(fields::address("pod IP", text)?);
+    }
+    if addresses.is_empty() {
+        return Ok(None);
+    }
+    let client = Client::new(key.clone(), addresses, has_usual_search(&pod.spec));
+    Ok(Some(client))
+}
+
+/// Whether each query from the pod's address was made with the kubelet's default resolv.conf.
+fn has_usual_search(spec: &shapes::PodSpec) -> bool {
+    let dns = &spec.dns_config;
+    // On the host's network, the address is not the pod's alone.
+    let has_own_address = !spec.host_network;
+    let uses_cluster_dns = !matches!(spec.dns_policy.as_str(), "Default" | "None");
+    let changes_ndots = dns
+        .options
+        .iter()
+        .any(|option| matches!(option.name.as_str(), "ndots" | "no-tld-query"));
+    let changes_search = changes_ndots || !dns.searches.is_empty();
+    let is_windows = spec.os.name == "windows";
+
+    has_own_address && uses_cluster_dns && !changes_search && !is_windows
+}

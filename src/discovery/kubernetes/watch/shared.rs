@@ -1,0 +1,99 @@
+//! The index that all watches feed, and when its changes may be published.
+
+use std::collections::BTreeSet;
+use std::time::Instant;
+
+use crate::discovery::kubernetes::index::Index;
+use crate::discovery::kubernetes::kinds;
+use crate::record::{ChangeSet, Kind, Role};
+use crate::registry::Publisher;
+
+/// The index, with a way to the registry for each of its two sources.
+pub struct SharedIndex {
+    pub index: Index,
+    services: GatedPublisher,
+    annotations: Option<GatedPublisher>,
+}
+
+/// The watches speak as two sources, so that the cluster domain never waits for
+/// Ingresses or Nodes.
+pub struct Publishers {
+    /// For the cluster domain, the pods and the labelled Services.
+    pub services: Publisher,
+    /// Present if annotations are read.
+    pub annotations: Option<Publisher>,
+}
+
+impl SharedIndex {
+    pub fn new(index: Index, publishers: Publishers) -> Self {
+        let settings = index.settings();
+        let kinds_with = |role: Role| -> BTreeSet<Kind> {
+            kinds::watched(settings)
+                .filter(|kind| kinds::roles(settings, *kind).contains(&role))
+                .collect()
+        };
+        // Labels are read from kinds that the cluster domain needs too.
+        let service_kinds = kinds_with(Role::ClusterDomain);
+        let annotation_kinds = kinds_with(Role::Annotation);
+
+        Self {
+            index,
+            services: GatedPublisher::new(publishers.services, service_kinds),
+            annotations: publishers
+                .annotations
+                .map(|publisher| GatedPublisher::new(publisher, annotation_kinds)),
+        }
+    }
+
+    /// Notes that the index has had a complete list of `kind`.
+    pub fn mark_listed(&mut self, kind: Kind) {
+        self.services.unlisted.remove(&kind);
+        if let Some(annotations) = &mut self.annotations {
+            annotations.unlisted.remove(&kind);
+        }
+    }
+
+    /// Publishes the changes of each source that has had all its lists. `observed` is
+    /// when the newest of the changes was heard of.
+    pub fn publish(&mut self, observed: Instant) {
+        if self.services.is_open() {
+            let changes = self.index.take_cluster_changes();
+            self.services.publish(changes, observed);
+        }
+        if let Some(annotations) = &mut self.annotations
+            && annotations.is_open()
+        {
+            annotations.publish(self.index.take_annotation_changes(), observed);
+        }
+    }
+}
+
+/// Holds a source back until every kind that it needs has been listed. A headless Service
+/// whose slices were still to come would otherwise be denied.
+struct GatedPublisher {
+    publisher: Publisher,
+    unlisted: BTreeSet<Kind>,
+    has_published: bool,
+}
+
+impl GatedPublisher {
+    fn new(publisher: Publisher, unlisted: BTreeSet<Kind>) -> Self {
+        Self {
+            publisher,
+            unlisted,
+            has_published: false,
+        }
+    }
+
+    fn is_open(&self) -> bool {
+        self.unlisted.is_empty()
+    }
+
+    /// The first publish goes out even if it is empty, since the registry waits for it.
+    fn publish(&mut self, changes: ChangeSet, observed: Instant) {
+        if !self.has_published || !changes.is_empty() {
+            self.publisher.publish(changes, observed);
+            self.has_published = true;
+        }
+    }
+}
