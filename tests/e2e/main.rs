@@ -6,6 +6,7 @@ mod support;
 
 mod annotations;
 mod asking;
+mod clients;
 mod cluster;
 mod differential;
 mod encrypted;
