@@ -281,3 +281,33 @@ fn one_of_many_writes_the_configmap_that_coredns_serves() {
     names.set("10.0.0.1 abcdef.corp\n");
     wait_until_eq(|| data()["hosts"].take(), "10.0.0.1\tabcdef.corp");
 }
+
+#[test]
+#[ignore = "needs etcd and kube-apiserver: use tests/run"]
+fn taking_and_leaving_the_lease_keeps_its_other_fields() {
+    let plane = ControlPlane::start();
+    let api = plane.api();
+    api.create(&json!({
+        "apiVersion": "coordination.k8s.io/v1", "kind": "Lease",
+        "metadata": {"name": "rollcall-hosts-names", "namespace": "default", "labels": {"team": "dns"}},
+        "spec": {"leaseTransitions": 7},
+    }));
+    let assert_lease = |is_held: bool| {
+        let path = "/apis/coordination.k8s.io/v1/namespaces/default/leases/rollcall-hosts-names";
+        let text = api.send("GET", path, &Value::Null).unwrap();
+        let lease: Value = text.parse().unwrap();
+        let holder = lease["spec"]["holderIdentity"].as_str().unwrap_or_default();
+        assert_eq!(!holder.is_empty(), is_held, "{lease}");
+        assert_eq!(lease["metadata"]["labels"]["team"], "dns");
+        assert_eq!(lease["spec"]["leaseTransitions"], 7);
+    };
+
+    let access = plane.kubeconfig_flag("admin");
+    let mut server = Rollcall::start(&[&access, "--hosts-configmap=default/names"]);
+    wait_until_eq(|| server.metric("mirror_leader"), 1.0);
+    assert_lease(true);
+
+    server.process.signal(Signal::SIGTERM);
+    assert!(server.process.exit_status().success());
+    assert_lease(false);
+}
