@@ -1,19 +1,23 @@
 //! Makes a client from a kubeconfig, or from a pod's own credentials.
 
+use std::error::Error;
 use std::io;
 use std::net::IpAddr;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use http::header::{HeaderValue, USER_AGENT};
-use kube::config::{AuthInfo, InClusterError, KubeConfigOptions, Kubeconfig, KubeconfigError};
-use secrecy::ExposeSecret;
+use kube::config::{InClusterError, KubeConfigOptions, Kubeconfig, KubeconfigError};
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, oneshot};
+use tokio_rustls::rustls;
 
 use super::client::ApiClient;
 use super::error::with_causes;
+use super::exec::PluginError;
+use super::plugin::CredentialPlugin;
+use super::user::{self, BrokenToken};
 
 /// Where the API server's address and the credentials come from.
 #[derive(Clone, Default)]
@@ -51,13 +55,37 @@ pub enum CredentialError {
     #[error(transparent)]
     InCluster(#[from] InClusterError),
     #[error(transparent)]
-    Client(#[from] kube::Error),
+    Client(kube::Error),
     #[error(transparent)]
     Io(#[from] io::Error),
-    #[error("its token has a space or a line break inside")]
-    BrokenToken,
-    #[error("its credential plugin does not finish")]
-    PluginStuck,
+    #[error(transparent)]
+    Token(#[from] BrokenToken),
+    #[error(transparent)]
+    Plugin(#[from] PluginError),
+    #[error(
+        "its client certificate is not a valid one of X.509 version 3; one that has no \
+         extensions is of version 1, so have it issued again with extendedKeyUsage=clientAuth"
+    )]
+    ClientCertificate,
+}
+
+impl From<kube::Error> for CredentialError {
+    /// Before any connection is made, the only certificate that rustls can call invalid
+    /// is the client's. Go accepts one of version 1, so kubectl gives no hint of that.
+    fn from(error: kube::Error) -> Self {
+        let is_about_certificate = std::iter::successors(error.source(), |&cause| cause.source())
+            .any(|cause| {
+                matches!(
+                    cause.downcast_ref(),
+                    Some(rustls::Error::InvalidCertificate(_))
+                )
+            });
+        if is_about_certificate {
+            Self::ClientCertificate
+        } else {
+            Self::Client(error)
+        }
+    }
 }
 
 impl Access {
@@ -75,7 +103,16 @@ impl Access {
     async fn make_client(&self) -> Result<ApiClient, CredentialError> {
         let mut config = self.read_config().await?;
         set_limits(&mut config);
-        trim_token(&mut config.auth_info)?;
+        user::normalize(&mut config.auth_info)?;
+
+        // A plugin's certificate is fixed for the client's life. Once the server no longer
+        // takes it, a request fails, and the caller makes a new client.
+        let plugin = user::take_plugin(&mut config.auth_info).map(CredentialPlugin::shared);
+        if let Some(plugin) = &plugin
+            && let Some(identity) = &plugin.credential().await?.identity
+        {
+            user::set_identity(&mut config.auth_info, identity);
+        }
 
         let server = config.cluster_url.to_string();
         let authority = match &config.root_cert {
@@ -84,6 +121,7 @@ impl Access {
         };
         Ok(ApiClient {
             inner: build(config).await?,
+            plugin,
             server,
             authority,
         })
@@ -125,18 +163,18 @@ fn set_limits(config: &mut kube::Config) {
     config.headers.push((USER_AGENT, agent));
 }
 
-/// kube runs a credential plugin while it builds a client, and waits for it without a
-/// limit. So that happens on a thread apart from the runtime's, which are joined at exit.
+/// For an `auth-provider`, the older kind of plugin, kube may run a command while it builds
+/// a client, and waits for it without a limit. So that happens on a thread apart from the
+/// runtime's, which are joined at exit.
 async fn build(config: kube::Config) -> Result<kube::Client, CredentialError> {
     static THREADS: Semaphore = Semaphore::const_new(32);
 
-    let has_plugin = config.auth_info.exec.is_some() || config.auth_info.auth_provider.is_some();
-    if !has_plugin {
+    if config.auth_info.auth_provider.is_none() {
         return Ok(kube::Client::try_from(config)?);
     }
 
     let permit = THREADS.try_acquire();
-    let permit = permit.map_err(|_| CredentialError::PluginStuck)?;
+    let permit = permit.map_err(|_| PluginError::Stuck)?;
     let runtime = Handle::current();
     let (reply, built) = oneshot::channel();
     std::thread::Builder::new().spawn(move || {
@@ -144,9 +182,9 @@ async fn build(config: kube::Config) -> Result<kube::Client, CredentialError> {
         let _context = runtime.enter();
         let _ = reply.send(kube::Client::try_from(config));
     })?;
-    match tokio::time::timeout(PLUGIN_TIME, built).await {
+    match tokio::time::timeout(AUTH_PROVIDER_TIME, built).await {
         Ok(Ok(client)) => Ok(client?),
-        _ => Err(CredentialError::PluginStuck),
+        _ => Err(PluginError::Stuck.into()),
     }
 }
 
@@ -164,38 +202,12 @@ fn has_proxy_url(file: &Kubeconfig) -> bool {
         .any(|cluster| cluster.proxy_url.is_some())
 }
 
-/// kubectl allows a newline after a token. kube fails on one in a file, and panics on
-/// one inline, so such a token is handed over trimmed.
-fn trim_token(auth: &mut AuthInfo) -> Result<(), CredentialError> {
-    let token = match (&auth.token, &auth.token_file) {
-        (Some(inline), _) => Some(inline.expose_secret().to_owned()),
-        (None, Some(path)) => read_if_padded(Path::new(path)),
-        (None, None) => None,
-    };
-    let Some(token) = token else {
-        return Ok(());
-    };
-
-    let token = token.trim();
-    if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
-        return Err(CredentialError::BrokenToken);
-    }
-    auth.token = Some(token.into());
-    Ok(())
-}
-
-/// A file with nothing to trim is left to kube, which reads it again each minute.
-fn read_if_padded(path: &Path) -> Option<String> {
-    let text = std::fs::read_to_string(path).ok()?;
-    Some(text).filter(|text| text.trim() != text)
-}
-
 fn is_this_machine(host: &str) -> bool {
     let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
     host == "localhost" || address.is_ok_and(|address| address.is_loopback())
 }
 
-const PLUGIN_TIME: Duration = Duration::from_secs(30);
+const AUTH_PROVIDER_TIME: Duration = Duration::from_secs(30);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// A connection that is silent for longer than any watch lasts is dead.
 const SILENCE_LIMIT: Duration = Duration::from_secs(50);

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue, RETRY_AFTER};
-use http::{Method, Request};
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, RETRY_AFTER};
+use http::{Method, Request, Response, StatusCode};
 use http_body_util::{BodyExt, Limited};
 use kube::client::Body;
 use prost::Message;
@@ -16,6 +16,7 @@ use tokio_util::io::StreamReader;
 
 use super::collection::{Collection, Grant};
 use super::error::{AnyError, ApiError};
+use super::plugin::CredentialPlugin;
 use super::shapes::Status;
 use super::{json, protobuf};
 
@@ -23,6 +24,8 @@ use super::{json, protobuf};
 #[derive(Clone)]
 pub struct ApiClient {
     pub(super) inner: kube::Client,
+    /// Gives each request its token. Other kinds of credentials are kube's concern.
+    pub(super) plugin: Option<Arc<CredentialPlugin>>,
     /// The server's URL, for messages.
     pub(super) server: String,
     /// What tells this cluster from others: the CA that the server is checked against,
@@ -94,8 +97,7 @@ impl ApiClient {
         let headers = request.headers_mut();
         headers.insert(ACCEPT, HeaderValue::from_static(format));
 
-        let response = self.inner.send(request.map(Body::from)).await;
-        let response = response.map_err(|error| self.transport_error(error))?;
+        let response = self.send_with_credentials(request.map(Body::from)).await?;
         let (head, body) = response.into_parts();
         if head.status.is_success() {
             let stream = body.map_err(io::Error::other).into_data_stream();
@@ -114,6 +116,26 @@ impl ApiClient {
             grant,
             retry_after(&head.headers),
         ))
+    }
+
+    async fn send_with_credentials(
+        &self,
+        mut request: Request<Body>,
+    ) -> Result<Response<Body>, ApiError> {
+        let no_answer = |error: kube::Error| self.transport_error(error);
+        let Some(plugin) = &self.plugin else {
+            return self.inner.send(request).await.map_err(no_answer);
+        };
+
+        let credential = plugin.credential().await?;
+        if let Some(header) = credential.authorization.clone() {
+            request.headers_mut().insert(AUTHORIZATION, header);
+        }
+        let response = self.inner.send(request).await.map_err(no_answer)?;
+        if response.status() == StatusCode::UNAUTHORIZED {
+            plugin.reject(&credential).await;
+        }
+        Ok(response)
     }
 }
 

@@ -4,6 +4,7 @@ use std::error::Error;
 use std::time::Duration;
 
 use super::collection::Grant;
+use super::exec::PluginError;
 use super::shapes::Status;
 
 /// Why a request, or a watch that was under way, failed.
@@ -12,6 +13,8 @@ pub enum ApiError {
     /// There was no answer, or one that could not be read.
     #[error("cannot read from {server}: {}", with_causes(.cause.as_ref()))]
     Transport { server: String, cause: AnyError },
+    #[error("cannot use the kubeconfig: {0}")]
+    Plugin(#[from] PluginError),
     #[error("the API server rejected the credentials ({message}); renew them")]
     Unauthorized { message: String },
     #[error("{message}; {grant}")]
@@ -50,7 +53,7 @@ impl ApiError {
     /// The HTTP status, if the server answered.
     pub fn code(&self) -> Option<i32> {
         match self {
-            Self::Transport { .. } => None,
+            Self::Transport { .. } | Self::Plugin(_) => None,
             Self::Unauthorized { .. } => Some(UNAUTHORIZED),
             Self::Forbidden { .. } => Some(FORBIDDEN),
             Self::Refused { code, .. } => Some(*code),

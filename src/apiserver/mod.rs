@@ -9,15 +9,18 @@ mod client;
 mod collection;
 mod encoded;
 mod error;
+mod exec;
 #[cfg(any(test, rollcall_fuzz))]
 pub mod fuzz;
 pub mod gateway;
 mod json;
 mod objects;
+mod plugin;
 mod protobuf;
 pub mod shapes;
 #[cfg(test)]
 mod tests;
+mod user;
 mod watch;
 
 pub use access::{Access, AccessError};

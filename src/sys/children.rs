@@ -33,6 +33,13 @@ pub fn signal_groups(groups: &[u32], number: i32) {
     }
 }
 
+/// Kills every member of the process group `id`.
+pub fn kill_group(id: u32) {
+    if let Some(group) = pid(id) {
+        let _ = process::kill_process_group(group, Signal::KILL);
+    }
+}
+
 /// Whether the process group `id` still has a member.
 pub fn has_group(id: u32) -> bool {
     pid(id).is_some_and(|group| process::test_kill_process_group(group).is_ok())

@@ -8,6 +8,7 @@ mod annotations;
 mod asking;
 mod clients;
 mod cluster;
+mod credentials;
 mod differential;
 mod encrypted;
 mod feed;

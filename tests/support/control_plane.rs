@@ -22,6 +22,11 @@ impl ControlPlane {
         let folder = tempfile::tempdir().unwrap();
         let key = ["genrsa", "-out", "accounts.key", "2048"];
         run(tool("openssl").args(key).current_dir(&folder));
+        // The same key serves the CA of client certificates.
+        let authority = "req -x509 -key accounts.key -subj /CN=clients -out clients.crt";
+        run(tool("openssl")
+            .args(authority.split(' '))
+            .current_dir(&folder));
         let tokens = "admin,admin,admin,system:masters\nrollcall,rollcall,rollcall\n";
         std::fs::write(folder.path().join("tokens.csv"), tokens).unwrap();
         let mut plane = Self {
@@ -76,6 +81,7 @@ impl ControlPlane {
                      --service-account-signing-key-file=accounts.key \
                      --service-account-issuer=https://kubernetes.default.svc \
                      --token-auth-file=tokens.csv --authorization-mode=RBAC \
+                     --client-ca-file=clients.crt \
                      --disable-admission-plugins=ServiceAccount \
                      --service-cluster-ip-range=10.96.0.0/12,fd00:10:96::/108";
         let mut command = tool("kube-apiserver");
