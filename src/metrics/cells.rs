@@ -38,12 +38,6 @@ impl QueryCells {
         }
     }
 
-    /// [`Self::replies`] as an array: all, then those that failed.
-    pub fn totals(&self) -> [u64; 2] {
-        let ReplyTotals { all, failed } = self.replies();
-        [all, failed]
-    }
-
     /// The replies in one of the [`rcode_slots`], over all transports.
     pub(super) fn replies_in(&self, slot: usize) -> u64 {
         let over = |transport| self.sum(|cell| &cell.over(transport).responses[slot]);

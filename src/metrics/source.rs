@@ -56,11 +56,6 @@ impl SourceMetrics {
     pub fn outage(&self) -> Option<Outage> {
         lock(&self.outage).clone()
     }
-
-    /// [`Self::outage`] as a pair.
-    pub fn fault(&self) -> Option<(Instant, String)> {
-        self.outage().map(|outage| (outage.since, outage.error))
-    }
 }
 
 /// The metrics that have a `source` label, and the sources that have been seen.

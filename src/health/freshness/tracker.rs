@@ -140,11 +140,6 @@ impl Freshness {
         self.state().followers.iter().copied().collect()
     }
 
-    /// The feeder, and the followers.
-    pub fn neighbours(&self) -> (Option<SocketAddr>, Vec<SocketAddr>) {
-        (self.feeder(), self.followers())
-    }
-
     /// How many followers this server feeds.
     pub fn follower_count(&self) -> usize {
         self.state().followers.len()
