@@ -1,0 +1,79 @@
+//! Reads the command line, and runs the subcommand that it names.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{ArgMatches, Command, FromArgMatches, Subcommand};
+use clap_complete::Shell;
+
+use super::{check, compare, exit, explain, import, links, peers, records, schema, status};
+use crate::config::Settings;
+use crate::daemon::{self, Failure};
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let arguments = links::translate(std::env::args_os());
+    let matches = command().get_matches_from(arguments);
+    run(&matches).unwrap_or_else(exit::report)
+}
+
+// The subcommands that clap derives. `serve`, `check` and `peers` build their own flags.
+#[derive(Subcommand)]
+enum Tool {
+    Status(status::Flags),
+    Records(records::Flags),
+    Explain(explain::Flags),
+    Compare(compare::Flags),
+    Import(import::Flags),
+    /// Print the JSON Schema of the config file
+    Schema,
+    /// Print a shell's completion script
+    Completions {
+        shell: Shell,
+    },
+}
+
+fn command() -> Command {
+    let serve = Settings::command("serve")
+        .about("Answer DNS queries for a cluster and for static files")
+        .after_help(
+            "Each flag is also a key in the config file, and a variable such as \
+             ROLLCALL_CLUSTER_DOMAIN. A flag beats a variable, which beats the file.",
+        );
+    let built = [serve, check::command(), peers::command()];
+
+    Tool::augment_subcommands(Command::new("rollcall").subcommands(built))
+        .about(env!("CARGO_PKG_DESCRIPTION"))
+        .version(env!("CARGO_PKG_VERSION"))
+        .subcommand_required(true)
+        .arg_required_else_help(true)
+}
+
+fn run(matches: &ArgMatches) -> Result<ExitCode, Failure> {
+    match matches.subcommand() {
+        Some(("serve", flags)) => daemon::run(flags),
+        Some(("check", flags)) => check::run(flags),
+        Some(("peers", flags)) => peers::run(flags),
+        _ => run_tool(Tool::from_arg_matches(matches).map_err(Failure::usage)?),
+    }
+}
+
+fn run_tool(tool: Tool) -> Result<ExitCode, Failure> {
+    match tool {
+        Tool::Status(flags) => status::run(flags),
+        Tool::Records(flags) => records::run(flags),
+        Tool::Explain(flags) => explain::run(flags),
+        Tool::Compare(flags) => compare::run(flags),
+        Tool::Import(flags) => import::run(flags),
+        Tool::Schema => schema::run(),
+        Tool::Completions { shell } => print_completions(shell),
+    }
+}
+
+fn print_completions(shell: Shell) -> Result<ExitCode, Failure> {
+    // The generator panics if it cannot write, so it is not given stdout.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut command(), "rollcall", &mut script);
+    io::stdout().write_all(&script)?;
+    Ok(ExitCode::SUCCESS)
+}
