@@ -13,8 +13,8 @@ mod remote;
 mod schema;
 mod status;
 
+#[cfg(test)]
+pub use crate::config::corefile::import;
 use crate::daemon::{Failure, logging, settings, small_runtime};
 pub use dispatch::main;
 use exit::exit_code;
-#[cfg(any(test, rollcall_fuzz))]
-pub use import::import;

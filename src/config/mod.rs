@@ -7,6 +7,7 @@
 mod check;
 mod check_routes;
 mod conflict;
+pub mod corefile;
 mod declare;
 mod description;
 mod error;

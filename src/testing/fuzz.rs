@@ -288,7 +288,7 @@ fn check_corefile(text: &[u8]) {
     if text.to_lowercase().contains("import") && text.contains(['/', '$', '%']) {
         return;
     }
-    if let Ok(imported) = crate::commands::import(file.path()) {
+    if let Ok(imported) = crate::config::corefile::import(file.path()) {
         imported
             .as_toml()
             .join("\n")

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::corefile::Directive;
+use super::parser::Directive;
 use crate::config::Flags;
 
 #[derive(Default, Serialize)]
@@ -135,6 +135,13 @@ impl std::fmt::Display for Remark {
             self.file, self.line, self.directive, self.reason
         );
         // It goes into a comment and onto a terminal, where a control character is not text.
-        f.write_str(&crate::daemon::logging::one_line(&text))
+        for character in text.chars() {
+            if character.is_control() {
+                write!(f, "{}", character.escape_default())?;
+            } else {
+                write!(f, "{character}")?;
+            }
+        }
+        Ok(())
     }
 }

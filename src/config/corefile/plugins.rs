@@ -4,8 +4,8 @@ use std::net::IpAddr;
 
 use serde_json::Value;
 
-use super::corefile::Directive;
-use super::settings::Imported;
+use super::imported::Imported;
+use super::parser::Directive;
 
 /// One server block's share of the import.
 pub struct Block<'b> {
