@@ -1,12 +1,12 @@
-//! `rollcall import`.
+//! `rollcall import`: prints the settings that match a Corefile.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::logging::write_last_words;
+use super::exit::exit_code;
 use super::remote::{print, print_json};
-use super::{Failure, exit_code};
-use crate::config::corefile::import;
+use crate::config::corefile;
+use crate::daemon::{Failure, logging};
 
 /// Print the TOML that matches a Corefile; exit 1 if any of it does not carry over
 #[derive(clap::Args)]
@@ -18,14 +18,17 @@ pub struct Flags {
     json: bool,
 }
 
-pub(super) fn run(Flags { corefile, json }: Flags) -> Result<ExitCode, Failure> {
-    let imported = import(&corefile).map_err(Failure::usage)?;
-    match json {
-        true => print_json(&imported)?,
-        false => print(imported.as_toml())?,
+pub(super) fn run(flags: Flags) -> Result<ExitCode, Failure> {
+    let imported = corefile::import(&flags.corefile).map_err(Failure::usage)?;
+    if flags.json {
+        print_json(&imported)?;
+    } else {
+        print(imported.as_toml())?;
     }
+
+    // Stdout usually goes to a file, so what needs attention is repeated on stderr.
     for remark in &imported.not_carried {
-        write_last_words(&format!("not carried over: {remark}"));
+        logging::write_last_words(&format!("not carried over: {remark}"));
     }
     Ok(exit_code(imported.not_carried.is_empty()))
 }

@@ -221,12 +221,4 @@ impl Flags {
     pub fn command(name: &'static str) -> clap::Command {
         Settings::command(name)
     }
-
-    pub fn check_value(argument: &str) -> Result<(), String> {
-        let command = Self::command("serve").no_binary_name(true);
-        let outcome = command.try_get_matches_from([argument]);
-        outcome.map(drop).map_err(|error| {
-            std::error::Error::source(&error).map_or(error.kind().to_string(), |e| e.to_string())
-        })
-    }
 }

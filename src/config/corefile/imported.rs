@@ -1,147 +1,154 @@
-//! The settings that an import has gathered, and what it has to say about them.
+//! The settings that an import has gathered, and its remarks.
+
+use std::collections::BTreeMap;
 
 use serde::Serialize;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-use super::parser::Directive;
-use crate::config::Flags;
+use super::directive::Directive;
+use super::remark::{Difference, Refusal, Remark};
+use super::toml_text;
+use crate::config::declare::Layer;
+use crate::config::description::Settings;
+use crate::config::error::SettingsError;
+use crate::config::given::{Entry, Given, Location, ReadError};
+use crate::config::layers::file;
+use crate::config::replaced::ReplacedFlags;
 
+/// The result of an import. `rollcall import --json` prints it as it is.
 #[derive(Default, Serialize)]
 pub struct Imported {
-    pub settings: Map<String, Value>,
-    /// Carried over, with a difference.
-    pub notes: Vec<Remark>,
-    pub not_carried: Vec<Remark>,
-}
-
-#[derive(Serialize)]
-pub struct Remark {
-    pub file: String,
-    pub line: usize,
-    pub directive: String,
-    pub reason: String,
+    /// By key: a string, a number, a boolean or a list of strings.
+    settings: BTreeMap<&'static str, Value>,
+    notes: Vec<Remark<Difference>>,
+    pub not_carried: Vec<Remark<Refusal>>,
 }
 
 impl Imported {
-    /// For a key that has one value. The first stands.
-    pub fn set(&mut self, from: &Directive, key: &str, value: impl Into<Value>) {
+    /// Sets a key that has one value. If directives disagree, the first stands.
+    pub(super) fn set(&mut self, from: &Directive, key: &'static str, value: impl Into<Value>) {
         let value = value.into();
-        if self.is_valid(from, key, &value)
-            && *self.settings.entry(key).or_insert(value.clone()) != value
-        {
-            self.refuse(
-                from,
-                &format!("`{key}` is one setting for the whole server, and has another value"),
-            );
+        if let Err(refusal) = validate(key, &value) {
+            return self.refuse(from, refusal);
+        }
+
+        let standing = self.settings.entry(key).or_insert_with(|| value.clone());
+        if *standing != value {
+            self.refuse(from, Refusal::SecondValue { key });
         }
     }
 
-    /// For a key that repeats.
-    pub fn add(&mut self, from: &Directive, key: &str, value: impl Into<Value>) {
-        let value = value.into();
-        if self.is_valid(from, key, &value)
-            && let Value::Array(values) =
-                self.settings.entry(key).or_insert(Value::Array(Vec::new()))
-            && !values.contains(&value)
-        {
-            values.push(value);
+    /// Sets a key that takes a number. A text that is none is left for the setting to refuse.
+    pub(super) fn set_number(&mut self, from: &Directive, key: &'static str, text: &str) {
+        match text.parse::<u32>() {
+            Ok(number) => self.set(from, key, number),
+            Err(_) => self.set(from, key, text),
         }
     }
 
-    pub fn note(&mut self, about: &Directive, reason: &str) {
-        self.notes.push(Remark::new(about, reason));
+    /// Adds an item to a key that is a list, unless it is there already.
+    pub(super) fn add(&mut self, from: &Directive, key: &'static str, item: impl Into<String>) {
+        let item = Value::String(item.into());
+        if let Err(refusal) = validate(key, &item) {
+            return self.refuse(from, refusal);
+        }
+
+        let list = self.settings.entry(key).or_insert(Value::Array(Vec::new()));
+        if let Value::Array(items) = list
+            && !items.contains(&item)
+        {
+            items.push(item);
+        }
     }
 
-    pub fn refuse(&mut self, what: &Directive, reason: &str) {
-        self.not_carried.push(Remark::new(what, reason));
+    /// Whether `item` has been added to the list `key`.
+    pub(super) fn has_item(&self, key: &str, item: &str) -> bool {
+        let items = self.settings.get(key).and_then(Value::as_array);
+        items.is_some_and(|items| items.iter().any(|known| known == item))
     }
 
-    pub fn as_flags(&self) -> Vec<String> {
-        let values = |value: &Value| {
-            value
-                .as_array()
-                .cloned()
-                .unwrap_or_else(|| vec![value.clone()])
-        };
-        let flags = self
-            .settings
-            .iter()
-            .flat_map(|(key, value)| values(value).into_iter().map(move |one| flag(key, &one)));
-        flags.collect()
+    /// Records that a directive carries over with a difference.
+    pub(super) fn note(&mut self, about: &Directive, difference: Difference) {
+        self.notes.push(Remark::new(about, difference));
     }
 
+    /// Records that a directive does not carry over.
+    pub(super) fn refuse(&mut self, directive: &Directive, refusal: Refusal) {
+        self.not_carried.push(Remark::new(directive, refusal));
+    }
+
+    /// Loads what has been gathered, as `serve` would from a config file.
+    pub(super) fn to_settings(&self) -> Result<Settings, SettingsError> {
+        let entries = self.settings.iter().map(|(key, value)| entry(key, value));
+        Settings::from_layer(layer(entries.collect())?, &ReplacedFlags::default())
+    }
+
+    /// The lines of a config file, which begins with the remarks as comments.
     pub fn as_toml(&self) -> Vec<String> {
-        // For strings, numbers and lists of them, JSON is TOML, but for a bare DEL.
-        let text = |value: &Value| match value.as_array() {
-            Some(items) => format!(
-                "[{}]",
-                Vec::from_iter(items.iter().map(Value::to_string)).join(", ")
-            ),
-            None => value.to_string(),
-        };
-        let notes = self.notes.iter().map(|remark| format!("# {remark}"));
-        let gaps = self
-            .not_carried
-            .iter()
-            .map(|remark| format!("# Not carried over: {remark}"));
-        let settings = self
-            .settings
-            .iter()
-            .map(|(key, value)| format!("{key} = {}", text(value).replace('\x7F', "\\u007F")));
-        gaps.chain(notes).chain(settings).collect()
-    }
-
-    fn is_valid(&mut self, from: &Directive, key: &str, value: &Value) -> bool {
-        let outcome = Flags::check_value(&flag(key, value));
-        let fault = match outcome {
-            _ if value
-                .as_str()
-                .is_some_and(|text| text.contains("{$") || text.contains("{%")) =>
-            {
-                "it has a variable; put its value in".to_owned()
-            }
-            Err(error) => format!("{value} will not do for `{key}`: {error}"),
-            Ok(()) => return true,
-        };
-        self.refuse(from, &fault);
-        false
-    }
-}
-
-fn flag(key: &str, value: &Value) -> String {
-    format!(
-        "--{key}={}",
-        value
-            .as_str()
-            .map_or_else(|| value.to_string(), str::to_owned)
-    )
-}
-
-impl Remark {
-    fn new(directive: &Directive, reason: &str) -> Self {
-        Self {
-            file: directive.file.display().to_string(),
-            line: directive.line,
-            directive: directive.words.join(" "),
-            reason: reason.to_owned(),
+        let mut lines = Vec::new();
+        for remark in &self.not_carried {
+            lines.push(toml_text::comment(&format!("Not carried over: {remark}")));
         }
+        for remark in &self.notes {
+            lines.push(toml_text::comment(&remark.to_string()));
+        }
+        for (key, value) in &self.settings {
+            lines.push(format!("{key} = {}", toml_text::value(value)));
+        }
+        lines
     }
-}
 
-impl std::fmt::Display for Remark {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let text = format!(
-            "{}:{}: `{}`: {}",
-            self.file, self.line, self.directive, self.reason
-        );
-        // It goes into a comment and onto a terminal, where a control character is not text.
-        for character in text.chars() {
-            if character.is_control() {
-                write!(f, "{}", character.escape_default())?;
-            } else {
-                write!(f, "{character}")?;
+    /// The settings as a command line, which is the shortest form for a test to compare.
+    #[cfg(test)]
+    pub fn as_flags(&self) -> Vec<String> {
+        let mut flags = Vec::new();
+        for (key, value) in &self.settings {
+            let lone = std::slice::from_ref(value);
+            for item in value.as_array().map_or(lone, Vec::as_slice) {
+                flags.push(format!("--{key}={}", text(item)));
             }
         }
-        Ok(())
+        flags
+    }
+}
+
+fn validate(key: &'static str, value: &Value) -> Result<(), Refusal> {
+    // CoreDNS would replace `{$NAME}` and `{%NAME%}` from its own environment.
+    let text = text(value);
+    if text.contains("{$") || text.contains("{%") {
+        return Err(Refusal::Variable);
+    }
+
+    match layer(vec![entry(key, value)]) {
+        Ok(_) => Ok(()),
+        Err(error) => Err(Refusal::BadValue {
+            key,
+            value: value.clone(),
+            problem: error.into_problem(),
+        }),
+    }
+}
+
+fn layer(entries: Vec<Entry>) -> Result<Layer, ReadError> {
+    file::from_entries(entries, Settings::describe())
+}
+
+fn entry(key: &str, value: &Value) -> Entry {
+    let value = match value {
+        Value::Array(items) => Given::texts(items.iter().map(text), Location::Unnamed),
+        lone => Given::text(text(lone), Location::Unnamed),
+    };
+    Entry {
+        key: key.to_owned(),
+        location: Location::Unnamed,
+        value,
+    }
+}
+
+/// A string, a number or a boolean, without quotes.
+fn text(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
     }
 }

@@ -1,228 +1,93 @@
-//! Reads a Corefile into server blocks and their directives.
+//! Reads one file into directives, leaving its `import` lines as they are.
 
-use std::collections::{BTreeMap, VecDeque};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::rc::Rc;
 
+use super::directive::Directive;
+use super::error::CorefileError;
+use super::tokens::{self, Token, TokenKind};
 use crate::files::text::{self, FileError};
 
-/// A line of words, with the lines of its block. A server block is one too.
-#[derive(Clone, Debug)]
-pub struct Directive {
-    pub file: Rc<Path>,
-    pub line: usize,
-    /// Never empty.
-    pub words: Vec<String>,
-    pub block: Vec<Directive>,
-}
+/// How deep blocks may nest, which bounds the stack.
+pub const MAX_DEPTH: usize = 16;
 
-impl Directive {
-    pub fn words(&self) -> Vec<&str> {
-        self.words.iter().map(String::as_str).collect()
-    }
-
-    fn error(&self, message: &str) -> FileError {
-        FileError::at(&self.file, self.line, message)
-    }
-}
-
-/// Imports are replaced by what they name. One that names nothing stays.
-pub fn read(path: &Path) -> Result<Vec<Directive>, FileError> {
-    let mut reader = Reader {
-        snippets: BTreeMap::new(),
-        imports_left: MAX_IMPORTS,
+/// The directives at the top level of the file at `path`.
+pub fn parse(path: &Path) -> Result<Vec<Directive>, FileError> {
+    let text = text::read(path, text::MAX_CONFIG_MIB)?;
+    let mut parser = Parser {
+        file: path.into(),
+        tokens: tokens::split(&text, path)?.into_iter(),
+        open_braces: Vec::new(),
     };
-    let mut blocks = reader.expand(parse(path)?, 0)?;
-    // A lone server block needs no braces.
-    let is_bare = |first: &Directive| first.block.is_empty() && first.words[0] != "import";
-    if blocks.first().is_some_and(is_bare) {
-        blocks[0].block = blocks.split_off(1);
-    }
-    Ok(blocks)
+    parser.block()
 }
 
-struct Reader {
-    snippets: BTreeMap<String, Vec<Directive>>,
-    imports_left: usize,
+struct Parser {
+    file: Rc<Path>,
+    tokens: std::vec::IntoIter<Token>,
+    /// The line of each `{` that is still open.
+    open_braces: Vec<usize>,
 }
 
-impl Reader {
-    fn expand(
-        &mut self,
-        directives: Vec<Directive>,
-        depth: usize,
-    ) -> Result<Vec<Directive>, FileError> {
-        let mut expanded = Vec::new();
-        for mut directive in directives {
-            if depth > MAX_DEPTH {
-                return Err(
-                    directive.error("imports go round in a circle, or too deep; remove one")
-                );
-            }
-            match directive.words()[..] {
-                [name] if name.starts_with('(') && name.ends_with(')') => {
-                    self.snippets
-                        .insert(name.trim_matches(['(', ')']).to_owned(), directive.block);
-                }
-                ["import", what] => match self.import(&directive, what)? {
-                    Some(imported) => expanded.extend(self.expand(imported, depth + 1)?),
-                    None => expanded.push(directive),
-                },
-                _ => {
-                    directive.block = self.expand(directive.block, depth + 1)?;
-                    expanded.push(directive);
-                }
-            }
-        }
-        Ok(expanded)
-    }
+impl Parser {
+    /// Reads up to the `}` of the innermost open block, or at the top level to the end of the file.
+    fn block(&mut self) -> Result<Vec<Directive>, FileError> {
+        let mut directives: Vec<Directive> = Vec::new();
+        // Whether the next word belongs to the last directive.
+        let mut is_continued = false;
 
-    fn import(
-        &mut self,
-        directive: &Directive,
-        what: &str,
-    ) -> Result<Option<Vec<Directive>>, FileError> {
-        self.imports_left = (self.imports_left.checked_sub(1))
-            .ok_or_else(|| directive.error("there are too many imports; join some of the files"))?;
-        if let Some(snippet) = self.snippets.get(what) {
-            return Ok(Some(snippet.clone()));
-        }
-        let files = matching(&directive.file.with_file_name("").join(what));
-        let parsed: Vec<Vec<Directive>> = files
-            .iter()
-            .map(|file| parse(file))
-            .collect::<Result<_, _>>()?;
-        Ok((!files.is_empty()).then(|| parsed.concat()))
-    }
-}
-
-/// As in CoreDNS, the last part of the path may hold one `*`.
-fn matching(pattern: &Path) -> Vec<PathBuf> {
-    let name = pattern.file_name().unwrap_or_default().to_string_lossy();
-    let Some((start, end)) = name.split_once('*') else {
-        return Vec::from_iter(pattern.is_file().then(|| pattern.to_owned()));
-    };
-    let entries = std::fs::read_dir(pattern.with_file_name("."))
-        .into_iter()
-        .flatten()
-        .flatten();
-    let fits = |name: &str| {
-        name.strip_prefix(start)
-            .is_some_and(|rest| rest.ends_with(end))
-            && !name.starts_with('.')
-    };
-    let paths = entries.filter(|entry| fits(&entry.file_name().to_string_lossy()));
-    let mut paths = Vec::from_iter(paths.map(|entry| pattern.with_file_name(entry.file_name())));
-    paths.retain(|path| path.is_file());
-    paths.sort();
-    paths
-}
-
-#[derive(PartialEq)]
-enum Token {
-    Word(String),
-    Open,
-    Close,
-    EndOfLine,
-}
-
-fn parse(path: &Path) -> Result<Vec<Directive>, FileError> {
-    let text = text::read(path, text::MAX_CONFIG_MIB)?
-        .replace("\r\n", "\n")
-        .replace('\r', "\n");
-    let mut tokens =
-        tokens(&text).map_err(|line| FileError::at(path, line, "this quote is never closed"))?;
-    block(&mut tokens, &path.into(), &mut Vec::new())
-}
-
-/// `open` has the line of each brace that is still open.
-fn block(
-    tokens: &mut VecDeque<(usize, Token)>,
-    file: &Rc<Path>,
-    open: &mut Vec<usize>,
-) -> Result<Vec<Directive>, FileError> {
-    let (mut directives, mut is_in_line) = (Vec::<Directive>::new(), false);
-    while let Some((line, token)) = tokens.pop_front() {
-        let fail = |message: &str| Err(FileError::at(file, line, message));
-        match (token, directives.last_mut()) {
-            (Token::Word(word), Some(last)) if is_in_line => last.words.push(word),
-            (Token::Word(word), _) => {
-                let (file, words, block) = (Rc::clone(file), vec![word], Vec::new());
-                directives.push(Directive {
-                    file,
-                    line,
-                    words,
-                    block,
-                });
-                is_in_line = true;
-            }
-            // A comma carries the zones of a server block on to the next line.
-            (Token::EndOfLine, last) => {
-                is_in_line &= last.is_some_and(|d| d.words.last().is_some_and(|w| w.ends_with(',')))
-            }
-            (Token::Open, Some(last)) if open.len() < MAX_DEPTH => {
-                open.push(line);
-                last.block.extend(block(tokens, file, open)?);
-                is_in_line = false;
-            }
-            (Token::Open, _) => {
-                return fail("this `{` follows no directive, or nests too deep; remove it");
-            }
-            (Token::Close, _) if open.pop().is_some() => return Ok(directives),
-            (Token::Close, _) => return fail("this `}` closes nothing; remove it"),
-        }
-    }
-    match open.last() {
-        Some(&line) => Err(FileError::at(
-            file,
-            line,
-            "this `{` is never closed; add a `}`",
-        )),
-        None => Ok(directives),
-    }
-}
-
-/// Fails with the line of a quote that is not closed.
-fn tokens(text: &str) -> Result<VecDeque<(usize, Token)>, usize> {
-    let (mut tokens, mut line, mut characters) = (VecDeque::new(), 1, text.chars().peekable());
-    while let Some(first) = characters.next() {
-        let (start, mut word) = (line, String::new());
-        let token = match first {
-            '\n' => {
-                line += 1;
-                Token::EndOfLine
-            }
-            '#' => {
-                while characters.next_if(|c| *c != '\n').is_some() {}
-                continue;
-            }
-            '"' => loop {
-                match characters.next().ok_or(start)? {
-                    '"' => break Token::Word(word),
-                    '\\' => word.push(characters.next_if_eq(&'"').unwrap_or('\\')),
-                    other => {
-                        line += usize::from(other == '\n');
-                        word.push(other);
+        while let Some(Token { kind, line }) = self.tokens.next() {
+            match kind {
+                TokenKind::Word(word) => {
+                    match directives.last_mut() {
+                        Some(last) if is_continued => last.words.push(word),
+                        _ => directives.push(self.directive(word, line)),
                     }
+                    is_continued = true;
                 }
-            },
-            _ if first.is_whitespace() || first == '\u{FEFF}' => continue,
-            _ => {
-                word.push(first);
-                word.extend(std::iter::from_fn(|| {
-                    characters.next_if(|c| !c.is_whitespace() && *c != '#')
-                }));
-                match word.as_str() {
-                    "{" => Token::Open,
-                    "}" => Token::Close,
-                    _ => Token::Word(word),
+                TokenKind::EndOfLine => {
+                    // A comma carries the zones of a server block on to the next line.
+                    is_continued = is_continued && directives.last().is_some_and(ends_in_comma);
+                }
+                TokenKind::OpeningBrace => {
+                    let has_room = self.open_braces.len() < MAX_DEPTH;
+                    let Some(owner) = directives.last_mut().filter(|_| has_room) else {
+                        return Err(self.fault(line, CorefileError::StrayOpeningBrace));
+                    };
+                    self.open_braces.push(line);
+                    owner.block.extend(self.block()?);
+                    is_continued = false;
+                }
+                TokenKind::ClosingBrace => {
+                    return match self.open_braces.pop() {
+                        Some(_) => Ok(directives),
+                        None => Err(self.fault(line, CorefileError::StrayClosingBrace)),
+                    };
                 }
             }
-        };
-        tokens.push_back((start, token));
+        }
+
+        match self.open_braces.last() {
+            Some(&line) => Err(self.fault(line, CorefileError::UnclosedBrace)),
+            None => Ok(directives),
+        }
     }
-    Ok(tokens)
+
+    fn directive(&self, name: String, line: usize) -> Directive {
+        Directive {
+            file: Rc::clone(&self.file),
+            line,
+            words: vec![name],
+            block: Vec::new(),
+        }
+    }
+
+    fn fault(&self, line: usize, error: CorefileError) -> FileError {
+        FileError::at(&self.file, line, error)
+    }
 }
 
-const MAX_DEPTH: usize = 16;
-const MAX_IMPORTS: usize = 256;
+fn ends_in_comma(directive: &Directive) -> bool {
+    let last_word = directive.words.last();
+    last_word.is_some_and(|word| word.ends_with(','))
+}

@@ -1,32 +1,52 @@
-//! The Corefiles here have the directives that each distribution ships.
+//! Imports whole Corefiles, with the directives that each distribution ships.
+
+use std::fs;
 
 use super::import;
+use crate::config::Settings;
 
-fn imported(corefile: &str) -> Result<(String, Vec<String>), String> {
-    let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("Corefile"), corefile).unwrap();
-    std::fs::write(
-        folder.path().join("corp.server"),
-        "corp.example {\n forward . 10.0.0.2\n}",
-    )
-    .unwrap();
-    let imported = import(&folder.path().join("Corefile")).map_err(|error| error.to_string())?;
-    let config = folder.path().join("rollcall.toml");
-    std::fs::write(&config, imported.as_toml().join("\n")).unwrap();
-    let is_usable =
-        crate::config::Config::from_flags(&[&format!("--config={}", config.display())]).is_ok();
-    assert!(is_usable || !imported.not_carried.is_empty());
-    let gaps = imported
-        .not_carried
-        .iter()
-        .map(|gap| format!("{} {}", gap.line, gap.directive));
-    Ok((imported.as_flags().join(" "), gaps.collect()))
+#[derive(Debug, PartialEq)]
+struct Outcome {
+    /// The settings, as a command line.
+    flags: String,
+    /// The line and the words of each directive that did not carry over.
+    gaps: Vec<String>,
 }
 
+/// Imports `corefile`, beside which lies a `corp.server`. Checks that a clean result can be loaded.
+fn imported(corefile: &str) -> Result<Outcome, String> {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name: &str, text: &str| {
+        let path = folder.path().join(name);
+        fs::write(&path, text).unwrap();
+        path
+    };
+    write("corp.server", "corp.example {\n forward . 10.0.0.2\n}");
+    let imported = import(&write("Corefile", corefile)).map_err(|error| error.to_string())?;
+
+    if imported.not_carried.is_empty() {
+        let config = write("rollcall.toml", &imported.as_toml().join("\n"));
+        Settings::from_flags(&["--config", config.to_str().unwrap()]).unwrap();
+    }
+
+    let gaps = imported.not_carried.iter();
+    Ok(Outcome {
+        flags: imported.as_flags().join(" "),
+        gaps: gaps
+            .map(|gap| format!("{} {}", gap.line, gap.directive))
+            .collect(),
+    })
+}
+
+/// In `corefile`, a semicolon stands for a new line.
 #[track_caller]
-fn assert_clean(corefile: &str, want: &str) {
-    let want = Vec::from_iter(want.split_whitespace()).join(" ");
-    assert_eq!(imported(&corefile.replace(';', "\n")), Ok((want, vec![])));
+fn assert_clean(corefile: &str, flags: &str) {
+    let flags: Vec<&str> = flags.split_whitespace().collect();
+    let want = Outcome {
+        flags: flags.join(" "),
+        gaps: Vec::new(),
+    };
+    assert_eq!(imported(&corefile.replace(';', "\n")), Ok(want));
 }
 
 #[test]
@@ -146,7 +166,7 @@ fn what_does_not_carry_over_is_listed_by_line() {
         "10 bufsize 9000",
         "11 import missing",
     ];
-    assert_eq!(imported(corefile).unwrap().1, want);
+    assert_eq!(imported(corefile).unwrap().gaps, want);
     for (broken, fault) in [
         (". {\nerrors\n", ":1: this `{` is never closed"),
         (". {\n}\n}", ":3: this `}` closes nothing"),
@@ -163,12 +183,19 @@ fn what_does_not_carry_over_is_listed_by_line() {
 fn a_control_character_stays_text() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("Corefile");
-    std::fs::write(&path, ". {\n odd\x07 \"a\nttl = 1\"\n forward . /a\x7F\n}").unwrap();
-    let toml = import(&path).unwrap().as_toml().join("\n");
-    assert!(toml.contains("`odd\\u{7} a\\nttl = 1`"), "{toml}");
-    let table: toml::Table = toml.parse().unwrap();
-    assert_eq!(
-        (table.get("ttl"), table["forward"][0].as_str()),
-        (None, Some("/a\x7F"))
-    );
+
+    for control in ('\0'..='\u{9F}').filter(|c| c.is_control() && *c != '\r') {
+        let upstream = format!("/a{control}b");
+        let corefile = format!(". {{\n odd\x07 \"a\nttl = 1\"\n forward . \"{upstream}\"\n}}");
+        fs::write(&path, corefile).unwrap();
+
+        let lines = import(&path).unwrap().as_toml();
+        assert!(!lines.concat().contains(char::is_control), "{lines:?}");
+
+        let toml = lines.join("\n");
+        assert!(toml.contains("`odd\\u{7} a\\nttl = 1`"), "{toml}");
+        let table: toml::Table = toml.parse().unwrap();
+        assert_eq!(table.get("ttl"), None);
+        assert_eq!(table["forward"][0].as_str(), Some(upstream.as_str()));
+    }
 }

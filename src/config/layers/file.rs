@@ -13,7 +13,11 @@ use crate::files::text::{self, FileError};
 
 /// The values in the file at `path`.
 pub fn read(path: &Path, settings: &[Setting]) -> Result<Layer, SettingsError> {
-    let entries = parse(path)?;
+    Ok(from_entries(parse(path)?, settings)?)
+}
+
+/// The values in the top-level table of a config file.
+pub fn from_entries(entries: Vec<Entry>, settings: &[Setting]) -> Result<Layer, ReadError> {
     let settings: Vec<&Setting> = settings.iter().filter(|s| s.is_file_key()).collect();
     let names: Vec<&str> = settings.iter().map(|s| s.name.as_str()).collect();
     let positions = match_keys(&entries, &names)?;
@@ -25,7 +29,7 @@ pub fn read(path: &Path, settings: &[Setting]) -> Result<Layer, SettingsError> {
         let needs_an_item = setting.is_list() && setting.key.default.is_some();
         if needs_an_item && entry.value.items().is_empty() {
             let problem = Problem::EmptyList(setting.name.clone());
-            return Err(ReadError::at(&entry.location, problem).into());
+            return Err(ReadError::at(&entry.location, problem));
         }
 
         let value = match setting.key.repeat {
