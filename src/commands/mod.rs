@@ -15,6 +15,6 @@ mod status;
 
 #[cfg(test)]
 pub use crate::config::corefile::import;
-use crate::daemon::{Failure, logging, settings, small_runtime};
+use crate::daemon::Failure;
 pub use dispatch::main;
 use exit::exit_code;

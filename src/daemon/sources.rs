@@ -221,7 +221,15 @@ impl Assembly<'_> {
     }
 
     fn add_files(&mut self) {
-        for files in NameFiles::all(self.config, self.index(), self.all_domains()) {
+        let startup = &self.config.startup;
+        let manifests = startup.cluster.manifests.clone();
+        for files in NameFiles::all(
+            &startup.files,
+            manifests,
+            startup.zones.ttl,
+            self.index(),
+            self.all_domains(),
+        ) {
             self.files
                 .extend(files.follow(&mut self.registry, self.metrics));
         }

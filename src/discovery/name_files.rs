@@ -6,7 +6,7 @@ use super::files::{Format, Published};
 use super::hosts::Hosts;
 use super::kubernetes::{self, Index, Manifests};
 use super::zone_file::ZoneFiles;
-use crate::config::Config;
+use crate::config::FileSettings;
 use crate::files::reload::Followed;
 use crate::metrics::Metrics;
 use crate::record::{Name, Rank, Source};
@@ -20,26 +20,32 @@ pub struct NameFiles {
 }
 
 impl NameFiles {
-    /// Each source for which the settings name any file. Manifests are read into
+    /// Each source for which the settings name any file. The `manifests` are read into
     /// `index`, and may give names in `manifest_zones`.
-    pub fn all(config: &Config, index: Index, manifest_zones: Vec<Name>) -> Vec<Self> {
+    pub fn all(
+        files: &FileSettings,
+        manifests: Vec<PathBuf>,
+        default_ttl: u32,
+        index: Index,
+        manifest_zones: Vec<Name>,
+    ) -> Vec<Self> {
         let zone_files = Self {
             declaration: static_files("zone-files"),
-            paths: config
+            paths: files
                 .zone_file
                 .iter()
                 .map(|file| file.path.clone())
                 .collect(),
-            format: Box::new(ZoneFiles::new(config.zone_file.clone(), config.ttl)),
+            format: Box::new(ZoneFiles::new(files.zone_file.clone(), default_ttl)),
         };
         let hosts_files = Self {
             declaration: static_files("hosts-files"),
-            paths: config.hosts_source.clone(),
-            format: Box::new(Hosts::new(config.ttl)),
+            paths: files.hosts_source.clone(),
+            format: Box::new(Hosts::new(default_ttl)),
         };
         let manifests = Self {
             declaration: kubernetes::sources::manifests(manifest_zones),
-            paths: config.manifests.clone(),
+            paths: manifests,
             format: Box::new(Manifests::new(index)),
         };
 

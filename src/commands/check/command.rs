@@ -1,0 +1,52 @@
+//! The flags of `rollcall check`, and the order of its checks.
+
+use std::process::ExitCode;
+
+use clap::{Arg, ArgAction, ArgMatches, Command};
+
+use super::report::Report;
+use super::{api, files, servers};
+use crate::commands::exit::exit_code;
+use crate::commands::remote::{print, print_json};
+use crate::config::{LogLevel, Settings};
+use crate::daemon::{Failure, logging, small_runtime};
+
+/// The flags of `serve`, and `--json`.
+pub fn command() -> Command {
+    let json = Arg::new("json")
+        .long("json")
+        .action(ArgAction::SetTrue)
+        .help("Print JSON");
+    Settings::command("check")
+        .about("Test the config, API access, RBAC and upstreams; takes the flags of serve")
+        .arg(json)
+}
+
+/// Prints a finding for each check. Settings that cannot be loaded are a usage error instead.
+pub fn run(flags: &ArgMatches) -> Result<ExitCode, Failure> {
+    let settings = Settings::load(flags, |name| std::env::var_os(name)).map_err(Failure::usage)?;
+    let startup = &settings.startup;
+    logging::start_plain(LogLevel::Error);
+
+    let mut report = Report::default();
+    report.pass("the config");
+    files::read_names(&mut report, startup);
+    files::read_credentials(&mut report, startup);
+    files::try_writing(&mut report, startup);
+
+    let runtime = small_runtime()?;
+    runtime.block_on(async {
+        api::try_access(&mut report, startup).await;
+        servers::try_upstreams(&mut report, &settings.reloadable).await;
+        servers::try_feeders(&mut report, startup).await;
+    });
+    // A lookup of a host name may still be waiting.
+    runtime.shutdown_background();
+
+    if flags.get_flag("json") {
+        print_json(&report)?;
+    } else {
+        print(report.lines())?;
+    }
+    Ok(exit_code(report.is_well()))
+}

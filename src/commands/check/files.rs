@@ -1,0 +1,127 @@
+//! Checks the files that `serve` would read, and the places where it would write.
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::report::Report;
+use crate::config::Startup;
+use crate::discovery::kubernetes::Index;
+use crate::discovery::name_files::NameFiles;
+use crate::files::reload::{Followed, Loader};
+use crate::files::text::FileError;
+use crate::metrics::Metrics;
+use crate::mirror::WriteError;
+use crate::net::secure::{Keys, Purpose};
+use crate::net::tls::{self, Identity};
+use crate::record::{Origin, Severity};
+use crate::registry::{CurrentFaults, RegistryBuilder, Setup};
+use crate::server::transfer::Transfers;
+
+/// Why a kind of file fails its check.
+#[derive(Debug, thiserror::Error)]
+enum LoadError {
+    #[error(transparent)]
+    Rejected(#[from] FileError),
+    #[error("{0} parts would be skipped; correct those that are logged above")]
+    PartsSkipped(u64),
+}
+
+/// Reads the manifests, zone files and hosts files into a registry, and reports its faults.
+pub fn read_names(report: &mut Report, startup: &Startup) {
+    let metrics = Metrics::new(None);
+    let mut builder = RegistryBuilder::new(Setup::new(Default::default(), Metrics::new(None)));
+
+    let index = Index::new(Arc::new(startup.kubernetes()), &[]);
+    let manifests = startup.cluster.manifests.clone();
+    let sources = NameFiles::all(
+        &startup.files,
+        manifests,
+        startup.zones.ttl,
+        index,
+        Vec::new(),
+    );
+    for source in sources {
+        if let Some(mut files) = source.follow(&mut builder, &metrics) {
+            report.record(files.source().name(), load(&mut files, &metrics));
+        }
+    }
+
+    // Merging the names finds the conflicts between them, and logs the errors of objects.
+    for found in builder.build().drain().faults() {
+        if found.fault.severity() == Severity::Warning {
+            report.warn(found.source.name(), found.fault.describe(&found.origin));
+        }
+    }
+}
+
+/// Reads the certificates, keys and secrets, but for the feed's, which is checked with the feeders.
+pub fn read_credentials(report: &mut Report, startup: &Startup) {
+    if let Some(identity) = Identity::of(&startup.encryption) {
+        read(report, "certificate", identity.paths(), identity);
+    }
+    if let Some(path) = &startup.transfers.transfer_key_file {
+        let keys = Transfers::default().keys;
+        read(report, "transfer-keys", vec![path.clone()], keys);
+    }
+    if let Some(path) = &startup.gossip.gossip_secret_file {
+        let keys = Keys::new(Purpose::Gossip);
+        read(report, "gossip-secret", vec![path.clone()], keys);
+    }
+    if let Some(path) = &startup.mdns.mdns_ca {
+        report.record("mdns-ca", tls::client_config(Some(path)));
+    }
+}
+
+/// Has `loader` read `paths`, and records the outcome under `name`.
+pub fn read(
+    report: &mut Report,
+    name: &'static str,
+    paths: Vec<PathBuf>,
+    loader: impl Loader + 'static,
+) {
+    let metrics = Metrics::new(None);
+    let mut files = Followed::new(name, paths, loader, &metrics);
+    report.record(name, load(&mut files, &metrics));
+}
+
+/// `metrics` are those that `files` was made with, in which it counts what it skips.
+fn load(files: &mut Followed, metrics: &Metrics) -> Result<(), LoadError> {
+    let outcome = files.load_first();
+
+    // A set of faults logs each one that is new to it.
+    let faults = CurrentFaults::default();
+    files.for_each_faulty(&mut |source, path, found| {
+        faults.report(source, Origin::file(path), found.to_vec());
+    });
+
+    outcome?;
+    match metrics.source(files.source().name()).rejected.get() {
+        0 => Ok(()),
+        count => Err(LoadError::PartsSkipped(count)),
+    }
+}
+
+/// Checks that the state folder and the hosts file can be written.
+pub fn try_writing(report: &mut Report, startup: &Startup) {
+    let paths = [&startup.operation.state_dir, &startup.mirrors.hosts_file];
+    for path in paths.into_iter().flatten() {
+        let outcome = open_for_writing(path).map_err(WriteError::Io);
+        report.record(format!("writing {}", path.display()), outcome);
+    }
+}
+
+/// Opens `path` if it is a file. Otherwise it makes a nameless file in the nearest folder that
+/// exists, since `serve` would create the rest there.
+fn open_for_writing(path: &Path) -> io::Result<File> {
+    let absolute = std::path::absolute(path)?;
+    let nearest = absolute.ancestors().find(|ancestor| ancestor.exists());
+    let nearest = nearest.unwrap_or(path);
+
+    if nearest.is_file() {
+        File::options().append(true).open(nearest)
+    } else {
+        tempfile::tempfile_in(nearest)
+    }
+}

@@ -1,0 +1,53 @@
+//! Checks that the upstreams and the feeders answer.
+
+use tokio::runtime::Handle;
+
+use super::files;
+use super::report::Report;
+use crate::config::{Reloadable, Startup};
+use crate::daemon::start_forwarder;
+use crate::discovery::follower::try_feeder;
+use crate::metrics::Metrics;
+use crate::net::secure::{Keys, Purpose};
+use crate::policy::Policy;
+
+/// Sends one query to each upstream of each route.
+pub async fn try_upstreams(report: &mut Report, settings: &Reloadable) {
+    // Autopath has no bearing on which upstreams there are.
+    let policy = Policy::compile(settings, false);
+    let forwarder =
+        match start_forwarder(&policy, settings, &Metrics::new(None), &Handle::current()) {
+            Ok((Some(forwarder), _)) => forwarder,
+            Ok((None, _)) => return,
+            Err(error) => return report.fail("forwarding", error),
+        };
+
+    let trials = forwarder.try_upstreams().await;
+    if trials.is_empty() {
+        report.fail(
+            "forwarding",
+            "there is no upstream; give --forward an address",
+        );
+    }
+    for trial in trials {
+        report.record(format!("the upstream {}", trial.address), trial.outcome);
+    }
+}
+
+/// Reads the feed's secret, and with it connects to each feeder.
+pub async fn try_feeders(report: &mut Report, startup: &Startup) {
+    let Some(path) = &startup.feed.feed_secret_file else {
+        return;
+    };
+    let keys = Keys::new(Purpose::Feed);
+    files::read(report, "feed-secret", vec![path.clone()], keys.clone());
+
+    let has_secret = !keys.fingerprints().is_empty();
+    if !has_secret {
+        return;
+    }
+    for feeder in &startup.feed.follow {
+        let outcome = try_feeder(feeder, &keys, startup.zones()).await;
+        report.record(format!("the feeder {feeder}"), outcome);
+    }
+}
