@@ -84,6 +84,9 @@ async fn serve_connection(stream: impl AsyncRead + AsyncWrite + Unpin, routes: R
     let _ = exchange.await;
 }
 
-/// Connections for each address, and how long each may last.
-const LIMITS: (usize, Duration) = (64, Duration::from_secs(60));
+/// For each address.
+const LIMITS: accept::Limits = accept::Limits {
+    connections: 64,
+    lifetime: Duration::from_secs(60),
+};
 const MAX_REQUEST_LEN: usize = 16 << 10;

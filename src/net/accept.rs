@@ -8,11 +8,19 @@ use std::time::Duration;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
+/// What the strangers on one listener can hold.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    /// How many connections may be open at once.
+    pub connections: usize,
+    /// How long each may last.
+    pub lifetime: Duration,
+}
+
 /// Calls `accept` for ever, and runs `serve` for each connection in a task of its own.
-/// At most `max_connections` are open at once, each for at most `lifetime`. Dropping
-/// this future closes them all.
+/// Dropping this future closes them all.
 pub async fn bounded<Connection, Accepting, Serving>(
-    (max_connections, lifetime): (usize, Duration),
+    limits: Limits,
     accept: impl Fn() -> Accepting,
     serve: impl Fn(Connection) -> Serving,
 ) where
@@ -26,14 +34,14 @@ pub async fn bounded<Connection, Accepting, Serving>(
             sleep(PAUSE_AFTER_FAILURE).await;
             continue;
         };
-        let task = tasks.spawn(timeout(lifetime, serve(connection)));
+        let task = tasks.spawn(timeout(limits.lifetime, serve(connection)));
         oldest_first.push_back(task);
 
         // Forget the tasks that have ended.
         while tasks.try_join_next().is_some() {}
         oldest_first.retain(|task| !task.is_finished());
 
-        if oldest_first.len() > max_connections
+        if oldest_first.len() > limits.connections
             && let Some(oldest) = oldest_first.pop_front()
         {
             oldest.abort();

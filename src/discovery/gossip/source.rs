@@ -108,11 +108,11 @@ impl Gossip {
 
     async fn take_part(&self, socket: &UdpSocket, listener: &TcpListener) {
         let answer = |(stream, caller)| answer_call(Arc::clone(&self.local), stream, caller);
-        let answering = accept::bounded(
-            (MAX_CALLERS, exchange::EXCHANGE_TIME),
-            || listener.accept(),
-            answer,
-        );
+        let limits = accept::Limits {
+            connections: MAX_CALLERS,
+            lifetime: exchange::EXCHANGE_TIME,
+        };
+        let answering = accept::bounded(limits, || listener.accept(), answer);
 
         let seeds = self.settings.gossip_seed.iter();
         let joining = seeds.map(|seed| seeds::keep_joined(&self.local, &self.locator, seed));

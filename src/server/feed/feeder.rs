@@ -76,7 +76,11 @@ impl Feeder {
     /// Takes followers for ever.
     pub async fn listen(self: Arc<Self>, listener: TcpListener) {
         let admit = |(stream, address)| Arc::clone(&self).admit(stream, address);
-        accept::bounded((MAX_GREETINGS, GREETING_TIME), || listener.accept(), admit).await;
+        let limits = accept::Limits {
+            connections: MAX_GREETINGS,
+            lifetime: GREETING_TIME,
+        };
+        accept::bounded(limits, || listener.accept(), admit).await;
     }
 
     fn record(&self, delta: &Delta<'_>) {
