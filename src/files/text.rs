@@ -67,31 +67,6 @@ impl FileError {
     pub fn message(&self) -> &str {
         &self.message
     }
-
-    /// For a syntax error. Text from a web page often has these, and no editor shows them.
-    pub fn noting_no_break_space(mut self) -> Self {
-        // A pipe cannot be read twice, and a file may be one long line.
-        let text = self
-            .path
-            .is_file()
-            .then(|| open(&self.path, MAX_DATA_MIB).ok())
-            .flatten();
-        let (mut line, mut last) = (1, 0);
-        let is_found = text
-            .into_iter()
-            .flat_map(Read::bytes)
-            .map_while(Result::ok)
-            .any(|byte| {
-                line += usize::from(byte == b'\n');
-                let is_near = self.line.is_none_or(|blamed| blamed.abs_diff(line) <= 1);
-                [std::mem::replace(&mut last, byte), byte] == "\u{A0}".as_bytes() && is_near
-            });
-        if is_found {
-            self.message +=
-                &format!("; line {line} has a no-break space, so type a plain one there");
-        }
-        self
-    }
 }
 
 impl fmt::Display for FileError {
