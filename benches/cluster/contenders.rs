@@ -64,6 +64,9 @@ pub enum Kind {
     RollcallTenfold,
     RollcallForwarding,
     RollcallWithDeadUpstream,
+    /// These two read the config files that the part `rules` writes.
+    RollcallWithFewRules,
+    RollcallWithManyRules,
     CoreDns,
     CoreDnsForwarding,
     Knot,
@@ -105,6 +108,8 @@ impl Kind {
             Self::RollcallTenfold => "rollcall, tenfold",
             Self::RollcallForwarding => "rollcall, forwarding",
             Self::RollcallWithDeadUpstream => "rollcall, its upstream dead",
+            Self::RollcallWithFewRules => "rollcall, with few rules",
+            Self::RollcallWithManyRules => "rollcall, with many rules",
             Self::CoreDns | Self::CoreDnsForwarding => "CoreDNS",
             Self::Knot => "Knot",
             Self::Nsd => "NSD",

@@ -48,6 +48,8 @@ pub fn command(contender: Contender, plane: &ControlPlane) -> Command {
         Kind::RollcallFromFile => rollcall(&[manifest]),
         Kind::RollcallTenfold => rollcall(&["--manifests=tenfold.json"]),
         Kind::RollcallWithDeadUpstream => rollcall(&[manifest, "--forward", DEAD_UPSTREAM]),
+        Kind::RollcallWithFewRules => rollcall(&[manifest, "--config=few-rules.toml"]),
+        Kind::RollcallWithManyRules => rollcall(&[manifest, "--config=many-rules.toml"]),
         // This cache, like the others, keeps its entries for the whole run.
         Kind::RollcallForwarding => {
             let forward = format!("--forward={upstream}");

@@ -23,6 +23,7 @@ mod load;
 mod plot;
 mod reference;
 mod rounds;
+mod rules;
 mod scale;
 mod servers;
 mod size;
@@ -132,6 +133,7 @@ const PARTS: &[Part] = &[
     Part::on_cluster("changes", changes::measure),
     Part::on_files("scale", scale::measure),
     Part::on_files("forwarding", forwarding::measure),
+    Part::on_files("rules", rules::measure),
     Part::on_cluster("holding", holding::measure),
     Part::on_cluster("followers", followers::measure),
     Part::on_files("gossip", |_| gossip::measure()),
