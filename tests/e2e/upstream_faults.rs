@@ -300,6 +300,31 @@ fn a_server_without_edns_or_tcp_is_still_used() {
 }
 
 #[test]
+fn a_formerr_that_is_only_a_header_leads_to_a_query_without_edns() {
+    let mut scene = Scene::new(&[]);
+    // Such a server may clear the header's counts, or leave those of the query.
+    for (name, keeps_counts) in [("a.test.", false), ("b.test.", true)] {
+        scene.send(&format!("{name} A"));
+        let (query, source) = scene.query_for(name);
+        assert!(query.edns.is_some());
+        let mut header = dns::reply(&query, "FORMERR").to_vec().unwrap();
+        header.truncate(12);
+        if !keeps_counts {
+            header[4..].fill(0);
+        }
+        scene.udp.send_to(&header, source).unwrap();
+
+        // A slow test may first see the query repeated, as a lost datagram would be.
+        let mut asked = scene.query_for(name);
+        while asked.0.edns.is_some() {
+            asked = scene.query_for(name);
+        }
+        scene.answer(&asked, "192.0.2.1");
+        assert_eq!(scene.next_answer(), "192.0.2.1");
+    }
+}
+
+#[test]
 fn a_silent_upstream_is_asked_again_after_another_has_failed() {
     let first = UdpSocket::bind("127.0.0.1:0").unwrap();
     first.set_read_timeout(Some(PATIENCE)).unwrap();
