@@ -3,7 +3,7 @@
 
 use super::find::find;
 use super::found::Found;
-use super::locate::{Location, Locator};
+use super::locate::{Locator, NameLocation};
 use super::sink::Sink;
 use super::srv::SrvSet;
 use super::write::Writer;
@@ -65,9 +65,9 @@ fn add_addresses(
 
     let snapshot = locator.snapshot;
     let found = match locator.locate(route, name, Type::A) {
-        Location::Here { found, .. } => Some(found),
+        NameLocation::Here { found, .. } => Some(found),
         // A name server below a delegation can be reached only through the parent's glue.
-        Location::Delegated(_) if named_by == Type::NS => {
+        NameLocation::Delegated(_) if named_by == Type::NS => {
             find(snapshot, snapshot.zone_of(name), name, Type::A)
         }
         _ => None,

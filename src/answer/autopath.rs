@@ -14,14 +14,14 @@ use crate::snapshot::Snapshot;
 use crate::wire::{NameBuf, NameRef};
 
 /// A search that a pod has surely just begun.
-pub(super) struct Search {
+pub(super) struct PodSearch {
     bare_name: NameBuf,
     /// `<namespace>.svc.<domain>`
     first_domain: NameBuf,
     node_domains: Arc<Vec<Name>>,
 }
 
-impl Search {
+impl PodSearch {
     /// Reads `name` as `<bare name>.<namespace>.svc.<domain>`, if `client` is surely a pod
     /// there with the usual search path, and the name is surely from a search.
     pub fn recognise(

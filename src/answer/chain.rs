@@ -3,7 +3,7 @@
 
 use super::additional::{add_addresses_of_targets, add_glue};
 use super::found::Found;
-use super::locate::{Location, Locator};
+use super::locate::{Locator, NameLocation};
 use super::outside::{Outside, Relay, Unavailable};
 use super::relayed::Relayed;
 use super::sink::Sink;
@@ -197,26 +197,31 @@ impl<'c, 'o, S: Sink, O: Observer> Chain<'c, 'o, S, O> {
         let name = link.name;
         let location = self.locator.locate(link.route, name, self.qtype);
         self.observer.observe(Step::Located { name, location });
-        if link.is_first && matches!(location, Location::Here { .. } | Location::Missing(_)) {
+        if link.is_first
+            && matches!(
+                location,
+                NameLocation::Here { .. } | NameLocation::Missing(_)
+            )
+        {
             self.writer.sink.set_authoritative();
         }
 
         match location {
-            Location::Here { zone, found } => {
+            NameLocation::Here { zone, found } => {
                 self.write_found(link, zone, found, next);
                 Ok(Rcode::NOERROR)
             }
-            Location::Missing(zone) => {
+            NameLocation::Missing(zone) => {
                 self.write(|writer| writer.denial(zone));
                 Ok(Rcode::NXDOMAIN)
             }
-            Location::Blocked => {
+            NameLocation::Blocked => {
                 self.write_block(link);
                 Ok(Rcode::NXDOMAIN)
             }
-            Location::Unknown => Err(Stop::NotReady),
-            Location::Delegated(cut) => self.resolve_delegated(link, cut, next),
-            Location::Outside => self.resolve_outside(link, next),
+            NameLocation::Unknown => Err(Stop::NotReady),
+            NameLocation::Delegated(cut) => self.resolve_delegated(link, cut, next),
+            NameLocation::Outside => self.resolve_outside(link, next),
         }
     }
 

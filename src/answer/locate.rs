@@ -17,7 +17,7 @@ pub(super) struct Locator<'s> {
 
 /// Who answers for a name.
 #[derive(Clone, Copy)]
-pub enum Location<'s> {
+pub enum NameLocation<'s> {
     /// The snapshot has it. A name from a hosts file may be in no zone.
     Here {
         zone: Option<&'s Zone>,
@@ -57,23 +57,23 @@ impl<'s> Locator<'s> {
 
     /// Who answers for `name` in `route`. Any rewrite has been applied before.
     #[inline]
-    pub fn locate<'n>(self, route: &Route, name: NameRef<'n>, qtype: Type) -> Location<'n>
+    pub fn locate<'n>(self, route: &Route, name: NameRef<'n>, qtype: Type) -> NameLocation<'n>
     where
         's: 'n,
     {
         let snapshot = self.snapshot;
         if route.rules.blocks(name) {
-            return Location::Blocked;
+            return NameLocation::Blocked;
         }
 
         let Some(zone) = snapshot.zone_of(name) else {
             return match find(snapshot, None, name, qtype) {
-                Some(found) => Location::Here { zone: None, found },
-                None => self.unless_incomplete(name, Location::Outside),
+                Some(found) => NameLocation::Here { zone: None, found },
+                None => self.unless_incomplete(name, NameLocation::Outside),
             };
         };
         if route.overrides_zone(zone.apex(), name) {
-            return Location::Outside;
+            return NameLocation::Outside;
         }
 
         if snapshot.has_cuts()
@@ -82,28 +82,32 @@ impl<'s> Locator<'s> {
             // The parent holds the DS records of a delegated name.
             let is_for_parent = qtype == Type::DS && cut.name() == name;
             if !is_for_parent {
-                return Location::Delegated(cut);
+                return NameLocation::Delegated(cut);
             }
         }
 
         let found = find(snapshot, Some(zone), name, qtype);
         if route.rules.falls_through(zone.apex()) && is_left_to_upstream(zone, found, qtype) {
-            return self.unless_incomplete(name, Location::Outside);
+            return self.unless_incomplete(name, NameLocation::Outside);
         }
         match found {
-            Some(found) => Location::Here {
+            Some(found) => NameLocation::Here {
                 zone: Some(zone),
                 found,
             },
-            None => self.unless_incomplete(name, Location::Missing(zone)),
+            None => self.unless_incomplete(name, NameLocation::Missing(zone)),
         }
     }
 
     /// A name that the snapshot lacks may yet come, while a source is listing.
     #[inline]
-    fn unless_incomplete<'n>(self, name: NameRef<'_>, location: Location<'n>) -> Location<'n> {
+    fn unless_incomplete<'n>(
+        self,
+        name: NameRef<'_>,
+        location: NameLocation<'n>,
+    ) -> NameLocation<'n> {
         if self.snapshot.is_incomplete_at(name) {
-            Location::Unknown
+            NameLocation::Unknown
         } else {
             location
         }

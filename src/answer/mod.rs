@@ -26,7 +26,7 @@ mod write;
 
 pub use chain::Request;
 pub use found::Found;
-pub use locate::Location;
+pub use locate::NameLocation;
 pub use outside::{Outside, Relay, Unavailable};
 pub use packet::{Answered, Context, answer};
 pub use resolve::resolve;

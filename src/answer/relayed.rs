@@ -1,6 +1,6 @@
 //! Passes an upstream's reply on, as far as the zones and the rules here let it stand.
 
-use super::locate::{Location, Locator};
+use super::locate::{Locator, NameLocation};
 use super::outside::Relay;
 use super::sink::Sink;
 use super::write::Writer;
@@ -110,7 +110,7 @@ impl Relayed<'_> {
         }
 
         let location = self.locator.locate(route, name, rtype);
-        matches!(location, Location::Outside | Location::Delegated(_))
+        matches!(location, NameLocation::Outside | NameLocation::Delegated(_))
             && !route.rules.blocks_type(name, rtype)
     }
 

@@ -1,6 +1,6 @@
 //! The one function that decides an answer.
 
-use super::autopath::Search;
+use super::autopath::PodSearch;
 use super::chain::{Chain, Request};
 use super::locate::Locator;
 use super::outside::Outside;
@@ -47,7 +47,7 @@ fn resolve_search(
     name: NameRef<'_>,
 ) -> Result<Option<Verdict>, Stop> {
     let client = locator.requester.address;
-    let recognise = |outside| Search::recognise(locator.snapshot, outside, client, name);
+    let recognise = |outside| PodSearch::recognise(locator.snapshot, outside, client, name);
     let Some(search) = chain.outside().and_then(recognise) else {
         return Ok(None);
     };

@@ -1,6 +1,6 @@
 //! The steps that `resolve` reports as it takes them.
 
-use super::locate::Location;
+use super::locate::NameLocation;
 use crate::policy::{Route, UpstreamsId};
 use crate::wire::{NameRef, Type};
 
@@ -14,7 +14,7 @@ pub enum Step<'s> {
     /// `name` was looked for among the blocks and in the snapshot.
     Located {
         name: NameRef<'s>,
-        location: Location<'s>,
+        location: NameLocation<'s>,
     },
     /// A rule withholds the records of `rtype` at `name`.
     TypeBlocked { name: NameRef<'s>, rtype: Type },

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::answer::listing::{self, Collector, Listed};
-use crate::answer::{Found, Location, Observer, Outside, Relay, Request, Step, Stop};
+use crate::answer::{Found, NameLocation, Observer, Outside, Relay, Request, Step, Stop};
 use crate::answer::{Unavailable, resolve};
 use crate::config::Forward;
 use crate::policy::{GivenBy, Policy, Requester, Route, UpstreamsId};
@@ -133,7 +133,7 @@ impl Observer for Tracer<'_> {
                 if !self.is_located {
                     self.note_location(name, location);
                 }
-                let is_block = matches!(location, Location::Blocked);
+                let is_block = matches!(location, NameLocation::Blocked);
                 let kind = if is_block {
                     StepKind::Block
                 } else {
@@ -201,26 +201,26 @@ impl Tracer<'_> {
         collector.records
     }
 
-    fn note_location(&mut self, name: NameRef<'_>, location: Location<'_>) {
+    fn note_location(&mut self, name: NameRef<'_>, location: NameLocation<'_>) {
         self.is_located = true;
         self.trace.name = name.into();
         self.trace.outcome = match location {
-            Location::Here { found, .. } => Outcome::Here {
+            NameLocation::Here { found, .. } => Outcome::Here {
                 owners: owners(self.snapshot, name, found),
             },
-            Location::Missing(_) => Outcome::Missing,
-            Location::Blocked => Outcome::Blocked {
+            NameLocation::Missing(_) => Outcome::Missing,
+            NameLocation::Blocked => Outcome::Blocked {
                 given_by: self.given_by,
             },
-            Location::Unknown => Outcome::Unknown,
-            Location::Delegated(cut) => Outcome::Delegated(cut.name().into()),
+            NameLocation::Unknown => Outcome::Unknown,
+            NameLocation::Delegated(cut) => Outcome::Delegated(cut.name().into()),
             // Until a step says that it is forwarded.
-            Location::Outside => Outcome::Refused,
+            NameLocation::Outside => Outcome::Refused,
         };
 
         // The apex of a zone with fallthrough is outside for ANY, and here for its own types.
         let found = match location {
-            Location::Here { found, .. } => Some(found),
+            NameLocation::Here { found, .. } => Some(found),
             _ => self.snapshot.get(name).map(Found::Stored),
         };
         if self.snapshot.zone_at(name).is_some() {
@@ -258,17 +258,17 @@ fn describe_route(name: NameRef<'_>, route: &Route) -> String {
     }
 }
 
-fn describe_location(name: NameRef<'_>, location: Location<'_>) -> String {
+fn describe_location(name: NameRef<'_>, location: NameLocation<'_>) -> String {
     match location {
-        Location::Here {
+        NameLocation::Here {
             zone: Some(zone), ..
         } => format!("{name} is in the zone {}", zone.apex()),
-        Location::Here { zone: None, .. } => format!("{name} has records here, in no zone"),
-        Location::Missing(zone) => format!("{name} does not exist in the zone {}", zone.apex()),
-        Location::Blocked => format!("{name} is blocked"),
-        Location::Unknown => format!("{name} may be in a listing that is not complete"),
-        Location::Delegated(cut) => format!("{name} is delegated at {}", cut.name()),
-        Location::Outside => format!("no zone here answers for {name}"),
+        NameLocation::Here { zone: None, .. } => format!("{name} has records here, in no zone"),
+        NameLocation::Missing(zone) => format!("{name} does not exist in the zone {}", zone.apex()),
+        NameLocation::Blocked => format!("{name} is blocked"),
+        NameLocation::Unknown => format!("{name} may be in a listing that is not complete"),
+        NameLocation::Delegated(cut) => format!("{name} is delegated at {}", cut.name()),
+        NameLocation::Outside => format!("no zone here answers for {name}"),
     }
 }
 

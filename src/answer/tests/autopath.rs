@@ -1,3 +1,5 @@
+//! When the server walks a pod's search path, and when it must not.
+
 use crate::testing::{self, Fixture, service};
 
 const OUTSIDE: &str = "www.test.shop.svc~ A";

@@ -1,3 +1,5 @@
+//! Listings of a zone, and the changes between two of them.
+
 use std::collections::BTreeSet;
 
 use crate::answer::listing::{self, Listed};
@@ -64,8 +66,10 @@ fn the_changes_lead_from_one_listing_to_the_next() {
     for _ in 0..200 {
         let old = fixture.store.snapshot.clone();
         let bookmark = old.bookmark();
-        let (name, other) = (random.char('a'..='c'), random.char('a'..='c'));
-        let (ip, number) = (format!("10.0.0.{}", random.u8(1..5)), random.u8(1..3));
+        let name = random.char('a'..='c');
+        let other = random.char('a'..='c');
+        let ip = format!("10.0.0.{}", random.u8(1..5));
+        let number = random.u8(1..3);
         let ports = format!("{{name: {other}, port: {number}}}");
         let (file, text) = match random.u8(..6) {
             0 => (

@@ -1,3 +1,5 @@
+//! Tables of questions and the replies that they get, with no socket.
+
 mod autopath;
 mod cluster;
 mod forwarded;

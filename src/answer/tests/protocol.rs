@@ -42,7 +42,9 @@ fn the_checks_of_rfc_8906_section_8() {
     // NSID, a client subnet, EXPIRE and a cookie.
     let known_options: &[u8] = b"\0\x03\0\0\0\x08\0\x04\0\0\0\0\0\x09\0\0\0\x0a\0\x08cookie42";
     // An OPT's TTL is the high bits of the code, the version, and the flags.
-    let (version_1, badvers, dnssec_ok) = (1 << 16, 1 << 24, 0x8000_u32);
+    let version_1 = 1 << 16;
+    let badvers = 1 << 24;
+    let dnssec_ok = 0x8000_u32;
     // The query's flags, type and OPT; the reply's flags, answers and OPT.
     for (section, flags, qtype, opt, want) in [
         ("1.1", 0, SOA, None, (0x8400, 1, None)),
@@ -400,7 +402,8 @@ const SAMPLES: [&str; 8] = [
 
 #[test]
 fn answering_allocates_nothing() {
-    let (cluster, mut buffer) = (headless(5), vec![0; MAX_MESSAGE]);
+    let cluster = headless(5);
+    let mut buffer = vec![0; MAX_MESSAGE];
     let context = cluster.context(Udp, 7);
     for question in SAMPLES {
         let packet = with_edns(query(question), 1232).to_vec().unwrap();

@@ -1,6 +1,8 @@
 //! `[[route]]` tables, and the rules beyond the question's own name.
 
+use crate::testing::dns::{query, show};
 use crate::testing::{Fixture, service, slice};
+use crate::wire::Transport;
 
 /// A cluster with these flags and this config file. The upstream at 127.0.0.N gives each
 /// name in the table below the address 192.0.2.N.
@@ -63,11 +65,8 @@ const ROOT: &str = "--forward=127.0.0.1";
 
 /// The records of the additional section.
 fn additional(fixture: &Fixture, question: &str) -> String {
-    let reply = fixture.send(
-        &crate::testing::dns::query(question),
-        crate::wire::Transport::Tcp,
-    );
-    let shown = crate::testing::dns::show(&reply);
+    let reply = fixture.send(&query(question), Transport::Tcp);
+    let shown = show(&reply);
     let records = shown.lines().filter_map(|line| line.strip_prefix("+ "));
     let data = records.map(|record| record.rsplit(' ').next().unwrap());
     Vec::from_iter(data).join(" ")
