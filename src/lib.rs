@@ -47,7 +47,7 @@ pub use testing::fuzz::TARGETS;
 #[doc(hidden)]
 pub mod unstable {
     pub use crate::answer::{Context, answer};
-    pub use crate::config::Config;
+    pub use crate::config::Settings;
     pub use crate::discovery::files::Format;
     pub use crate::discovery::kubernetes::{Index, Manifests};
     pub use crate::policy::{Policy, Requester};

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use rollcall::unstable::{Config, Format, Index, Manifests, Snapshot, Store};
+use rollcall::unstable::{Format, Index, Manifests, Settings, Snapshot, Store};
 
 use crate::contenders::Kind;
 use crate::cores::{Core, on_core};
@@ -68,8 +68,8 @@ struct Writer {
 
 impl Writer {
     fn of(manifest: &Path) -> Self {
-        let config = Config::from_flags(&["--in-cluster"]).unwrap();
-        let settings = Arc::new(config.startup.kubernetes());
+        let settings = Settings::from_flags(&["--in-cluster"]).unwrap();
+        let settings = Arc::new(settings.startup.kubernetes());
         let mut manifests = Manifests::new(Index::new(settings, &[]));
         let mut store = Store::default();
         manifests.load(manifest).unwrap();

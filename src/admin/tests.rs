@@ -33,7 +33,7 @@ fn fixture() -> Fixture {
 }
 
 fn explained(fixture: &Fixture, name: &str) -> (explain::Explanation, crate::record::Name) {
-    let startup = &fixture.config.startup;
+    let startup = &fixture.settings.startup;
     let explainer = explain::Explainer {
         listener: Some(fixture.listener),
         cluster_domains: startup.zones.cluster_domain.clone(),

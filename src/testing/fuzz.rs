@@ -5,7 +5,10 @@ use std::sync::Arc;
 
 use hickory_proto::op::Message;
 
-use super::{Fixture, dns, service, slice};
+use super::dns;
+use super::fixture::Fixture;
+use super::manifests::{service, slice};
+use crate::admin::Row;
 use crate::answer::{Outside, Relay, Unavailable, answer, listing};
 use crate::discovery::gossip;
 use crate::encoding;
@@ -15,13 +18,16 @@ use crate::registry::{Store, StoredChange};
 use crate::snapshot::Snapshot;
 use crate::wire::{self, MAX_MESSAGE, NameRef, Query, Transport, Type};
 
+/// One parser, and how to fuzz it.
 pub struct Target {
     pub name: &'static str,
+    /// Panics if the parser, or what uses its output, mishandles the input.
     pub check: fn(&[u8]),
     /// Valid input, to start from.
     pub seeds: fn() -> Vec<Vec<u8>>,
 }
 
+/// Every parser that takes outside input. `tests/fuzz/run` lists the same names.
 pub const TARGETS: [Target; 11] = [
     Target {
         name: "queries",
@@ -81,6 +87,7 @@ pub const TARGETS: [Target; 11] = [
 ];
 
 thread_local! {
+    /// A small server with every kind of name, made once since a fuzzer calls often.
     static WORLD: Fixture = world();
 }
 
@@ -112,21 +119,29 @@ fn ask(
         return Vec::new();
     };
     let udp_limit = query.udp_size().clamp(512, 1232).into();
-    let reply = |(transport, limit): (Transport, usize)| {
-        let rotation = u32::from(packet[1]) << 24;
+    // Fixed by the input, so that a failure can be repeated.
+    let rotation = u32::from(packet[1]) << 24;
+
+    let reply = |transport: Transport, limit: usize| {
         let context = world.context(transport, rotation);
-        let (mut buffer, mut upstream) = (vec![0; MAX_MESSAGE], upstream.map(Always));
+        let mut upstream = upstream.map(FixedUpstream);
         let outside = upstream.as_mut().map(|upstream| upstream as _);
+
+        let mut buffer = vec![0; MAX_MESSAGE];
         let answered = answer(snapshot, &query, context, outside, &mut buffer).unwrap();
         buffer.truncate(answered.len);
-        assert!(buffer.len() <= limit && buffer[..2] == packet[..2]);
+
+        let has_same_id = buffer[..2] == packet[..2];
+        assert!(buffer.len() <= limit && has_same_id);
         buffer
     };
-    [(Transport::Udp, udp_limit), (Transport::Tcp, MAX_MESSAGE)]
-        .map(reply)
-        .into()
+    vec![
+        reply(Transport::Udp, udp_limit),
+        reply(Transport::Tcp, MAX_MESSAGE),
+    ]
 }
 
+/// Any packet gets no reply, or one that another implementation can read.
 fn check_query(packet: &[u8]) {
     for reply in WORLD.with(|world| ask(&world.store.snapshot, world, packet, None)) {
         Message::from_vec(&reply).unwrap();
@@ -163,9 +178,9 @@ fn queries() -> Vec<Vec<u8>> {
 }
 
 /// An upstream with one reply to everything.
-struct Always<'r>(&'r Relay);
+struct FixedUpstream<'r>(&'r Relay);
 
-impl Outside for Always<'_> {
+impl Outside for FixedUpstream<'_> {
     fn lookup(&mut self, _: UpstreamsId, _: NameRef<'_>, _: Type) -> Result<Relay, Unavailable> {
         Ok(self.0.clone())
     }
@@ -213,7 +228,7 @@ fn seeds_from_origins(seeds: fn(&[ChangeRef<'_>]) -> Vec<Vec<u8>>) -> Vec<Vec<u8
 }
 
 fn check_gossip(bytes: &[u8]) {
-    let zones = WORLD.with(|world| world.config.startup.zones());
+    let zones = WORLD.with(|world| world.settings.startup.zones());
     serve(gossip::fuzz::hear(bytes, zones).unwrap_or_default());
 }
 
@@ -228,23 +243,24 @@ fn serve(changes: ChangeSet) {
     let mut store = Store::default();
     store.apply(changes.clone());
     check_answers(&store.snapshot);
-    store.apply(
-        changes
-            .into_iter()
-            .map(|change| Change::withdrawal(change.origin))
-            .collect(),
-    );
+
+    let withdrawal = |change: Change| Change::withdrawal(change.origin);
+    store.apply(changes.into_iter().map(withdrawal).collect());
     assert_eq!(store.snapshot.name_count(), 0);
 }
 
+/// The first records of a snapshot can be asked for, and shown as text.
 fn check_answers(snapshot: &Snapshot) {
+    const HEADER_WITH_ONE_QUESTION: &[u8] = &[0, 0, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0];
+    const CLASS_IN: &[u8] = &[0, 1];
+
     for listed in listing::everything(snapshot).take(40) {
-        let head = [0, 0, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0];
+        let qtype = listed.rtype.0.to_be_bytes();
         let query = [
-            &head,
+            HEADER_WITH_ONE_QUESTION,
             listed.name.bytes(),
-            &listed.rtype.0.to_be_bytes(),
-            &[0, 1],
+            &qtype,
+            CLASS_IN,
         ]
         .concat();
         for reply in WORLD.with(|world| ask(snapshot, world, &query, None)) {
@@ -255,17 +271,19 @@ fn check_answers(snapshot: &Snapshot) {
                 listed.rtype
             );
         }
-        crate::admin::Row::from(listed).to_string();
+        Row::from(listed).to_string();
     }
 }
 
+/// Each fault of a zone or hosts file names the file, and what loads can be fed and served.
 fn check_names(file: &str, text: &[u8]) {
-    let config = WORLD.with(|world| Arc::clone(&world.config));
-    let mut fixture = Fixture::with(config);
+    let settings = WORLD.with(|world| world.settings.clone());
+    let mut fixture = Fixture::with_settings(settings);
     match fixture.load(file, text) {
         Ok(faults) => assert!(faults.iter().all(|fault| fault.starts_with(file))),
         Err(error) => assert!(error.starts_with(file), "{error}"),
     }
+
     // A follower must take whatever a feeder can hold.
     let all = Vec::from_iter(fixture.store.all());
     let origins = Vec::from_iter(all.iter().map(StoredChange::borrowed));
@@ -274,6 +292,7 @@ fn check_names(file: &str, text: &[u8]) {
     }
 }
 
+/// Each name server that is read comes back the same from its text.
 fn check_resolv_conf(text: &[u8]) {
     let file = file_of(text);
     for server in crate::forward::read_nameservers(file.path()).unwrap() {
@@ -281,33 +300,35 @@ fn check_resolv_conf(text: &[u8]) {
     }
 }
 
+/// Whatever an import prints is valid TOML.
 fn check_corefile(text: &[u8]) {
     let file = file_of(text);
     let text = crate::files::text::read(file.path(), 1).unwrap();
-    // That could lead to any file of this machine.
-    if text.to_lowercase().contains("import") && text.contains(['/', '$', '%']) {
+
+    // An `import` of a path or a variable could lead to any file of this machine.
+    let has_import = text.to_lowercase().contains("import");
+    if has_import && text.contains(['/', '$', '%']) {
         return;
     }
     if let Ok(imported) = crate::config::corefile::import(file.path()) {
-        imported
-            .as_toml()
-            .join("\n")
-            .parse::<toml::Table>()
-            .unwrap();
+        let printed = imported.as_toml().join("\n");
+        printed.parse::<toml::Table>().unwrap();
     }
 }
 
 fn file_of(text: &[u8]) -> tempfile::NamedTempFile {
     let file = WORLD
-        .with(|world| tempfile::NamedTempFile::new_in(&world.folder))
+        .with(|world| tempfile::NamedTempFile::new_in(world.folder()))
         .unwrap();
     std::fs::write(&file, text).unwrap();
     file
 }
 
+/// A hosts file with comments, an alias and both families.
 pub const HOSTS: &str =
     "# office\n192.0.2.20 printer.corp.example printer # lobby\n2001:db8::1 six.corp.example\n";
 
+/// A zone file with each kind of syntax.
 pub const ZONE: &str = r#"$ORIGIN corp.example.
 $TTL 5m
 @ IN SOA ns hostmaster ( 1 2h
@@ -325,8 +346,10 @@ odd TYPE999 \# 2 beef
 ca CAA 0 issue "ca.example"
 "#;
 
+/// A node's resolv.conf.
 pub const RESOLV_CONF: &str = "; node\nsearch corp.example test\nnameserver 10.0.0.1\nnameserver fe80::1%lo\noptions ndots:5\n";
 
+/// A Corefile with a snippet, two server blocks and the usual plugins.
 pub const COREFILE: &str = "(common) {
     errors
 }
@@ -368,6 +391,7 @@ fn each_parser_takes_damaged_input() {
                 let at = random.usize(..input.len());
                 input[at] = random.u8(..);
             }
+            // About one input in four is also cut short.
             input.truncate(random.usize(..4 * input.len()));
             (target.check)(&input);
         }
