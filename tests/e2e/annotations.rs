@@ -120,7 +120,8 @@ fn each_kind_gives_its_names_under_the_old_command_line() {
 #[ignore = "needs etcd and kube-apiserver: use tests/run"]
 fn watches_start_only_when_needed_and_ask_for_no_more_rights() {
     let plane = ControlPlane::start();
-    let (api, limited) = (plane.api(), plane.kubeconfig_flag("rollcall"));
+    let api = plane.api();
+    let limited = plane.kubeconfig_flag("rollcall");
     api.grant(
         None,
         &["", "discovery.k8s.io"],

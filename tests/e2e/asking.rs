@@ -115,10 +115,8 @@ fn names_are_shown_only_to_loopback_unless_widened() {
     isolate();
     lan::bridge();
     let outside = format!("--admin-listen={HUB}:0");
-    let (closed, open) = (
-        Rollcall::start(&[DEMO, &outside]),
-        Rollcall::start(&[DEMO, &outside, "--admin-allow=10.9.0.0/16"]),
-    );
+    let closed = Rollcall::start(&[DEMO, &outside]);
+    let open = Rollcall::start(&[DEMO, &outside, "--admin-allow=10.9.0.0/16"]);
     for path in ["/", "/status", "/records", "/explain?name=a"] {
         assert_eq!([closed.get(path).0, open.get(path).0], [403, 200], "{path}");
     }
@@ -128,7 +126,8 @@ fn names_are_shown_only_to_loopback_unless_widened() {
         ("GET /status HTTP/1.1\r\nhost: rebound.example", "403"),
         ("POST /status HTTP/1.1\r\nhost: localhost:1", "405"),
     ] {
-        let (mut stream, mut reply) = (client::connect(local.admin), String::new());
+        let mut stream = client::connect(local.admin);
+        let mut reply = String::new();
         write!(stream, "{request}\r\n\r\n").unwrap();
         stream.read_to_string(&mut reply).unwrap();
         assert_eq!(&reply[9..12], code);
@@ -151,7 +150,8 @@ fn check_gives_each_fix_and_compare_each_difference() {
         json!([{"addresses": ["10.1.0.1"], "hostname": "db-0"}]),
     ));
     api.create(&service("shop", "web", spec("10.96.0.7")));
-    let (admin, address) = (plane.kubeconfig_flag("admin"), "127.0.0.1:5301");
+    let admin = plane.kubeconfig_flag("admin");
+    let address = "127.0.0.1:5301";
     let plugins = format!(
         "kubernetes cluster.local in-addr.arpa {{\nkubeconfig {}\n}}",
         plane.kubeconfig("admin").display()

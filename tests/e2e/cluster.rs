@@ -218,7 +218,8 @@ fn kubeconfigs_that_kubectl_takes_work_here_too() {
         json!({"tokenFile": "token"}),
         json!({"exec": plugin}),
     ] {
-        let (mut config, path) = (clean.clone(), plane.folder().join("other"));
+        let mut config = clean.clone();
+        let path = plane.folder().join("other");
         config["users"][0]["user"] = user;
         fs::write(&path, config.to_string()).unwrap();
         let mut command = Rollcall::command(&["--kubeconfig", path.to_str().unwrap()]);
@@ -231,7 +232,8 @@ fn kubeconfigs_that_kubectl_takes_work_here_too() {
 #[ignore = "needs etcd, kube-apiserver and kube-controller-manager: use tests/run"]
 fn slices_from_the_real_controller_follow_readiness() {
     let plane = ControlPlane::start();
-    let (api, kubeconfig) = (plane.api(), plane.kubeconfig_flag("admin"));
+    let api = plane.api();
+    let kubeconfig = plane.kubeconfig_flag("admin");
     let flags = "--controllers=endpointslice --leader-elect=false --secure-port=0";
     let _controller = Process::spawn(
         tool("kube-controller-manager")

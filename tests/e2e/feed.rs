@@ -44,7 +44,8 @@ fn follow(feeder: &Rollcall) -> String {
 
 #[test]
 fn followers_and_their_followers_give_the_feeders_answers() {
-    let (secret, listen) = (Secret::new("hunter2"), "--feed-listen=127.0.0.1:0");
+    let secret = Secret::new("hunter2");
+    let listen = "--feed-listen=127.0.0.1:0";
     let feeder = Rollcall::start(&[DEMO, listen, &secret.flag()]);
     let relay = Rollcall::start(&[&follow(&feeder), listen, &secret.flag()]);
 
@@ -136,7 +137,8 @@ fn a_follower_that_stops_reading_is_dropped_and_catches_up() {
 #[ignore = "needs etcd, kube-apiserver and nftables: use tests/run"]
 fn a_follower_moves_on_but_never_back() {
     let plane = ControlPlane::start();
-    let (api, secret) = (plane.api(), Secret::new("hunter2"));
+    let api = plane.api();
+    let secret = Secret::new("hunter2");
     lan::bridge();
     api.create(&namespace("shop"));
     let machines =

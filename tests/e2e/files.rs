@@ -27,7 +27,8 @@ fn a_configmap_mount_swaps_all_three_kinds() {
     let folder = tempfile::tempdir().unwrap();
     let at = |name: &str| folder.path().join(name);
     let publish = |version: u8| {
-        let (inner, address) = (format!("..{version}"), format!("10.96.0.{version}"));
+        let inner = format!("..{version}");
+        let address = format!("10.96.0.{version}");
         fs::create_dir(at(&inner)).unwrap();
         fs::write(at(&inner).join("a.yaml"), manifest("web", &address)).unwrap();
         fs::write(at(&inner).join("zone"), format!("www A {address}")).unwrap();
@@ -93,7 +94,8 @@ fn files_come_and_go_in_a_folder() {
 #[test]
 fn a_broken_empty_or_missing_file_keeps_serving_until_it_is_mended() {
     let folder = tempfile::tempdir().unwrap();
-    let (inner, away) = (folder.path().join("in"), folder.path().join("away"));
+    let inner = folder.path().join("in");
+    let away = folder.path().join("away");
     let file = inner.join("a.yaml");
     fs::create_dir(&inner).unwrap();
     fs::write(&file, manifest("web", "10.96.0.1")).unwrap();

@@ -137,10 +137,8 @@ fn each_name_goes_where_it_belongs_and_only_once() {
 #[ignore = "needs Unbound and nftables: use tests/run"]
 fn clients_see_no_failure_while_one_of_two_upstreams_is_dead_or_silent() {
     isolate();
-    let (first, second) = (
-        Peer::unbound("127.0.0.2", WILDCARD, ""),
-        Peer::unbound("127.0.0.3", WILDCARD, ""),
-    );
+    let first = Peer::unbound("127.0.0.2", WILDCARD, "");
+    let second = Peer::unbound("127.0.0.3", WILDCARD, "");
     let server = Rollcall::start(&[
         "--forward=127.0.0.2,127.0.0.3",
         "--forward-policy=sequential",
@@ -311,7 +309,8 @@ fn a_public_client_gets_the_zones_but_no_forwarding_until_allowed() {
             )
             .unwrap()
         };
-        let (may_forward, own) = (source != "203.0.113.1", ask(WEB));
+        let may_forward = source != "203.0.113.1";
+        let own = ask(WEB);
         assert_eq!(
             (dns::short(&own).as_str(), own.metadata.recursion_available),
             ("10.96.0.7", may_forward)

@@ -211,7 +211,8 @@ fn two_members_with_no_seed_find_each_other_again_and_saved_names_get_the_grace(
 #[ignore = "needs etcd and kube-apiserver: use tests/run"]
 fn labelled_names_are_still_shared_after_a_restart_from_the_state_file() {
     let plane = ControlPlane::start();
-    let (api, mut labelled) = (plane.api(), service("kube-system", "api", spec("None")));
+    let api = plane.api();
+    let mut labelled = service("kube-system", "api", spec("None"));
     labelled["metadata"]["labels"] = json!({"discovery.kops.k8s.io/internal-name": "api"});
     api.create(&slice(
         &api.create(&labelled),
@@ -234,7 +235,8 @@ fn labelled_names_are_still_shared_after_a_restart_from_the_state_file() {
             .concat(),
         )
     };
-    let (access, state) = (plane.kubeconfig_flag("admin"), plane.folder().join("state"));
+    let access = plane.kubeconfig_flag("admin");
+    let state = plane.folder().join("state");
     let watcher = || {
         member(
             "watcher",
@@ -247,7 +249,8 @@ fn labelled_names_are_still_shared_after_a_restart_from_the_state_file() {
             ],
         )
     };
-    let (other, mut old) = (member("other", "127.0.0.2:3998", &[]), watcher());
+    let other = member("other", "127.0.0.2:3998", &[]);
+    let mut old = watcher();
     other.wait_for_answer(API, "10.0.0.1");
     let _new = watcher();
     assert!(old.process.exit_status().success());

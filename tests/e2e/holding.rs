@@ -29,7 +29,8 @@ fn a_restart_with_no_api_server_serves_and_then_catches_up() {
         json!([]),
         json!([{"addresses": ["10.1.0.1"]}]),
     ));
-    let (state, access) = (plane.folder().join("state"), plane.kubeconfig_flag("admin"));
+    let state = plane.folder().join("state");
+    let access = plane.kubeconfig_flag("admin");
     let flags = [
         &access,
         &format!("--state-dir={}", state.display())[..],
@@ -157,7 +158,8 @@ fn a_kill_during_a_write_leaves_a_whole_file_and_a_bad_one_is_set_aside() {
 #[ignore = "needs a mount namespace: use tests/run"]
 fn a_full_disk_stops_nothing() {
     isolate();
-    let (pair, disk) = (Pair::new(2000), tempfile::tempdir().unwrap());
+    let pair = Pair::new(2000);
+    let disk = tempfile::tempdir().unwrap();
     let mount = |options: &str| {
         run(tool("mount")
             .args(["-t", "tmpfs", "-o", options, "disk"])
@@ -225,7 +227,8 @@ fn an_etcd_that_is_restored_to_the_past_is_noticed_at_once() {
 #[ignore = "needs etcd and kube-apiserver: use tests/run"]
 fn an_api_server_that_answers_429_is_asked_again() {
     let plane = ControlPlane::start();
-    let (api, version) = (plane.api(), "flowcontrol.apiserver.k8s.io/v1");
+    let api = plane.api();
+    let version = "flowcontrol.apiserver.k8s.io/v1";
     api.grant(
         None,
         &["*"],

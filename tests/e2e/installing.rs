@@ -181,10 +181,8 @@ impl<'m> Pod<'m> {
     }
 
     fn passes(&self, probe: &str) -> bool {
-        let (http, exec) = (
-            &self.container[probe]["httpGet"],
-            &self.container[probe]["exec"]["command"],
-        );
+        let http = &self.container[probe]["httpGet"];
+        let exec = &self.container[probe]["exec"]["command"];
         if let Some(path) = http["path"].as_str() {
             let address = format!("{}:{}", self.machine.address, http["port"]);
             return client::http_get(address.parse().unwrap(), path)
@@ -257,7 +255,8 @@ fn the_plain_manifests_are_what_the_chart_renders() {
 #[ignore = "needs etcd, kube-apiserver, kubectl, CoreDNS and Unbound: use tests/run"]
 fn behind_coredns_and_in_its_place() {
     let (plane, _upstream) = cluster();
-    let (api, machine) = (plane.api(), Machine::new("pod", 11));
+    let api = plane.api();
+    let machine = Machine::new("pod", 11);
     kubectl(&plane, "apply", "behind-coredns");
     let pod = Pod::start(&plane, &machine, "deployments/rollcall");
     let front = coredns(
@@ -293,10 +292,8 @@ fn behind_coredns_and_in_its_place() {
 #[ignore = "needs etcd, kube-apiserver, helm, nftables and Unbound: use tests/run"]
 fn on_every_node_with_feeders() {
     let (plane, _upstream) = cluster();
-    let (api, [server, node]) = (
-        plane.api(),
-        [("feeder", 11), ("node", 12)].map(|(name, n)| Machine::new(name, n)),
-    );
+    let api = plane.api();
+    let [server, node] = [("feeder", 11), ("node", 12)].map(|(name, n)| Machine::new(name, n));
     kubectl(&plane, "apply", "node");
     kubectl(&plane, "delete", "node");
     let values = "--set layout=node,node.serviceAddress=10.96.0.10,service.clusterIP=10.96.0.99,node.config.block=blocked.corp \

@@ -82,7 +82,8 @@ fn write_manifest(folder: &Path, address: &str, more: &str) {
 fn ten_thousand_idle_connections_fit_and_one_more_displaces_one() {
     isolate();
     let capped = Capped::start("--tcp-idle-timeout=1h");
-    let (server, mut idle) = (&capped.server, Vec::new());
+    let server = &capped.server;
+    let mut idle = Vec::new();
     while idle.len() < 10_000 {
         idle.extend([(); 1000].map(|()| client::connect(server.dns)));
         wait_until_eq(|| server.metric("tcp_connections"), idle.len() as f64);
@@ -99,11 +100,13 @@ fn ten_thousand_idle_connections_fit_and_one_more_displaces_one() {
 fn clients_that_trickle_or_never_read_are_closed_and_counted() {
     isolate();
     let capped = Capped::start("");
-    let (server, query) = (&capped.server, client::framed(&dns::query(WEB)));
+    let server = &capped.server;
+    let query = client::framed(&dns::query(WEB));
     let [mut active, mut trickling, mut deaf] = [(); 3].map(|()| client::connect(server.dns));
     trickling.write_all(&[0xFF, 0xFF]).unwrap();
     deaf.set_nonblocking(true).unwrap();
-    let (flood, mut at) = (query.repeat(2000), 0);
+    let flood = query.repeat(2000);
+    let mut at = 0;
     wait_for("both to be closed", || {
         let _ = trickling.write(&[0]);
         at = (at + deaf.write(&flood[at..]).unwrap_or(0)) % query.len();
@@ -159,16 +162,15 @@ fn junk_on_every_port_changes_nothing() {
          --tls-key=key.pem --feed-listen={HUB}:9154 --feed-secret-file=secret --mdns \
          --gossip-listen={HUB}:3998 --gossip-secret-file=secret --cluster-name=k8s.local"
     ));
-    let (server, mut random) = (&capped.server, fastrand::Rng::with_seed(1));
+    let server = &capped.server;
+    let mut random = fastrand::Rng::with_seed(1);
     let at = |host: &str, port: u16| SocketAddr::new(host.parse().unwrap(), port);
-    let (near, far) = (
-        UdpSocket::bind("127.0.0.1:0").unwrap(),
-        neighbour.enter(|| {
-            let socket = UdpSocket::bind("10.9.0.11:5353").unwrap();
-            socket.set_multicast_loop_v4(false).unwrap();
-            socket
-        }),
-    );
+    let near = UdpSocket::bind("127.0.0.1:0").unwrap();
+    let far = neighbour.enter(|| {
+        let socket = UdpSocket::bind("10.9.0.11:5353").unwrap();
+        socket.set_multicast_loop_v4(false).unwrap();
+        socket
+    });
     let datagram_ports = [
         (&near, server.dns),
         (&far, at(HUB, 853)),
@@ -199,7 +201,8 @@ fn junk_on_every_port_changes_nothing() {
         random.fill(&mut junk);
         [start, &junk].concat()
     };
-    let (names, mut left_open) = (server.metric("names"), Vec::new());
+    let names = server.metric("names");
+    let mut left_open = Vec::new();
     for _ in 0..40 {
         for (socket, port) in datagram_ports {
             (0..100).for_each(|_| _ = socket.send_to(&junk(), port).unwrap());
@@ -231,7 +234,8 @@ fn junk_on_every_port_changes_nothing() {
 fn yaml_that_explodes_is_refused_and_yaml_at_the_limits_is_not() {
     isolate();
     let capped = Capped::start("");
-    let (server, folder) = (&capped.server, capped.folder.path());
+    let server = &capped.server;
+    let folder = capped.folder.path();
     let bomb = |levels: u32, seed: &str| {
         let doubling = (0..levels).map(|n| format!("a{}: &a{} [*a{n}, *a{n}]\n", n + 1, n + 1));
         format!("a0: &a0 {seed}\n{}", String::from_iter(doubling))

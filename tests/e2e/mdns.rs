@@ -19,7 +19,8 @@ fn what_avahi_announces_is_served_until_its_goodbye() {
     lan::bridge();
     let [one, two, own] =
         [("one", 11), ("two", 12), ("own", 13)].map(|(name, n)| Machine::new(name, n));
-    let (first, second) = (Avahi::start(&one, ""), Avahi::start(&two, "use-ipv4=no"));
+    let first = Avahi::start(&one, "");
+    let second = Avahi::start(&two, "use-ipv4=no");
     let beside = Avahi::start(&own, "");
     let early = first.publish("prod.k8s.local", 443);
     let _other = first.publish("other", 443);
@@ -79,7 +80,8 @@ fn avahi_sees_what_rollcall_announces_and_the_ca_is_checked() {
             process,
         )
     };
-    let (mut genuine, _impostor) = (api_server(&one), api_server(&two));
+    let mut genuine = api_server(&one);
+    let _impostor = api_server(&two);
     let avahi = Avahi::start(&own, "use-ipv6=no");
     let seen = || {
         Vec::from_iter(

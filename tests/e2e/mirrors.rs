@@ -63,7 +63,8 @@ impl Names {
 #[test]
 fn the_block_is_taken_over_kept_and_repaired() {
     let names = Names::new("10.0.0.1 b.corp a.corp\n");
-    let (hosts, link) = (names.beside("hosts"), names.beside("link"));
+    let hosts = names.beside("hosts");
+    let link = names.beside("link");
     fs::write(
         &hosts,
         format!("127.0.0.1 localhost \r\n{KOPS_BLOCK}\n# mine"),
@@ -193,7 +194,8 @@ fn one_of_many_writes_the_configmap_that_coredns_serves() {
     let names = Names::new("10.0.0.10 b.corp a.corp\n10.0.0.9 a.corp\n");
     let hosts = names.beside("hosts");
     fs::write(&hosts, KOPS_BLOCK).unwrap();
-    let (access, source) = (plane.kubeconfig_flag("rollcall"), names.flag());
+    let access = plane.kubeconfig_flag("rollcall");
+    let source = names.flag();
     let file = format!("--hosts-file={}", hosts.display());
     let flags = [
         &access,

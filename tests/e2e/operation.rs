@@ -107,7 +107,8 @@ fn a_log_that_nobody_reads_stops_no_answers() {
             let rest = |line: String| Some(line.split_once(text)?.1.to_owned());
             lines.find_map(|line| rest(line.unwrap())).unwrap()
         };
-        let (address, admin) = (after("TCP on "), after("http://"));
+        let address = after("TCP on ");
+        let admin = after("http://");
         after("ready");
         for _ in 0..6000 {
             client::udp(address.parse().unwrap(), &dns::query(WEB)).unwrap();
@@ -128,7 +129,8 @@ fn a_log_that_nobody_reads_stops_no_answers() {
 #[test]
 fn sigterm_exits_cleanly_past_idle_clients_and_a_reload() {
     let folder = tempfile::tempdir().unwrap();
-    let (hosts, pipe) = (folder.path().join("hosts"), folder.path().join("pipe"));
+    let hosts = folder.path().join("hosts");
+    let pipe = folder.path().join("pipe");
     std::fs::write(&hosts, "10.0.0.1 a.corp\n").unwrap();
     let source = format!("--hosts-source={}", hosts.display());
     let mut server = Rollcall::start(&[DEMO, "--tcp-idle-timeout=1h", &source]);

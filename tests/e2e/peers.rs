@@ -61,10 +61,8 @@ fn three_members_follow_their_set_up_and_down() {
     let plane = ControlPlane::start();
     let api = plane.api();
     lan::bridge();
-    let (access, domain) = (
-        plane.kubeconfig_flag("admin"),
-        format!("--cluster-domain={DOMAIN}"),
-    );
+    let access = plane.kubeconfig_flag("admin");
+    let domain = format!("--cluster-domain={DOMAIN}");
     let server = Rollcall::start(&[&access, &domain, &format!("--listen={HUB}:53")]);
     api.create(&namespace("shop"));
     let db = api.create(&service("shop", "db", spec("None")));
@@ -72,10 +70,8 @@ fn three_members_follow_their_set_up_and_down() {
     let scale = |count: u16| api.patch(&slice, "", &json!({"endpoints": endpoints(0..count)}));
 
     let machines = [0, 1, 2].map(member);
-    let (on_start, on_change) = (
-        format!("-on-start={REPORT} 'a $b'"),
-        format!("{REPORT} change"),
-    );
+    let on_start = format!("-on-start={REPORT} 'a $b'");
+    let on_change = format!("{REPORT} change");
     let flags = [&on_start, "-on-change", &on_change, "-service", "db"];
     let finders = machines.each_ref().map(|machine| finder(machine, &flags));
     let line = |what: &str, own: u8, count: u8| {
@@ -149,10 +145,8 @@ fn a_selector_gives_every_address_type_and_host_aliases() {
 
     let machine = member(0);
     let original = fs::read_to_string(machine.file("hosts")).unwrap();
-    let (access, master) = (
-        plane.kubeconfig_flag("rollcall"),
-        format!("-master=https://{HUB}:6443"),
-    );
+    let access = plane.kubeconfig_flag("rollcall");
+    let master = format!("-master=https://{HUB}:6443");
     let run = |more: &[&str]| {
         finder(
             &machine,
@@ -160,7 +154,8 @@ fn a_selector_gives_every_address_type_and_host_aliases() {
         )
     };
     let on_start = format!("-on-start={REPORT} x");
-    let (first, next) = (full_name(0), full_name(1));
+    let first = full_name(0);
+    let next = full_name(1);
     for (address_type, want) in [
         ("DNS", &format!("x|{first} DNS  IPv4|{first},{next},")[..]),
         ("IP", "x|fd09::10 IPv6 fd09::10 IPv6|fd09::10,fd09::11,"),
@@ -198,10 +193,8 @@ fn exit_codes_signals_and_orphans() {
     let objects = json!([slice(&db, "a", json!([{"port": 80}]), endpoints(0..1)), db]);
     fs::write(machine.file("objects.json"), objects.to_string()).unwrap();
     let manifests = format!("--manifests={}", machine.file("objects.json").display());
-    let (domain, listen) = (
-        format!("--cluster-domain={DOMAIN}"),
-        format!("--listen={HUB}:53"),
-    );
+    let domain = format!("--cluster-domain={DOMAIN}");
+    let listen = format!("--listen={HUB}:53");
     let _server = Rollcall::start(&[&manifests, &domain, &listen]);
 
     for (flag, code, text) in [

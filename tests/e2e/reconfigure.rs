@@ -13,7 +13,8 @@ use crate::{DEMO, WEB};
 
 #[test]
 fn what_can_be_reloaded_is_and_a_bad_config_changes_nothing() {
-    let (upstream, folder) = (Rollcall::start(&[DEMO]), tempfile::tempdir().unwrap());
+    let upstream = Rollcall::start(&[DEMO]);
+    let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("rollcall.toml");
     let write = |text: &str| fs::write(&path, format!("zone = 'own.test'\n{text}\n")).unwrap();
     write("");

@@ -21,7 +21,8 @@ const UPSTREAM: &str = "www.example. A 192.0.2.1\nwww.example. AAAA 2001:db8::1\
 #[ignore = "needs etcd, kube-apiserver, Unbound and musl: use tests/run"]
 fn autopath_saves_round_trips_and_changes_no_result() {
     let plane = ControlPlane::start();
-    let (api, folder) = (plane.api(), plane.folder());
+    let api = plane.api();
+    let folder = plane.folder();
     api.create(&namespace("shop"));
     api.create(&service("shop", "web", spec("10.96.0.7")));
     api.create(&service("shop", "db", spec("None")));
@@ -39,10 +40,8 @@ fn autopath_saves_round_trips_and_changes_no_result() {
     ];
     // Public addresses: these may forward only because pods have them.
     for (n, mut more) in [json!({})].into_iter().chain(odd_specs).enumerate() {
-        let (mut object, address) = (
-            pod("shop", &format!("p{n}"), "app"),
-            format!("198.51.100.{n}"),
-        );
+        let mut object = pod("shop", &format!("p{n}"), "app");
+        let address = format!("198.51.100.{n}");
         object["spec"]
             .as_object_mut()
             .unwrap()

@@ -163,7 +163,8 @@ fn replies_in_pairs_cross_a_link_whole_and_a_cut_one_is_counted() {
     use crate::support::lan::{self, Machine};
     isolate();
     lan::bridge();
-    let (machine, folder) = (Machine::new("pod", 11), tempfile::tempdir().unwrap());
+    let machine = Machine::new("pod", 11);
+    let folder = tempfile::tempdir().unwrap();
     let names = String::from_iter((0..40).map(|n| format!("10.0.0.{n} many.test\n")));
     std::fs::write(folder.path().join("hosts"), names).unwrap();
     for listen in ["--listen=:53", "--listen=[::]:53", "--listen=10.9.0.1:53"] {

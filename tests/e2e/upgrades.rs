@@ -56,10 +56,8 @@ fn no_query_is_lost_between_pods_that_share_a_network_and_a_folder() {
 #[ignore = "needs namespaces: use tests/run"]
 fn a_forwarded_query_is_finished_by_the_process_that_read_it() {
     isolate();
-    let (folder, upstream) = (
-        tempfile::tempdir().unwrap(),
-        UdpSocket::bind("127.0.0.1:5300").unwrap(),
-    );
+    let folder = tempfile::tempdir().unwrap();
+    let upstream = UdpSocket::bind("127.0.0.1:5300").unwrap();
     upstream.set_read_timeout(Some(PATIENCE)).unwrap();
     let flags = [
         PORTS[0],
@@ -101,10 +99,8 @@ fn the_old_process_goes_on_if_the_new_one_fails_before_or_after_taking_over() {
     let state = state_flag(&plane.folder().join("state"));
     let socket = |name: &str| plane.folder().join(name).display().to_string();
     let start = |user: &str, name: &str| {
-        let (access, own) = (
-            plane.kubeconfig_flag(user),
-            format!("--admin-socket={}", socket(name)),
-        );
+        let access = plane.kubeconfig_flag(user);
+        let own = format!("--admin-socket={}", socket(name));
         let gossip = [
             "--gossip-listen=127.0.0.1:3998",
             "--gossip-secret=s",

@@ -238,10 +238,8 @@ fn the_do_and_cd_bits_go_upstream_and_part_the_cache() {
             assert_eq!(scene.next_answer(), address);
         }
     }
-    let (server, to) = (
-        r#"server="dns://:0""#,
-        format!("to=\"{}\"", scene.udp.local_addr().unwrap()),
-    );
+    let server = r#"server="dns://:0""#;
+    let to = format!("to=\"{}\"", scene.udp.local_addr().unwrap());
     for line in [
         format!(r#"dns_requests_total{{{server},zone=".",proto="tcp",family="1",type="A"}} 6"#),
         format!(r#"dns_responses_total{{{server},zone=".",rcode="NOERROR",plugin="rollcall"}} 6"#),
