@@ -9,7 +9,7 @@ use tokio::runtime::Handle;
 
 use crate::config::{self, Config, ConfigError, Settings, Startup};
 use crate::daemon::logging::LevelSwitch;
-use crate::files::reload::{Followed, Reloadable};
+use crate::files::reload::{Followed, Loader};
 use crate::files::text::FileError;
 use crate::forward::{Forwarder, Live, LiveSettings, ResolvConfs};
 use crate::metrics::Metrics;
@@ -85,7 +85,7 @@ impl Reconfigure {
     }
 }
 
-impl Reloadable for Reconfigure {
+impl Loader for Reconfigure {
     fn load(&mut self, path: &Path) -> Result<Vec<FileError>, FileError> {
         self.apply()
             .map(|()| Vec::new())

@@ -9,7 +9,7 @@ use resolv_conf::ParseError;
 
 use super::forwarder::Forwarder;
 use crate::config::{Forward, UpstreamAddress, socket_address};
-use crate::files::reload::Reloadable;
+use crate::files::reload::Loader;
 use crate::files::text::{self, FileError};
 use crate::record::Name;
 
@@ -53,7 +53,7 @@ impl ResolvConfs {
     }
 }
 
-impl Reloadable for ResolvConfs {
+impl Loader for ResolvConfs {
     fn load(&mut self, path: &Path) -> Result<Vec<FileError>, FileError> {
         let (file, mut faults) = ResolvConf::read(path)?;
         if file.servers.is_empty() {

@@ -15,7 +15,7 @@ use tokio_rustls::rustls::sign::CertifiedKey;
 use tokio_rustls::rustls::{self, ClientConfig, RootCertStore, ServerConfig};
 
 use crate::config::Encryption;
-use crate::files::reload::Reloadable;
+use crate::files::reload::Loader;
 use crate::files::text::{self, FileError};
 
 /// This server's certificate and key, which are read again when their files change.
@@ -60,7 +60,7 @@ impl ResolvesServerCert for Identity {
     }
 }
 
-impl Reloadable for Identity {
+impl Loader for Identity {
     fn reads_all_at_once(&self) -> bool {
         true
     }

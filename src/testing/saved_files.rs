@@ -8,7 +8,7 @@ use super::fuzz::{COREFILE, HOSTS, RESOLV_CONF, ZONE};
 use crate::admin::Row;
 use crate::answer::listing;
 use crate::config::Config;
-use crate::files::reload::Reloadable;
+use crate::files::reload::Loader;
 use crate::net::secure::{Keys, Purpose};
 
 const CONFIG: &str = "zone = ['corp.example']\npods = 'verified'\nlisten = [\n  ':53',\n]\n";

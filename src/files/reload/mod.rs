@@ -7,5 +7,5 @@ mod followed;
 mod poller;
 mod scan;
 
-pub use followed::{Followed, Loader, Loader as Reloadable};
+pub use followed::{Followed, Loader};
 pub use poller::start;

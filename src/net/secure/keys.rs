@@ -8,7 +8,7 @@ use arc_swap::ArcSwap;
 use argon2::{Algorithm, Argon2, Params, Version};
 
 use crate::encoding::stable_hash;
-use crate::files::reload::Reloadable;
+use crate::files::reload::Loader;
 use crate::files::text::{self, FileError};
 use crate::sys;
 
@@ -76,7 +76,7 @@ impl Keys {
     }
 }
 
-impl Reloadable for Keys {
+impl Loader for Keys {
     fn load(&mut self, path: &Path) -> Result<Vec<FileError>, FileError> {
         let secrets = read_secrets(path)?;
         self.set(&secrets)

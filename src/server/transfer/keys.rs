@@ -8,7 +8,7 @@ use arc_swap::ArcSwap;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ring::hmac;
 
-use crate::files::reload::Reloadable;
+use crate::files::reload::Loader;
 use crate::files::text::{self, FileError};
 use crate::record::Name;
 
@@ -39,7 +39,7 @@ impl TsigKeys {
     }
 }
 
-impl Reloadable for TsigKeys {
+impl Loader for TsigKeys {
     fn load(&mut self, path: &Path) -> Result<Vec<FileError>, FileError> {
         self.0.store(Arc::new(read_keys(path)?));
         Ok(Vec::new())

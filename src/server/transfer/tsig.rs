@@ -259,7 +259,7 @@ const FUDGE: u16 = 300;
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::files::reload::Reloadable;
+    use crate::files::reload::Loader;
     use crate::files::text::FileError;
     use crate::wire::Message;
 
