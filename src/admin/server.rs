@@ -20,13 +20,14 @@ use super::{explain, probes, records, status};
 use crate::net::accept;
 
 impl Admin {
-    /// Serves an `--admin-listen` address for as long as the server runs.
-    pub async fn listen(self: Arc<Self>, listener: TcpListener) {
+    /// Serves an `--admin-listen` address until `stop`, and then answers the requests that
+    /// it has accepted.
+    pub async fn listen(self: Arc<Self>, listener: TcpListener, stop: impl Future<Output = ()>) {
         let serve = |(stream, from): (_, SocketAddr)| {
             let caller = Caller::At(from.ip().to_canonical());
             serve_connection(stream, routes(&self, caller))
         };
-        accept::bounded(LIMITS, || listener.accept(), serve).await;
+        accept::bounded_until(stop, LIMITS, || listener.accept(), serve).await;
     }
 
     /// Serves the admin socket for as long as the server runs.

@@ -21,7 +21,7 @@ use super::remote::{Remote, print, print_json};
 use crate::admin::{Row, Status};
 use crate::answer::listing::Listed;
 use crate::config::UpstreamAddress;
-use crate::daemon::{Failure, small_runtime};
+use crate::daemon::{Failure, single_thread_runtime};
 use crate::forward::Direct;
 use crate::record::{NAME_SERVER, Name};
 use crate::wire::{Rcode, Section, Type};
@@ -53,7 +53,7 @@ pub(super) fn run(flags: Flags) -> Result<ExitCode, Failure> {
     };
 
     let rows: Vec<Row> = remote.get("/records?format=json")?;
-    let report = small_runtime()?.block_on(servers.compare_all(&questions(&rows)))?;
+    let report = single_thread_runtime()?.block_on(servers.compare_all(&questions(&rows)))?;
 
     if remote.json {
         print_json(&report)?;

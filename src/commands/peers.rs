@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use clap::{ArgMatches, Args, Command, FromArgMatches};
 
 use crate::config::{LogLevel, with_switch_values};
-use crate::daemon::{Failure, logging, small_runtime};
+use crate::daemon::{Failure, logging, single_thread_runtime};
 use crate::peers::{Finder, Flags};
 
 /// The subcommand. As in peer-finder, a flag that is given twice takes its last value.
@@ -27,7 +27,7 @@ pub(super) fn run(matches: &ArgMatches) -> Result<ExitCode, Failure> {
     };
     logging::start_plain(log_level);
 
-    let runtime = small_runtime()?;
+    let runtime = single_thread_runtime()?;
     let outcome = runtime.block_on(async {
         let finder = Finder::new(&flags).await.map_err(Failure::usage)?;
         let code = finder.run().await.map_err(anyhow::Error::msg)?;

@@ -18,7 +18,7 @@ use tokio::net::{TcpStream, UnixStream};
 use tokio::time::timeout;
 
 use crate::config::{ValueError, socket_address};
-use crate::daemon::{logging, small_runtime};
+use crate::daemon::{logging, single_thread_runtime};
 
 // The flags that say which server to ask. A doc comment here would become the commands' help.
 #[derive(clap::Args)]
@@ -52,7 +52,7 @@ impl Remote {
     ///
     /// Any status but success is an error, with the server's own words.
     pub fn copy(&self, path: &str, output: &mut impl Write) -> anyhow::Result<()> {
-        small_runtime()?.block_on(async {
+        single_thread_runtime()?.block_on(async {
             let response = match &self.admin {
                 AdminAddress::Tcp(address) => request(connect_tcp(*address).await?, path).await?,
                 AdminAddress::Unix(file) => request(connect_unix(file)?, path).await?,

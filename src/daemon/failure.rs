@@ -9,6 +9,7 @@ pub enum Failure {
 }
 
 impl Failure {
+    /// Any other error converts into [`Self::Runtime`].
     pub fn usage(error: impl std::fmt::Display) -> Self {
         Self::Usage(anyhow::anyhow!("{error}"))
     }

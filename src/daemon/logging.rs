@@ -3,6 +3,7 @@
 
 use std::fmt;
 use std::io::{self, Write};
+use std::sync::atomic::Ordering;
 
 use prometheus_client::metrics::counter::Counter;
 use tracing::field::Field;
@@ -15,24 +16,31 @@ use tracing_subscriber::fmt::format::{Writer, debug_fn};
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
-use crate::config::{Config, LogFormat, LogLevel};
+use crate::config::{LogFormat, LogLevel};
 use crate::metrics::Metrics;
 use crate::server::QUERY_LOG_TARGET;
 
+/// The log of a server. Lines that are still queued are written when it is dropped.
+pub struct Log {
+    pub level_switch: LevelSwitch,
+    _queue: WorkerGuard,
+}
+
+/// Changes the level of a running log.
 pub type LevelSwitch = Box<dyn Fn(LogLevel) + Send>;
 
-/// Lines that are still queued are written when the guard drops.
-pub fn start(config: &Config, metrics: &Metrics) -> (WorkerGuard, LevelSwitch) {
+/// Starts the log of a server. A process can start only one log.
+pub fn start(level: LogLevel, format: LogFormat, metrics: &Metrics) -> Log {
     let lost_lines = metrics.lost_log_lines.clone();
     let (queue, guard) = NonBlockingBuilder::default()
         .buffered_lines_limit(QUEUED_LINES)
         .thread_name("log")
         .finish(io::stderr());
     let sink = Sink { queue, lost_lines };
-    (
-        guard,
-        install(config.log_level, config.log_format, move || sink.clone()),
-    )
+    Log {
+        level_switch: install(level, format, move || sink.clone()),
+        _queue: guard,
+    }
 }
 
 /// For commands that answer no queries, and so may wait for stderr.
@@ -41,13 +49,19 @@ pub fn start_plain(level: LogLevel) {
 }
 
 fn filter(level: LogLevel) -> Targets {
-    let (own, libraries) = match level {
-        LogLevel::Error => (LevelFilter::ERROR, LevelFilter::OFF),
-        LogLevel::Warn => (LevelFilter::WARN, LevelFilter::OFF),
-        LogLevel::Info => (LevelFilter::INFO, LevelFilter::OFF),
-        LogLevel::Debug => (LevelFilter::DEBUG, LevelFilter::DEBUG),
+    let own = match level {
+        LogLevel::Error => LevelFilter::ERROR,
+        LogLevel::Warn => LevelFilter::WARN,
+        LogLevel::Info => LevelFilter::INFO,
+        LogLevel::Debug => LevelFilter::DEBUG,
     };
-    (Targets::new().with_default(libraries))
+    // rollcall reports the libraries' errors itself, with their fixes.
+    let libraries = match level {
+        LogLevel::Debug => LevelFilter::DEBUG,
+        _ => LevelFilter::OFF,
+    };
+    Targets::new()
+        .with_default(libraries)
         .with_target(env!("CARGO_CRATE_NAME"), own)
         .with_target(QUERY_LOG_TARGET, LevelFilter::INFO)
 }
@@ -84,7 +98,8 @@ fn write_field(writer: &mut Writer<'_>, field: &Field, value: &dyn fmt::Debug) -
     }
 }
 
-/// Text from users can neither forge a line nor steer a terminal.
+/// Escapes control characters, so that text from users can neither
+/// forge a line nor steer a terminal.
 pub fn one_line(text: &str) -> String {
     let mut line = String::with_capacity(text.len());
     for character in text.chars() {
@@ -97,6 +112,7 @@ pub fn one_line(text: &str) -> String {
     line
 }
 
+/// The way into the queue of lines, which also counts those that did not fit.
 #[derive(Clone)]
 struct Sink {
     queue: NonBlocking,
@@ -107,7 +123,7 @@ impl Write for Sink {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
         let written = self.queue.write(line);
         let lost = self.queue.error_counter().dropped_lines() as u64;
-        (self.lost_lines.inner()).fetch_max(lost, std::sync::atomic::Ordering::Relaxed);
+        self.lost_lines.inner().fetch_max(lost, Ordering::Relaxed);
         written
     }
 

@@ -2,23 +2,28 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use arc_swap::ArcSwap;
 use clap::ArgMatches;
 use tokio::runtime::Handle;
 
-use crate::config::{self, Config, ConfigError, Settings, Startup};
-use crate::daemon::logging::LevelSwitch;
+use super::forwarding::{Forwarding, ForwardingError};
+use super::logging::LevelSwitch;
+use crate::config::{Reloadable, Settings, Startup};
 use crate::files::reload::{Followed, Loader};
 use crate::files::text::FileError;
-use crate::forward::{Forwarder, Live, LiveSettings, ResolvConfs};
+use crate::forward::{Live, LiveSettings};
 use crate::metrics::Metrics;
 use crate::policy::Policy;
 
+/// Owns the one live copy of the reloadable settings, and swaps it when the config file changes.
 pub struct Reconfigure {
     pub live: Live,
-    startup: Startup,
+    startup: Arc<Startup>,
+    /// They beat the file, so each reload reads them again.
     flags: ArgMatches,
+    /// The resolv.conf files that the live forwarder takes upstreams from.
     resolv_confs: Option<Followed>,
     log_level: LevelSwitch,
     metrics: Arc<Metrics>,
@@ -26,55 +31,58 @@ pub struct Reconfigure {
 }
 
 impl Reconfigure {
+    /// Makes `reloadable` live. Call it inside the runtime that upstream queries are to run on.
     pub fn new(
-        config: &Arc<Config>,
-        flags: &ArgMatches,
+        startup: Arc<Startup>,
+        reloadable: Reloadable,
+        flags: ArgMatches,
         log_level: LevelSwitch,
-        metrics: &Arc<Metrics>,
-        runtime: &Handle,
-    ) -> Result<Self, ConfigError> {
-        let reloadable = config.reloadable.clone();
-        let policy = Policy::compile(&reloadable, config.startup.cluster_names.autopath);
-        let (forwarder, resolv_confs) = start_forwarder(&policy, &reloadable, metrics, runtime)?;
+        metrics: Arc<Metrics>,
+    ) -> Result<Self, ForwardingError> {
+        let runtime = Handle::current();
+        let policy = Policy::compile(&reloadable, startup.cluster_names.autopath);
+        let forwarding = Forwarding::start(&policy, &reloadable, &metrics, &runtime)?;
         let settings = LiveSettings {
             reloadable,
             policy,
-            forwarder,
+            forwarder: forwarding.forwarder,
         };
         Ok(Self {
-            live: Arc::new(Arc::new(settings).into()),
-            startup: config.startup.clone(),
-            flags: flags.clone(),
-            resolv_confs,
+            live: Arc::new(ArcSwap::from_pointee(settings)),
+            startup,
+            flags,
+            resolv_confs: forwarding.resolv_confs,
             log_level,
-            metrics: Arc::clone(metrics),
-            runtime: runtime.clone(),
+            metrics,
+            runtime,
         })
     }
 
-    fn apply(&mut self) -> Result<(), ConfigError> {
+    /// Swaps in what a reload can take of `wanted`. After an error, nothing has changed.
+    fn apply(&mut self, wanted: Settings) -> Result<(), ForwardingError> {
         let old = self.live.load_full();
-        let wanted = Settings::load(&self.flags, |name| std::env::var_os(name))?;
         let reload = old.reloadable.updated(&self.startup, wanted);
         let reloadable = reload.reloadable;
-        let postponed = reload.needs_restart;
-
         let policy = Policy::compile(&reloadable, self.startup.cluster_names.autopath);
-        let mut forwarder = old.forwarder.clone();
-        let still_fits = forwarder
-            .as_ref()
-            .is_some_and(|old| old.fits(&policy, &reloadable));
-        if !still_fits {
-            (forwarder, self.resolv_confs) =
-                start_forwarder(&policy, &reloadable, &self.metrics, &self.runtime)?;
+
+        // A new forwarder begins with an empty cache, so keep the old one where it will do.
+        let forwarder = match &old.forwarder {
+            Some(forwarder) if forwarder.fits(&policy, &reloadable) => Some(Arc::clone(forwarder)),
+            _ => {
+                let new = Forwarding::start(&policy, &reloadable, &self.metrics, &self.runtime)?;
+                self.resolv_confs = new.resolv_confs;
+                new.forwarder
+            }
+        };
+
+        let needs_restart = !reload.needs_restart.is_empty();
+        if needs_restart {
+            let keys = reload.needs_restart.join(", ");
+            tracing::warn!("these changes need a restart: {keys}");
         }
-        if !postponed.is_empty() {
-            tracing::warn!("these changes need a restart: {}", postponed.join(", "));
-        }
-        self.metrics
-            .restart_needed
-            .set((!postponed.is_empty()).into());
+        self.metrics.restart_needed.set(needs_restart.into());
         (self.log_level)(reloadable.logs.log_level);
+
         self.live.store(Arc::new(LiveSettings {
             reloadable,
             policy,
@@ -87,42 +95,30 @@ impl Reconfigure {
 
 impl Loader for Reconfigure {
     fn load(&mut self, path: &Path) -> Result<Vec<FileError>, FileError> {
-        self.apply()
-            .map(|()| Vec::new())
-            .map_err(|error| match error {
-                ConfigError::File(error) => error,
-                ConfigError::Invalid(fault) => FileError::new(path, fault),
-            })
+        let wanted = Settings::load(&self.flags, |name| std::env::var_os(name))
+            .map_err(|error| error.into_file_error(path))?;
+        self.apply(wanted).map_err(|error| match error {
+            ForwardingError::ResolvConf(error) => error,
+            ForwardingError::Trust(error) => FileError::new(path, error),
+        })?;
+        Ok(Vec::new())
     }
 
-    fn commit(&mut self, _: Instant) {}
+    /// A load takes effect at once, so nothing is left to do.
+    fn commit(&mut self, _started: Instant) {}
 
     fn dependent(&mut self) -> Option<&mut Followed> {
         self.resolv_confs.as_mut()
     }
 }
 
-/// Outlasts the queries that began under `old`, so that none of them has to free a cache.
+/// Holds `old` until the queries that began under it have ended, so that none of them is
+/// the one to free a whole cache.
 async fn retire(old: Arc<LiveSettings>) {
     while Arc::strong_count(&old) > 1 {
-        tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+        tokio::time::sleep(RETIRE_PAUSE).await;
     }
     tokio::task::spawn_blocking(move || drop(old));
 }
 
-pub fn start_forwarder(
-    policy: &Policy,
-    settings: &config::Reloadable,
-    metrics: &Arc<Metrics>,
-    runtime: &Handle,
-) -> Result<(Option<Arc<Forwarder>>, Option<Followed>), ConfigError> {
-    if !policy.forwards() {
-        return Ok((None, None));
-    }
-    let forwarder = Forwarder::new(policy, settings, Arc::clone(metrics), runtime.clone());
-    let forwarder = forwarder.map_err(|error| ConfigError::Invalid(error.to_string()))?;
-    let resolv_confs = ResolvConfs::new(Arc::clone(&forwarder));
-    let mut files = Followed::of("resolv-conf", resolv_confs.paths(), resolv_confs, metrics);
-    files.iter_mut().try_for_each(Followed::load_first)?;
-    Ok((Some(forwarder), files))
-}
+const RETIRE_PAUSE: Duration = Duration::from_millis(100);

@@ -1,9 +1,8 @@
 //! Decides which saved names a starting server may use.
 
-use std::sync::Arc;
+use std::path::Path;
 use std::time::Duration;
 
-use crate::config::Config;
 use crate::discovery::gossip;
 use crate::encoding::stable_hash;
 use crate::encoding::state::cluster_identity;
@@ -11,62 +10,79 @@ use crate::health::freshness::Freshness;
 use crate::mirror::state;
 use crate::net::secure::Keys;
 use crate::registry::SavedNames;
-use crate::server::handover::Predecessor;
 
-/// Tells this cluster from others with nobody to ask: by the API server's CA, or
-/// else by the secrets that its servers share.
+/// Tells this server's cluster from others, at a time when there may be nobody to ask.
 #[derive(Clone)]
 pub struct ClusterIdentity {
-    pub config: Arc<Config>,
-    pub authority: Option<Vec<u8>>,
-    pub keys: Keys,
+    pub mark: ClusterMark,
+    /// The cluster's domains, as text.
+    pub domains: Vec<String>,
+}
+
+/// What a server has that is its cluster's alone.
+#[derive(Clone)]
+pub enum ClusterMark {
+    /// The API server's CA.
+    Authority(Vec<u8>),
+    /// The secrets of the feed or of gossip, which change when their file does.
+    Secrets(Keys),
 }
 
 impl ClusterIdentity {
-    /// The first is the one to save under. Never empty.
-    pub fn all(&self) -> Vec<u64> {
-        let mut marks = match &self.authority {
-            Some(authority) => vec![stable_hash(authority)],
-            None => self.keys.fingerprints(),
+    /// The identity to save under.
+    pub fn current(&self) -> u64 {
+        self.accepted()[0]
+    }
+
+    /// The identities whose state may be used, the current one first. Never empty.
+    fn accepted(&self) -> Vec<u64> {
+        let mut marks = match &self.mark {
+            ClusterMark::Authority(authority) => vec![stable_hash(authority)],
+            ClusterMark::Secrets(keys) => keys.fingerprints(),
         };
-        marks.resize(marks.len().max(1), 0);
-        let domains = Vec::from_iter(self.config.cluster_zones().map(ToString::to_string));
-        marks
-            .iter()
-            .map(|mark| cluster_identity(*mark, &domains))
-            .collect()
+        if marks.is_empty() {
+            marks.push(NO_MARK);
+        }
+        let identity = |mark: u64| cluster_identity(mark, &self.domains);
+        marks.into_iter().map(identity).collect()
     }
 }
 
-/// The names to serve until their sources have listed.
+/// Reads the names to serve until their sources have listed, and tells `freshness` how
+/// old they are.
 pub fn restore(
+    folder: &Path,
     identity: &ClusterIdentity,
-    predecessor: Option<&Predecessor>,
+    has_predecessor: bool,
     freshness: &Freshness,
 ) -> SavedNames {
-    let folder = identity.config.operation.state_dir.as_deref();
-    let mut serial = 0;
-    let mut sections = Vec::new();
-    // Gossip begins only after the handover, so the handover cannot wait for it.
-    sections.extend(predecessor.map(|_| (gossip::SOURCE.to_string(), Vec::new())));
-    if let Some(loaded) = folder.and_then(|folder| state::load(folder, &identity.all())) {
-        let saved = loaded.state;
-        if saved
-            .sections
-            .iter()
-            .any(|section| section.source != gossip::SOURCE.name())
-        {
-            let age = humantime::format_duration(Duration::from_secs(loaded.age.as_secs()));
-            tracing::info!(
-                "the saved names, which are {age} old, stand until they are listed again"
-            );
-            freshness.set_restored(loaded.age);
-        }
-        freshness.inherit(saved.header.progress, &[]);
-        serial = saved.header.serial;
-        for section in saved.sections {
-            sections.push((section.source, section.changes));
-        }
+    let mut names = SavedNames::default();
+    if has_predecessor {
+        // Gossip begins only after the handover, so the handover cannot wait for it. An
+        // empty section makes it count as restored.
+        let source = gossip::SOURCE.name().to_owned();
+        names.sections.push((source, Vec::new()));
     }
-    SavedNames { serial, sections }
+    let Some(loaded) = state::load(folder, &identity.accepted()) else {
+        return names;
+    };
+
+    let saved = loaded.state;
+    let mut sources = saved.sections.iter().map(|section| &section.source);
+    let has_cluster_names = sources.any(|source| source != gossip::SOURCE.name());
+    if has_cluster_names {
+        let age = humantime::format_duration(Duration::from_secs(loaded.age.as_secs()));
+        tracing::info!("the saved names, which are {age} old, stand until they are listed again");
+        freshness.set_restored(loaded.age);
+    }
+    freshness.inherit(saved.header.progress, &[]);
+
+    names.serial = saved.header.serial;
+    for section in saved.sections {
+        names.sections.push((section.source, section.changes));
+    }
+    names
 }
+
+/// The mark of a server that has neither an API server nor a secret.
+const NO_MARK: u64 = 0;

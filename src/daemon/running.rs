@@ -1,231 +1,188 @@
 //! A server's life: taking over from the one before it, serving, and handing on or stopping.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
+use futures::FutureExt;
+use futures::future::FusedFuture;
 use sd_notify::NotifyState;
+use tokio::net::UnixListener;
+use tokio::time::timeout;
 
-use super::duties::Duties;
+use super::assemble::Assembled;
+use super::exclusive::ExclusiveWork;
+use super::failure::Failure;
 use super::listeners::Listeners;
-use super::{Endings, Server, node, signals};
-use crate::daemon::Failure;
+use super::node::{self, ConntrackBypass};
+use super::sample::sample_command;
+use super::server::Server;
+use super::signals::StopRequests;
+use super::systemd;
 use crate::discovery::mdns::Announcer;
-use crate::server::Bound;
-use crate::server::handover::{Door, Predecessor, Successor};
-use crate::snapshot::Snapshot;
+use crate::server::handover::{Handover, Process, Turn};
 use crate::sys;
-use crate::wire::Type;
 
-impl Server {
-    pub async fn run(
-        &self,
-        mut endings: Endings,
-        mut predecessor: Option<Predecessor>,
-    ) -> Result<(), Failure> {
-        let (config, listening) = (
-            &self.responder.config,
-            self.lifecycle.hold_back("the handover"),
-        );
-        let announcer = self.start_own_tasks()?;
-        if let Some(predecessor) = &mut predecessor {
-            tracing::info!("the running server keeps answering until this one can");
-            let must_be_current = predecessor.is_current;
-            tokio::select! {
-                ending = endings.next() => return ending,
-                () = self.fit_to_take_over(must_be_current) => {}
-                () = predecessor.gone() => {}
-            }
+/// Returns when the server has been stopped or replaced, and has answered what it has read.
+pub async fn run(assembled: Assembled) -> Result<(), Failure> {
+    let server = Arc::new(assembled.server);
+    let mut stop_requests = assembled.stop_requests;
+    let stays = server.startup.operation.stay_after_handover;
+    let mut handover = assembled
+        .handover
+        .map(|start| Handover::new(start, Arc::clone(&server), stays));
+
+    let not_yet_serving = server.lifecycle.hold_back("the handover");
+    start_own_tasks(&server)?;
+    let announcer = announce_by_mdns(&server)?;
+
+    let mut takeover = handover.as_mut().filter(|handover| handover.is_watching());
+    if let Some(handover) = &mut takeover {
+        tracing::info!("the running server keeps answering until this one can");
+        tokio::select! {
+            request = stop_requests.next() => return request,
+            // The only turn that a starting process gets is to take charge.
+            _ = handover.next_turn() => {}
         }
-        if self.sockets.are_activated {
-            // Queries wait in systemd's sockets, and a moment more spares them a SERVFAIL.
-            let _ = tokio::time::timeout(ACTIVATION_TIME, self.lifecycle.ready()).await;
+    }
+    if server.sockets.are_activated {
+        // Queries wait in systemd's sockets, and a moment more spares them a SERVFAIL.
+        let _ = timeout(ACTIVATION_TIME, server.lifecycle.ready()).await;
+    }
+
+    let listeners = Listeners::start(&server)?;
+    let mut exclusive_work = Some(ExclusiveWork::start(&server)?);
+    let mut conntrack_bypass = ConntrackBypass::new(&server.startup);
+    if let Some(handover) = takeover {
+        if handover.is_watching() {
+            // Add our conntrack rules before the old process removes its own. In a gap,
+            // kube-proxy would send the node's queries to the Service's pods.
+            conntrack_bypass.enable();
         }
-        let listeners = Listeners::start(self)?;
-        let (door, mut duties) = (self.open_door(), Some(Duties::start(self)?));
-        let mut conntrack_rules = None;
+        handover.finish_takeover().await;
+    }
+
+    {
+        let replaced = until_replaced(&server, handover.as_mut(), &mut exclusive_work);
+        let mut replaced = pin!(replaced.fuse());
         let become_ready = async {
-            self.lifecycle.ready().await;
-            // These must be there before the predecessor's go.
-            conntrack_rules = node::skip_conntrack(config);
-            if let Some(predecessor) = &mut predecessor {
-                predecessor.relieve().await;
-            }
-            drop(listening);
-            self.announce_ready();
+            server.lifecycle.ready().await;
+            conntrack_bypass.enable();
+            drop(not_yet_serving);
+            announce_ready(&server);
             std::future::pending().await
         };
         tokio::select! {
-            ending = self.wait_for_end(&mut endings) => ending?,
-            outcome = self.serve_until_replaced(door, &mut duties) => outcome?,
+            outcome = until_told_to_stop(&server, &mut stop_requests) => outcome?,
+            outcome = &mut replaced => outcome?,
             () = become_ready => {}
         }
-        self.begin_stop();
-        // A Service's address goes back to kube-proxy while queries are still answered.
-        drop((conntrack_rules, announcer));
-        listeners.stop(&self.responder).await;
-        if let Some(duties) = duties {
-            duties.stop().await;
-            let _ = tokio::time::timeout(SAVE_TIME, self.save_state()).await;
-        }
-        Ok(())
-    }
 
-    /// A server that has only saved names must not replace one that is in touch.
-    async fn fit_to_take_over(&self, must_be_current: bool) {
-        self.lifecycle.ready().await;
-        while must_be_current && !self.sources.freshness.age().is_zero() {
-            tokio::time::sleep(Duration::from_millis(20)).await;
-        }
-    }
+        begin_stop(&server);
+        // Give a Service's address back to kube-proxy while queries are still answered.
+        drop(conntrack_bypass);
+        drop(announcer);
 
-    /// What this process does whether or not it is the one in charge.
-    fn start_own_tasks(&self) -> Result<Option<Announcer>, Failure> {
-        let config = &self.responder.config;
-        if let Some(path) = &config.operation.admin_socket {
-            let listener = sys::bind_unix(path).and_then(tokio::net::UnixListener::from_std);
-            let listener =
-                listener.with_context(|| format!("cannot listen on {}", path.display()))?;
-            tokio::spawn(self.lifecycle.guard(
-                "the admin socket",
-                Arc::clone(&self.admin).listen_unix(listener),
-            ));
-        }
-        if !config.operation.node_address.is_empty() {
-            tokio::spawn(node::keep_addresses(config.operation.node_address.clone()));
-        }
-        tokio::spawn(signals::feed_watchdog(self.lifecycle.clone()));
-        tokio::spawn(signals::notify_ready_anyway(self.lifecycle.clone()));
-        let announce = |(cluster, port): &(String, u16)| {
-            Announcer::start(cluster, *port, &config.mdns.mdns_interface)
-        };
-        Ok(config
-            .mdns
-            .mdns_announce
-            .as_ref()
-            .map(announce)
-            .transpose()?)
-    }
-
-    async fn wait_for_end(&self, endings: &mut Endings) -> Result<(), Failure> {
-        endings.next().await?;
-        self.begin_stop();
-        // A second signal cuts the delay short.
-        let delay = self.responder.config.lame_duck_time();
-        let _ = tokio::time::timeout(delay, endings.signals.stop_requested()).await;
-        Ok(())
-    }
-
-    /// Under a kubelet, an old process that ended would be started again, and take
-    /// the sockets back. So there it stays, and stands by until it is told to stop.
-    async fn serve_until_replaced<'s>(
-        &'s self,
-        mut door: Option<Door>,
-        duties: &mut Option<Duties<'s>>,
-    ) -> Result<(), Failure> {
+        // A process that starts during the drain can still take over.
+        let mut drained = pin!(listeners.stop(&server.responder));
         loop {
-            let successor = self.wait_for_successor(door).await;
-            tracing::info!("a new process has taken over");
-            if let Some(duties) = duties.take() {
-                duties.stop().await;
+            tokio::select! {
+                () = &mut drained => break,
+                outcome = &mut replaced, if !replaced.is_terminated() => outcome?,
             }
-            if !self.responder.config.operation.stay_after_handover {
-                return Ok(());
-            }
-            successor.gone().await;
-            // It may have ended because it was replaced in its turn.
-            let find = |folder| {
-                tokio::task::block_in_place(|| Predecessor::find(folder))
-                    .ok()
-                    .flatten()
-            };
-            if let Some((mut latest, _)) = self.state_dir().and_then(find) {
-                latest.gone().await;
-            }
+        }
+    }
+
+    if let Some(work) = exclusive_work {
+        work.stop().await;
+        server.save_state().await;
+    }
+    Ok(())
+}
+
+/// Starts what this process does whether or not it is the one in charge.
+fn start_own_tasks(server: &Server) -> Result<(), Failure> {
+    let operation = &server.startup.operation;
+    if let Some(path) = &operation.admin_socket {
+        let listener = sys::bind_unix(path)
+            .and_then(UnixListener::from_std)
+            .with_context(|| format!("cannot listen on {}", path.display()))?;
+        let serving = Arc::clone(&server.admin).listen_unix(listener);
+        tokio::spawn(server.lifecycle.guard("the admin socket", serving));
+    }
+    if !operation.node_address.is_empty() {
+        tokio::spawn(node::keep_addresses(operation.node_address.clone()));
+    }
+    tokio::spawn(systemd::feed_watchdog(server.lifecycle.clone()));
+    tokio::spawn(systemd::report_start_if_late(server.lifecycle.clone()));
+    Ok(())
+}
+
+/// The announcement stands until the result is dropped.
+fn announce_by_mdns(server: &Server) -> Result<Option<Announcer>, Failure> {
+    let mdns = &server.startup.mdns;
+    let Some(announcement) = &mdns.mdns_announce else {
+        return Ok(None);
+    };
+    let interfaces = &mdns.mdns_interface;
+    let announcer = Announcer::start(&announcement.cluster, announcement.port, interfaces)?;
+    Ok(Some(announcer))
+}
+
+/// Stops and starts `work` as other processes come and go. Returns when this one should exit.
+async fn until_replaced(
+    server: &Server,
+    handover: Option<&mut Handover<Server>>,
+    work: &mut Option<ExclusiveWork>,
+) -> Result<(), Failure> {
+    let Some(handover) = handover else {
+        return std::future::pending().await;
+    };
+    loop {
+        let turn = handover.next_turn().await;
+        if turn == Turn::TakeCharge {
             tracing::warn!("the new process has ended; this one is in charge again");
-            (*duties, door) = (Some(Duties::start(self)?), self.open_door());
+            *work = Some(ExclusiveWork::start(server)?);
+            handover.finish_takeover().await;
+            continue;
         }
-    }
 
-    async fn wait_for_successor(&self, mut door: Option<Door>) -> Successor {
-        let prepare = async || {
-            let _ = tokio::time::timeout(SAVE_TIME, self.save_state()).await;
-            self.sources.freshness.age().is_zero() && self.sources.current.load().is_complete()
-        };
-        loop {
-            match door {
-                Some(door) => return door.successor(&self.sockets.all, prepare).await,
-                None => tokio::time::sleep(DOOR_RETRY).await,
-            }
-            door = self.open_door();
+        tracing::info!("a new process has taken over");
+        if let Some(work) = work.take() {
+            work.stop().await;
         }
-    }
-
-    /// A full or read-only disk stops nothing else.
-    fn open_door(&self) -> Option<Door> {
-        let folder = self.state_dir()?;
-        let warn = |error: &std::io::Error| {
-            tracing::error!(
-                "no new process can take over, as {} cannot hold a socket: {error}",
-                folder.display()
-            );
-        };
-        std::fs::create_dir_all(folder)
-            .and_then(|()| Door::open(folder))
-            .inspect_err(warn)
-            .ok()
-    }
-
-    fn state_dir(&self) -> Option<&std::path::Path> {
-        self.responder.config.operation.state_dir.as_deref()
-    }
-
-    async fn save_state(&self) {
-        if let Some(state) = &self.sources.state {
-            state.save().await;
-        }
-    }
-
-    fn announce_ready(&self) {
-        let address = self.sockets.plain.first().map(Bound::loopback_address);
-        let question = sample_question(&self.responder.current.load());
-        let dig = address.map(|at| format!("dig @{} -p {} {question}", at.ip(), at.port()));
-        tracing::info!("ready; try: {}", dig.unwrap_or_default());
-        signals::notify(NotifyState::Ready);
-    }
-
-    fn begin_stop(&self) {
-        if self.lifecycle.stop() {
-            tracing::info!("shutting down");
-            signals::notify(NotifyState::Stopping);
+        if turn == Turn::Exit {
+            return Ok(());
         }
     }
 }
 
-impl Endings {
-    async fn next(&mut self) -> Result<(), Failure> {
-        tokio::select! {
-            () = self.signals.stop_requested() => Ok(()),
-            Ok(error) = &mut self.bad_file, if !self.bad_file.is_terminated() => Err(Failure::usage(error)),
-        }
+/// Returns when a stop has been asked for, and `--shutdown-delay` has passed.
+async fn until_told_to_stop(server: &Server, requests: &mut StopRequests) -> Result<(), Failure> {
+    requests.next().await?;
+    begin_stop(server);
+
+    // A second signal cuts the delay short.
+    let _ = timeout(server.startup.lame_duck_time(), requests.next_signal()).await;
+    Ok(())
+}
+
+fn announce_ready(server: &Server) {
+    let snapshot = server.sources.current.load();
+    let listener = server.sockets.plain.first();
+    let command = listener.map(|listener| sample_command(listener.loopback_address(), &snapshot));
+    tracing::info!("ready; try: {}", command.unwrap_or_default());
+    systemd::notify(NotifyState::Ready);
+}
+
+/// Fails `/ready` from now on. A second call does nothing.
+fn begin_stop(server: &Server) {
+    if server.lifecycle.stop() {
+        tracing::info!("shutting down");
+        systemd::notify(NotifyState::Stopping);
     }
 }
 
-/// One that has an answer: for a Service if there is one.
-fn sample_question(snapshot: &Snapshot) -> String {
-    let candidates = snapshot.iter().filter_map(|records| {
-        let (name, rtype) = (records.name(), records.sets().next()?.rtype);
-        let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_".contains(byte);
-        let needs_no_quotes = name.labels().flatten().all(is_plain);
-        needs_no_quotes.then_some((records.derived().is_none(), rtype != Type::A, name, rtype))
-    });
-    match candidates.min() {
-        Some((_, _, name, rtype)) => format!("{name} {rtype}"),
-        None => ". NS".to_owned(),
-    }
-}
-
-/// A disk that hangs must not hold up an exit or an upgrade.
-const SAVE_TIME: Duration = Duration::from_secs(5);
+/// How long queries may wait in systemd's sockets for the first listings.
 const ACTIVATION_TIME: Duration = Duration::from_secs(2);
-const DOOR_RETRY: Duration = Duration::from_secs(30);

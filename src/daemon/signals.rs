@@ -1,64 +1,66 @@
-//! Signals, and what systemd wants to hear.
+//! What tells a server to stop or to reload: signals, and a file that is bad at the start.
 
 use std::io;
 use std::sync::mpsc::SyncSender;
 
-use sd_notify::NotifyState;
 use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::sync::oneshot;
 
-use crate::health::lifecycle::Lifecycle;
+use super::failure::Failure;
+use crate::files::text::FileError;
 
-pub struct Signals([Signal; 2]);
+/// Everything that ends a server, other than a successor.
+pub struct StopRequests {
+    pub signals: StopSignals,
+    /// Yields if a file with names cannot be used when it is first read.
+    pub bad_file: oneshot::Receiver<FileError>,
+}
 
-impl Signals {
-    /// Each SIGHUP goes to `reload`.
-    pub fn new(reload: SyncSender<()>) -> io::Result<Self> {
-        let mut hangups = signal(SignalKind::hangup())?;
-        tokio::spawn(async move {
-            while hangups.recv().await.is_some() {
-                // One that is already waiting will do.
-                let _ = reload.try_send(());
-            }
-        });
-        Ok(Self([
-            signal(SignalKind::terminate())?,
-            signal(SignalKind::interrupt())?,
-        ]))
-    }
+/// SIGTERM and SIGINT. They no longer kill the process once this exists.
+pub struct StopSignals {
+    terminate: Signal,
+    interrupt: Signal,
+}
 
-    pub async fn stop_requested(&mut self) {
-        let [terminate, interrupt] = &mut self.0;
+impl StopRequests {
+    /// Waits for a reason to stop. A bad file is an error, and a signal is not.
+    pub async fn next(&mut self) -> Result<(), Failure> {
+        let files_are_loading = !self.bad_file.is_terminated();
         tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
+            () = self.signals.next() => Ok(()),
+            Ok(error) = &mut self.bad_file, if files_are_loading => Err(Failure::usage(error)),
+        }
+    }
+
+    pub async fn next_signal(&mut self) {
+        self.signals.next().await;
+    }
+}
+
+impl StopSignals {
+    pub fn catch() -> io::Result<Self> {
+        Ok(Self {
+            terminate: signal(SignalKind::terminate())?,
+            interrupt: signal(SignalKind::interrupt())?,
+        })
+    }
+
+    async fn next(&mut self) {
+        tokio::select! {
+            _ = self.terminate.recv() => {}
+            _ = self.interrupt.recv() => {}
         }
     }
 }
 
-/// Does nothing outside systemd.
-pub fn notify(state: NotifyState<'_>) {
-    if let Err(error) = sd_notify::notify(&[state]) {
-        tracing::warn!("cannot notify systemd: {error}");
-    }
-}
-
-/// systemd's watchdog stands in for a probe of `/health`.
-pub async fn feed_watchdog(lifecycle: Lifecycle) {
-    while let Some(limit) = sd_notify::watchdog_enabled() {
-        if lifecycle.unhealthy().is_empty() {
-            notify(NotifyState::Watchdog);
+/// Turns each SIGHUP into a request to read every file again.
+pub fn reload_on_hangup(requests: SyncSender<()>) -> io::Result<()> {
+    let mut hangups = signal(SignalKind::hangup())?;
+    tokio::spawn(async move {
+        while hangups.recv().await.is_some() {
+            // If the queue is full, the request that waits there will do.
+            let _ = requests.try_send(());
         }
-        tokio::time::sleep(limit / 3).await;
-    }
-}
-
-/// The machine's boot must not hang on an API server, which may need that machine to start.
-pub async fn notify_ready_anyway(lifecycle: Lifecycle) {
-    const PATIENCE: std::time::Duration = std::time::Duration::from_secs(30);
-    if tokio::time::timeout(PATIENCE, lifecycle.ready())
-        .await
-        .is_err()
-    {
-        notify(NotifyState::Ready);
-    }
+    });
+    Ok(())
 }

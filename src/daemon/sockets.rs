@@ -1,72 +1,180 @@
-//! Every port that the config names: bound here, or taken from another process.
+//! Every port that the settings name: bound here, or taken from another process.
 
-use std::net::{TcpListener, UdpSocket};
+use std::net::{SocketAddr, TcpListener, UdpSocket};
 use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+use std::sync::Once;
+use std::time::{Duration, Instant};
+use std::{io, thread};
 
-use anyhow::Context;
+use super::failure::Failure;
+use crate::config::Startup;
+use crate::server::handover::{self, Arrival};
+use crate::server::{BindError, Binder, Bound};
 
-use crate::config::Config;
-use crate::daemon::Failure;
-use crate::server::handover::Predecessor;
-use crate::server::{Binder, Bound};
-
+/// The server's listening sockets, by what they are for.
 pub struct Sockets {
+    /// DNS over UDP and TCP.
     pub plain: Vec<Bound>,
     pub tls: Vec<TcpListener>,
     pub https: Vec<TcpListener>,
     pub quic: Vec<UdpSocket>,
     pub admin: Vec<TcpListener>,
     pub feed: Vec<TcpListener>,
-    pub gossip: Option<(UdpSocket, TcpListener)>,
+    pub gossip: Option<GossipSockets>,
+    /// Whether systemd passed any of them.
     pub are_activated: bool,
-    /// All of them again, for a successor.
+    /// A second handle on each, for a successor.
     pub all: Vec<OwnedFd>,
 }
 
-impl Sockets {
-    /// `activated` are those from systemd.
-    pub fn open(
-        config: &Config,
-        activated: Vec<OwnedFd>,
-    ) -> Result<(Self, Option<Predecessor>), Failure> {
-        let folder = config.operation.state_dir.as_deref();
-        let found = folder.filter(|_| activated.is_empty()).map(|folder| {
-            Predecessor::find(folder).with_context(|| {
-                format!(
-                    "cannot take over from the server that uses {}; stop that first",
-                    folder.display()
-                )
-            })
-        });
-        let (predecessor, inherited) = found.transpose()?.flatten().unzip();
-        let are_activated = !activated.is_empty();
-        let mut binder = Binder::new(inherited.unwrap_or(activated));
-        let (offered, encryption) = (binder.unused().len(), &config.encryption);
-        let plain = binder.dns(&config.listen, config.worker_count())?;
-        if predecessor.is_some() && binder.unused().len() == offered {
-            return Err(Failure::usage(
-                "--state-dir belongs to a running server that listens elsewhere; stop that, or give each its own",
-            ));
-        }
-        let mut sockets = Self {
-            plain,
-            are_activated,
-            tls: binder.streams(&encryption.tls_listen, "--tls-listen")?,
-            https: binder.streams(&encryption.https_listen, "--https-listen")?,
-            quic: binder.datagrams(&encryption.quic_listen, "--quic-listen")?,
-            admin: binder.streams(&config.admin_listen, "--admin-listen")?,
-            feed: binder.streams(&config.feed.feed_listen, "--feed-listen")?,
-            gossip: (config.gossip.listen())
-                .map(|at| binder.pair(at, "--gossip-listen"))
-                .transpose()?,
-            all: Vec::new(),
+/// Gossip uses one port for both UDP and TCP.
+pub struct GossipSockets {
+    pub datagrams: UdpSocket,
+    pub streams: TcpListener,
+}
+
+/// The sockets, and where the process stands in handovers if it has a state folder.
+pub struct Opened {
+    pub sockets: Sockets,
+    pub handover: Option<handover::Start>,
+}
+
+/// Who has passed sockets to this process.
+enum Inherited {
+    Nothing,
+    FromSystemd(Vec<OwnedFd>),
+    FromPredecessor(Vec<OwnedFd>),
+}
+
+#[derive(Debug, thiserror::Error)]
+enum OpenError {
+    #[error(transparent)]
+    Bind(#[from] BindError),
+    #[error("cannot take over from the server that uses {}; stop that first", .folder.display())]
+    NoGreeting { folder: PathBuf, source: io::Error },
+    #[error(
+        "--state-dir belongs to a running server that listens elsewhere; stop that, or give \
+         each its own"
+    )]
+    OtherServersFolder,
+    #[error("systemd passed a socket for {0}; add that to --listen, or remove it from the unit")]
+    UnwantedSocket(SocketAddr),
+}
+
+/// Opens every port. `activated` are the sockets that systemd has passed, if any.
+pub fn open(startup: &Startup, activated: Vec<OwnedFd>) -> Result<Opened, Failure> {
+    let folder = startup.operation.state_dir.as_deref();
+    let outcome = match folder {
+        Some(folder) if activated.is_empty() => take_over_or_bind(startup, folder),
+        _ => bind_alone(startup, folder, activated),
+    };
+    outcome.map_err(|error| match error {
+        OpenError::OtherServersFolder | OpenError::UnwantedSocket(_) => Failure::usage(error),
+        OpenError::Bind(_) | OpenError::NoGreeting { .. } => Failure::from(error),
+    })
+}
+
+/// For a process that cannot have a predecessor.
+fn bind_alone(
+    startup: &Startup,
+    folder: Option<&Path>,
+    activated: Vec<OwnedFd>,
+) -> Result<Opened, OpenError> {
+    let inherited = if activated.is_empty() {
+        Inherited::Nothing
+    } else {
+        Inherited::FromSystemd(activated)
+    };
+    Ok(Opened {
+        sockets: Sockets::bind(startup, inherited)?,
+        handover: folder.map(|folder| Arrival::new(folder).finish()),
+    })
+}
+
+/// A server on its way out may have closed the handover socket and still hold its ports.
+/// This one then waits for it, since to give up would leave no server at all.
+fn take_over_or_bind(startup: &Startup, folder: &Path) -> Result<Opened, OpenError> {
+    let deadline = Instant::now() + LONGEST_EXIT;
+    let first_wait = Once::new();
+    loop {
+        let mut arrival = Arrival::new(folder);
+        let inherited = match arrival.inherit_sockets() {
+            Ok(Some(sockets)) => Inherited::FromPredecessor(sockets),
+            Ok(None) => Inherited::Nothing,
+            Err(source) => {
+                let folder = folder.to_owned();
+                return Err(OpenError::NoGreeting { folder, source });
+            }
         };
-        if let Some(address) = binder.unused().first().filter(|_| are_activated) {
-            return Err(Failure::usage(format!(
-                "systemd passed a socket for {address}; add that to --listen, or remove it from the unit"
-            )));
+        let may_be_exiting = matches!(inherited, Inherited::Nothing)
+            && handover::has_been_used(folder)
+            && Instant::now() < deadline;
+
+        match Sockets::bind(startup, inherited) {
+            Ok(sockets) => {
+                let handover = Some(arrival.finish());
+                return Ok(Opened { sockets, handover });
+            }
+            Err(OpenError::Bind(error)) if error.is_in_use() && may_be_exiting => {
+                // A process that stands by needs the folder's lock to take charge again.
+                drop(arrival);
+                first_wait.call_once(|| {
+                    tracing::info!("a port is in use; waiting for the last server here to exit");
+                });
+                thread::sleep(RETRY_PAUSE);
+            }
+            Err(error) => return Err(error),
         }
-        sockets.all = binder.into_sockets();
-        Ok((sockets, predecessor))
     }
 }
+
+impl Sockets {
+    fn bind(startup: &Startup, inherited: Inherited) -> Result<Self, OpenError> {
+        let are_activated = matches!(inherited, Inherited::FromSystemd(_));
+        let has_predecessor = matches!(inherited, Inherited::FromPredecessor(_));
+        let mut binder = Binder::new(match inherited {
+            Inherited::Nothing => Vec::new(),
+            Inherited::FromSystemd(sockets) | Inherited::FromPredecessor(sockets) => sockets,
+        });
+
+        let listeners = &startup.listeners;
+        let offered = binder.unused().len();
+        let plain = binder.dns(&listeners.listen, listeners.worker_count())?;
+        let has_taken_none = binder.unused().len() == offered;
+        if has_predecessor && has_taken_none {
+            return Err(OpenError::OtherServersFolder);
+        }
+
+        let encryption = &startup.encryption;
+        let tls = binder.streams(&encryption.tls_listen, "--tls-listen")?;
+        let https = binder.streams(&encryption.https_listen, "--https-listen")?;
+        let quic = binder.datagrams(&encryption.quic_listen, "--quic-listen")?;
+        let admin = binder.streams(&listeners.admin_listen, "--admin-listen")?;
+        let feed = binder.streams(&startup.feed.feed_listen, "--feed-listen")?;
+        let mut gossip = None;
+        if let Some(listen) = startup.gossip.listen() {
+            let (datagrams, streams) = binder.pair(listen, "--gossip-listen")?;
+            gossip = Some(GossipSockets { datagrams, streams });
+        }
+
+        if are_activated && let Some(&address) = binder.unused().first() {
+            return Err(OpenError::UnwantedSocket(address));
+        }
+        Ok(Self {
+            plain,
+            tls,
+            https,
+            quic,
+            admin,
+            feed,
+            gossip,
+            are_activated,
+            all: binder.into_sockets(),
+        })
+    }
+}
+
+/// A server takes up to 6 s to drain, 2 s to stop its mirrors, and 5 s to save its state.
+const LONGEST_EXIT: Duration = Duration::from_secs(15);
+const RETRY_PAUSE: Duration = Duration::from_millis(20);

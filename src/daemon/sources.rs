@@ -1,9 +1,11 @@
-//! Starts the registry and the sources that the config names.
+//! Starts the registry, the sources that the settings name, and those readers of the
+//! registry that must see every change: the feeder and the state file.
 //!
 //! The watches and the registry share one thread. A change then reaches the
 //! snapshot with no further wake-up, and a large listing delays no query.
 
 use std::net::IpAddr;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread;
@@ -12,10 +14,12 @@ use std::time::{Duration, Instant};
 use tokio::runtime::Runtime;
 use tokio::sync::watch;
 
-use super::restore::{ClusterIdentity, restore};
+use super::failure::Failure;
+use super::restore::{ClusterIdentity, ClusterMark, restore};
+use super::runtime::single_thread_runtime;
+use super::secrets::Secrets;
 use crate::apiserver::ApiClient;
-use crate::config::Config;
-use crate::daemon::Failure;
+use crate::config::{Startup, Zones};
 use crate::discovery::apex;
 use crate::discovery::follower::{Follower, FollowerSettings};
 use crate::discovery::gossip::{self, Gossip};
@@ -23,223 +27,214 @@ use crate::discovery::kubernetes::{self, Index, Publishers, Watches};
 use crate::discovery::mdns::Browser;
 use crate::discovery::name_files::NameFiles;
 use crate::files::reload::Followed;
-use crate::files::text::FileError;
 use crate::health::freshness::Freshness;
 use crate::health::lifecycle::Lifecycle;
 use crate::metrics::Metrics;
 use crate::mirror::state::StateFile;
-use crate::net::secure::{Keys, Purpose};
+use crate::net::secure::Keys;
+use crate::net::tls::TrustError;
 use crate::record::Name;
 use crate::record::address::{IN_ADDR_ARPA, IP6_ARPA};
-use crate::registry::{Inspector, Listing, RegistryBuilder, Setup};
+use crate::registry::{Inspector, Listing, RegistryBuilder, SavedNames, Setup};
 use crate::server::feed::Feeder;
-use crate::server::handover::Predecessor;
 use crate::snapshot::Current;
 
+/// How the rest of the server reaches the running sources.
 pub struct Sources {
     pub current: Current,
     pub inspector: Inspector,
     pub freshness: Freshness,
+    /// The zones' serial, whose every rise secondaries are told of.
+    pub serials: watch::Receiver<u32>,
+    // Only the process in charge runs these three, so they have not been started.
     pub state: Option<Arc<StateFile>>,
-    /// Present if there are secondaries to tell.
-    pub serials: Option<watch::Receiver<u32>>,
-    /// These two still need their sockets.
     pub gossip: Option<Arc<Gossip>>,
     pub feeder: Option<Arc<Feeder>>,
 }
 
-struct Assembly<'a> {
-    config: &'a Arc<Config>,
-    server_addresses: &'a [IpAddr],
-    lifecycle: &'a Lifecycle,
-    metrics: &'a Arc<Metrics>,
+/// What the sources need of the server.
+pub struct Context<'a> {
+    pub startup: &'a Startup,
+    /// Where this server answers. They become the addresses of each zone's name server.
+    pub server_addresses: &'a [IpAddr],
+    pub has_predecessor: bool,
+    pub allows_transfers: bool,
+    pub lifecycle: &'a Lifecycle,
+    pub metrics: &'a Arc<Metrics>,
+}
+
+/// The sources so far. Each `add_` method adds one kind, if the settings ask for it.
+struct Builder<'a> {
+    context: Context<'a>,
+    zones: Zones,
+    /// That of the discovery thread.
     runtime: Runtime,
     registry: RegistryBuilder,
     freshness: Freshness,
-    files: Vec<Followed>,
 }
 
-/// Also returns the files. Those with names are not yet loaded, since that may take long.
-pub fn start(
-    config: &Arc<Config>,
-    server_addresses: &[IpAddr],
-    predecessor: Option<&Predecessor>,
-    lifecycle: &Lifecycle,
-    metrics: &Arc<Metrics>,
-) -> Result<(Sources, Vec<Followed>), Failure> {
-    let runtime = crate::daemon::small_runtime()?;
+/// Also returns the files to follow. Those with names have not been read, since that may take long.
+pub fn start(context: Context<'_>) -> Result<(Sources, Vec<Followed>), Failure> {
+    let startup = context.startup;
+    let runtime = single_thread_runtime()?;
     let freshness = Freshness::default();
-    let mut files = Vec::new();
-    let connect = || runtime.block_on(config.api_access().client());
-    let client = config
-        .watches_api()
-        .then(connect)
-        .transpose()
-        .map_err(Failure::usage)?;
-    let [feed_keys, gossip_keys] =
-        load_secrets(config, metrics, &mut files).map_err(Failure::usage)?;
-    let identity = ClusterIdentity {
-        config: Arc::clone(config),
-        authority: client.as_ref().map(|client| client.authority.to_vec()),
-        keys: if config.feed.is_follower() {
-            &feed_keys
-        } else {
-            &gossip_keys
-        }
-        .clone(),
+
+    let mut client = None;
+    if startup.cluster.watches_api() {
+        let connected = runtime.block_on(startup.cluster.api_access().client());
+        client = Some(connected.map_err(Failure::usage)?);
+    }
+    let secrets = Secrets::load(startup, context.metrics)?;
+
+    let identity = cluster_identity(startup, client.as_ref(), &secrets);
+    let state_dir = startup.operation.state_dir.as_deref();
+    let saved = match state_dir {
+        Some(folder) => restore(folder, &identity, context.has_predecessor, &freshness),
+        None => SavedNames::default(),
     };
     let registry = RegistryBuilder::new(Setup {
-        lifecycle: lifecycle.clone(),
-        metrics: Arc::clone(metrics),
-        saved: restore(&identity, predecessor, &freshness),
-        overrides_serials: config.transfers.are_on(),
+        lifecycle: context.lifecycle.clone(),
+        metrics: Arc::clone(context.metrics),
+        saved,
+        overrides_serials: context.allows_transfers,
     });
-    let serials = config.transfers.are_on().then(|| registry.serials());
-    let mut assembly = Assembly {
-        config,
-        server_addresses,
-        lifecycle,
-        metrics,
+    let mut builder = Builder {
+        context,
+        zones: startup.zones(),
         runtime,
         registry,
         freshness,
-        files,
     };
 
-    assembly.add_zones();
-    if let Some(client) = &client {
-        assembly.add_watches(client);
-    }
-    assembly.add_mdns().map_err(Failure::usage)?;
-    let gossip = (config.gossip.listen()).map(|_| {
-        Gossip::new(
-            &mut assembly.registry,
-            gossip_keys,
-            config.startup.gossip.clone(),
-            config.startup.zones(),
-            metrics,
-        )
-    });
-    let feeder = assembly.add_feed(feed_keys);
-    assembly.add_files();
-    let state = assembly.add_state(identity);
-    assembly.watch_for_stall();
+    builder.add_zones();
+    builder.add_watches(client.as_ref());
+    builder.add_mdns().map_err(Failure::usage)?;
+    builder.add_follower(&secrets.feed);
+    let mut files = secrets.files;
+    files.extend(builder.add_files());
 
-    let Assembly {
-        runtime,
-        registry,
-        freshness,
-        files,
-        ..
-    } = assembly;
-    let (current, inspector) = (registry.current(), registry.inspector());
-    let registry = registry.build();
-    let discover = move || runtime.block_on(registry.run());
-    thread::Builder::new()
-        .name("discovery".into())
-        .spawn(discover)?;
-    Ok((
-        Sources {
-            current,
-            inspector,
-            freshness,
-            state,
-            serials,
-            gossip,
-            feeder,
-        },
-        files,
-    ))
+    let sources = Sources {
+        gossip: builder.add_gossip(secrets.gossip),
+        feeder: builder.add_feeder(secrets.feed),
+        state: state_dir.map(|folder| builder.add_state_file(folder, identity)),
+        current: builder.registry.current(),
+        inspector: builder.registry.inspector(),
+        serials: builder.registry.serials(),
+        freshness: builder.freshness.clone(),
+    };
+    builder.run()?;
+    Ok((sources, files))
 }
 
-impl Assembly<'_> {
-    /// The cluster's source makes its own zones, once it can answer for them.
+impl Builder<'_> {
+    /// The cluster's own zones are not among these: its source makes them, once it can
+    /// answer for them.
     fn add_zones(&mut self) {
-        let zones: Vec<Name> = self.config.further_zones().cloned().collect();
-        let records = apex::zones(&zones, self.server_addresses, self.config.ttl);
+        let zones: Vec<Name> = self.zones.further_zones().cloned().collect();
+        let records = apex::zones(&zones, self.context.server_addresses, self.zones.ttl);
         let publisher = self.registry.add_source(apex::declaration(zones));
         publisher.publish(records, Instant::now());
     }
 
-    fn add_watches(&mut self, client: &ApiClient) {
-        let zones = (self.config.reads_annotations()).then(|| self.config.zone.clone());
-        let publishers = Publishers {
-            services: self
-                .registry
-                .add_source(kubernetes::sources::cluster(self.cluster_domains())),
-            annotations: zones.map(|zones| {
-                self.registry
-                    .add_source(kubernetes::sources::annotations(zones))
-            }),
+    fn add_watches(&mut self, client: Option<&ApiClient>) {
+        let Some(client) = client else {
+            return;
         };
+        let index = self.new_index();
+        let cluster = kubernetes::sources::cluster(self.cluster_domains());
+        let mut publishers = Publishers {
+            services: self.registry.add_source(cluster),
+            annotations: None,
+        };
+        if self.context.startup.kubernetes().reads_annotations() {
+            let annotations = kubernetes::sources::annotations(self.zones.zone.clone());
+            publishers.annotations = Some(self.registry.add_source(annotations));
+        }
+
         let watches = Watches::new(
             client,
-            self.index(),
+            index,
             publishers,
-            self.lifecycle,
+            self.context.lifecycle,
             &self.freshness,
-            self.metrics,
+            self.context.metrics,
         );
         watches.spawn(&self.runtime);
     }
 
-    fn add_mdns(&mut self) -> Result<(), String> {
-        if self.config.mdns.mdns {
-            let browser = Browser::new(
-                &mut self.registry,
-                self.config.startup.mdns.clone(),
-                self.config.startup.zones(),
-                self.metrics,
-            )?;
-            (self.runtime).spawn(self.lifecycle.guard("the mDNS browser", browser.run()));
+    fn add_mdns(&mut self) -> Result<(), TrustError> {
+        let settings = self.context.startup.mdns.clone();
+        if settings.mdns {
+            let zones = self.zones.clone();
+            let browser = Browser::new(&mut self.registry, settings, zones, self.context.metrics)?;
+            self.spawn("the mDNS browser", browser.run());
         }
         Ok(())
     }
 
-    fn add_feed(&mut self, keys: Keys) -> Option<Arc<Feeder>> {
-        let flags = &self.config.feed;
-        if flags.is_follower() {
-            let settings = FollowerSettings {
-                feeders: flags.follow.clone(),
-                zones: self.config.startup.zones(),
-                fed_domains: self.all_domains(),
-                has_own_gossip: self.config.gossip.listen().is_some(),
-                has_own_mdns: self.config.mdns.mdns,
-            };
-            let follower = Follower::new(
-                &mut self.registry,
-                settings,
-                keys.clone(),
-                &self.freshness,
-                self.lifecycle,
-                self.metrics,
-            );
-            (self.runtime).spawn(self.lifecycle.guard("the follower", follower.run()));
+    fn add_follower(&mut self, keys: &Keys) {
+        let startup = self.context.startup;
+        if !startup.feed.is_follower() {
+            return;
         }
-        let feeds = !flags.feed_listen.is_empty();
-        feeds.then(|| Feeder::new(&mut self.registry, keys, &self.freshness, self.metrics))
-    }
-
-    fn add_files(&mut self) {
-        let startup = &self.config.startup;
-        let manifests = startup.cluster.manifests.clone();
-        for files in NameFiles::all(
-            &startup.files,
-            manifests,
-            startup.zones.ttl,
-            self.index(),
-            self.all_domains(),
-        ) {
-            self.files
-                .extend(files.follow(&mut self.registry, self.metrics));
-        }
-    }
-
-    fn add_state(&mut self, identity: ClusterIdentity) -> Option<Arc<StateFile>> {
-        let (folder, freshness) = (
-            self.config.operation.state_dir.clone()?,
-            self.freshness.clone(),
+        let settings = FollowerSettings {
+            feeders: startup.feed.follow.clone(),
+            zones: self.zones.clone(),
+            fed_domains: self.all_domains(),
+            has_own_gossip: startup.gossip.listen().is_some(),
+            has_own_mdns: startup.mdns.mdns,
+        };
+        let follower = Follower::new(
+            &mut self.registry,
+            settings,
+            keys.clone(),
+            &self.freshness,
+            self.context.lifecycle,
+            self.context.metrics,
         );
+        self.spawn("the follower", follower.run());
+    }
+
+    fn add_files(&mut self) -> Vec<Followed> {
+        let startup = self.context.startup;
+        let sources = NameFiles::all(
+            &startup.files,
+            startup.cluster.manifests.clone(),
+            self.zones.ttl,
+            self.new_index(),
+            self.all_domains(),
+        );
+        let follow = |files: NameFiles| files.follow(&mut self.registry, self.context.metrics);
+        sources.into_iter().filter_map(follow).collect()
+    }
+
+    fn add_gossip(&mut self, keys: Keys) -> Option<Arc<Gossip>> {
+        let settings = &self.context.startup.gossip;
+        settings.listen()?;
+        Some(Gossip::new(
+            &mut self.registry,
+            keys,
+            settings.clone(),
+            self.zones.clone(),
+            self.context.metrics,
+        ))
+    }
+
+    fn add_feeder(&mut self, keys: Keys) -> Option<Arc<Feeder>> {
+        if self.context.startup.feed.feed_listen.is_empty() {
+            return None;
+        }
+        let metrics = self.context.metrics;
+        Some(Feeder::new(
+            &mut self.registry,
+            keys,
+            &self.freshness,
+            metrics,
+        ))
+    }
+
+    fn add_state_file(&mut self, folder: &Path, identity: ClusterIdentity) -> Arc<StateFile> {
+        let freshness = self.freshness.clone();
         self.registry.observe(move |delta| {
             // Gossip's saved names say nothing of the age of the cluster's.
             let has_relisted = delta
@@ -251,76 +246,81 @@ impl Assembly<'_> {
                 freshness.set_relisted();
             }
         });
-        let identity = move || identity.all()[0];
-        Some(StateFile::new(
-            folder,
-            identity,
+        StateFile::new(
+            folder.to_owned(),
+            move || identity.current(),
             &mut self.registry,
             &self.freshness,
-            self.metrics,
-        ))
+            self.context.metrics,
+        )
     }
 
-    /// A thread that is stuck here would serve old names for ever, and look well.
+    /// Starts the discovery thread.
+    fn run(self) -> std::io::Result<()> {
+        self.watch_for_stall();
+        let registry = self.registry.build();
+        let runtime = self.runtime;
+        let discover = move || runtime.block_on(registry.run());
+        thread::Builder::new()
+            .name("discovery".into())
+            .spawn(discover)?;
+        Ok(())
+    }
+
+    /// A discovery thread that is stuck would serve old names for ever, and look well.
+    /// So it counts beats, and another thread fails the health probe if they stop.
     fn watch_for_stall(&self) {
         let beats = Arc::new(AtomicU64::new(0));
-        let heard = Arc::clone(&beats);
+        let counted = Arc::clone(&beats);
         self.runtime.spawn(async move {
             loop {
-                beats.fetch_add(1, Ordering::Relaxed);
+                counted.fetch_add(1, Ordering::Relaxed);
                 tokio::time::sleep(STALL_TIME / 10).await;
             }
         });
-        let progress = move || Some(heard.load(Ordering::Relaxed));
-        tokio::spawn((self.lifecycle.clone()).watch_for_stall(
-            "discovery".to_owned(),
-            STALL_TIME,
-            progress,
-        ));
+
+        let progress = move || Some(beats.load(Ordering::Relaxed));
+        let lifecycle = self.context.lifecycle.clone();
+        tokio::spawn(lifecycle.watch_for_stall("discovery".to_owned(), STALL_TIME, progress));
     }
 
-    fn index(&self) -> Index {
-        let settings = Arc::new(self.config.startup.kubernetes());
-        Index::new(settings, self.server_addresses)
+    /// Runs `task` on the discovery thread. Should it end, the server is unhealthy.
+    fn spawn<T>(&self, part: &'static str, task: impl Future<Output = T> + Send + 'static) {
+        self.runtime.spawn(self.context.lifecycle.guard(part, task));
+    }
+
+    fn new_index(&self) -> Index {
+        let settings = Arc::new(self.context.startup.kubernetes());
+        Index::new(settings, self.context.server_addresses)
     }
 
     /// Where Services and their slices give names.
     fn cluster_domains(&self) -> Vec<Name> {
-        let reverse = [IN_ADDR_ARPA, IP6_ARPA].map(Name::from);
-        let domains = self.config.cluster_zones().cloned().chain(reverse);
-        domains.chain(self.config.internal_zone()).collect()
+        let mut domains: Vec<Name> = self.zones.cluster_zones().cloned().collect();
+        domains.extend([IN_ADDR_ARPA, IP6_ARPA].map(Name::from));
+        domains.extend(self.zones.internal_zone());
+        domains
     }
 
+    /// Where any Kubernetes object gives names.
     fn all_domains(&self) -> Vec<Name> {
-        [self.cluster_domains(), self.config.zone.clone()].concat()
+        [self.cluster_domains(), self.zones.zone.clone()].concat()
     }
 }
 
-/// The keys of the feed, and of gossip.
-fn load_secrets(
-    config: &Config,
-    metrics: &Metrics,
-    followed: &mut Vec<Followed>,
-) -> Result<[Keys; 2], String> {
-    let keys = [Purpose::Feed, Purpose::Gossip].map(Keys::new);
-    let files = [
-        ("feed-secret", &config.feed.feed_secret_file),
-        ("gossip-secret", &config.gossip.gossip_secret_file),
-    ];
-    for ((name, path), keys) in files.into_iter().zip(&keys) {
-        followed.extend(Followed::of(
-            name,
-            Vec::from_iter(path.clone()),
-            keys.clone(),
-            metrics,
-        ));
-    }
-    (followed.iter_mut().try_for_each(Followed::load_first))
-        .map_err(|error: FileError| error.to_string())?;
-    if let Some(secret) = &config.gossip.gossip_secret {
-        keys[1].set(&[&secret.0])?;
-    }
-    Ok(keys)
+fn cluster_identity(
+    startup: &Startup,
+    client: Option<&ApiClient>,
+    secrets: &Secrets,
+) -> ClusterIdentity {
+    let mark = match client {
+        Some(client) => ClusterMark::Authority(client.authority.to_vec()),
+        None if startup.feed.is_follower() => ClusterMark::Secrets(secrets.feed.clone()),
+        None => ClusterMark::Secrets(secrets.gossip.clone()),
+    };
+    let zones = startup.zones();
+    let domains = zones.cluster_zones().map(ToString::to_string).collect();
+    ClusterIdentity { mark, domains }
 }
 
 /// Far longer than the largest listing takes to apply.

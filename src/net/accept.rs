@@ -27,10 +27,30 @@ pub async fn bounded<Connection, Accepting, Serving>(
     Accepting: Future<Output = io::Result<Connection>>,
     Serving: Future<Output = ()> + Send + 'static,
 {
+    bounded_until(std::future::pending(), limits, accept, serve).await;
+}
+
+/// Like [`bounded`], but it stops accepting at `stop`, and returns when the connections
+/// that are open have ended.
+pub async fn bounded_until<Connection, Accepting, Serving>(
+    stop: impl Future<Output = ()>,
+    limits: Limits,
+    accept: impl Fn() -> Accepting,
+    serve: impl Fn(Connection) -> Serving,
+) where
+    Accepting: Future<Output = io::Result<Connection>>,
+    Serving: Future<Output = ()> + Send + 'static,
+{
+    let mut stop = std::pin::pin!(stop);
     let mut tasks = JoinSet::new();
     let mut oldest_first = VecDeque::new();
     loop {
-        let Ok(connection) = accept().await else {
+        let accepted = tokio::select! {
+            biased;
+            () = &mut stop => break,
+            accepted = accept() => accepted,
+        };
+        let Ok(connection) = accepted else {
             sleep(PAUSE_AFTER_FAILURE).await;
             continue;
         };
@@ -50,6 +70,7 @@ pub async fn bounded<Connection, Accepting, Serving>(
         // In a flood, let the earlier connections finish before later ones displace them.
         tokio::task::yield_now().await;
     }
+    while tasks.join_next().await.is_some() {}
 }
 
 /// Accepting fails when descriptors or memory have run out, and would fail again at once.

@@ -29,6 +29,13 @@ pub struct BindError {
     cause: io::Error,
 }
 
+impl BindError {
+    /// Whether another process has the port.
+    pub fn is_in_use(&self) -> bool {
+        self.cause.kind() == ErrorKind::AddrInUse
+    }
+}
+
 /// One address to listen on.
 #[derive(Clone, Copy)]
 struct Target {

@@ -75,9 +75,12 @@ impl Exchange {
 
     async fn reply_to(&self, request: Request<RecvStream>) -> Result<Vec<u8>, StatusCode> {
         let responder = &self.responder;
-        let query = timeout(responder.config.tcp_idle_timeout, read_query(request))
-            .await
-            .map_err(|_| StatusCode::REQUEST_TIMEOUT)??;
+        let query = timeout(
+            responder.settings.transport.tcp_idle_timeout,
+            read_query(request),
+        )
+        .await
+        .map_err(|_| StatusCode::REQUEST_TIMEOUT)??;
         let reply = responder.reply_to(self.listener, self.client, &query).await;
         reply.ok_or(StatusCode::BAD_REQUEST)
     }

@@ -20,9 +20,9 @@ mod tcp;
 pub mod transfer;
 mod udp;
 
-pub use bind::Binder;
+pub use bind::{BindError, Binder};
 pub use bound::Bound;
 pub use query_log::QUERY_LOG_TARGET;
-pub use respond::Responder;
+pub use respond::{Responder, ResponderSettings};
 pub use tcp::{StreamProtocol, TcpServer};
 pub use udp::UdpWorker;

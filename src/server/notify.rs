@@ -37,13 +37,15 @@ enum NotifyError {
 
 /// Notifies `secondary` of each zone whenever the serial changes, which it does at
 /// most once a second. A round that gets no reply is repeated, after a growing pause.
+/// It sends from one of `listens` where it can, since a secondary expects its primary's address.
 pub async fn run(
     responder: Arc<Responder>,
+    listens: Vec<Listen>,
     secondary: SocketAddr,
     mut serials: watch::Receiver<u32>,
 ) {
     let notifier = Notifier {
-        source: source_address(&responder.config.listen, secondary.ip()),
+        source: source_address(&listens, secondary.ip()),
         responder,
         secondary,
     };

@@ -43,7 +43,7 @@ pub(super) async fn serve(
         stream,
         accepted,
         input: Vec::with_capacity(MIN_READ),
-        idle_deadline: Instant::now() + accepted.responder.config.tcp_idle_timeout,
+        idle_deadline: Instant::now() + accepted.responder.settings.transport.tcp_idle_timeout,
         stop_deadline: None,
     };
     let (late_sender, mut late_replies) = mpsc::channel(QUEUED_LATE_REPLIES);
@@ -137,7 +137,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Pipeline<'_, S> {
     /// Writes replies, and counts the connection as active.
     async fn send(&mut self, replies: &[u8]) -> io::Result<()> {
         let responder = &self.accepted.responder;
-        self.idle_deadline = Instant::now() + responder.config.tcp_idle_timeout;
+        self.idle_deadline = Instant::now() + responder.settings.transport.tcp_idle_timeout;
         self.accepted.slot.mark_active();
 
         let write = async {

@@ -36,7 +36,7 @@ pub fn listen(
         transport: Transport::Quic,
         address: socket.local_addr()?,
     };
-    let config = server_config(tls, responder.config.tcp_idle_timeout)?;
+    let config = server_config(tls, responder.settings.transport.tcp_idle_timeout)?;
     let runtime = Arc::new(TokioRuntime);
     let server = QuicServer {
         endpoint: Endpoint::new(EndpointConfig::default(), Some(config), socket, runtime)?,
@@ -124,7 +124,7 @@ async fn serve_connection(
             listener,
             responder: Arc::clone(&responder),
         };
-        let time_limit = responder.config.tcp_idle_timeout;
+        let time_limit = responder.settings.transport.tcp_idle_timeout;
         responder.spawn(async move {
             let _ = timeout(time_limit, exchange.run()).await;
         });

@@ -15,7 +15,7 @@ use super::buffer::with_buffer;
 use super::query_log::log_query;
 use super::transfer::{Transfer, TransferAccess, TransferOutcome, Transfers};
 use crate::answer::{Answered, Context, answer};
-use crate::config::Config;
+use crate::config::TransportSettings;
 use crate::forward::{Live, LiveSettings, Lookups, Session};
 use crate::metrics::{Dropped, Metrics, QueryCell};
 use crate::policy::Requester;
@@ -26,14 +26,22 @@ use crate::wire::{Query, Rcode, Transport};
 pub struct Responder {
     pub current: Current,
     pub metrics: Arc<Metrics>,
-    /// As it was at the start.
-    pub config: Arc<Config>,
+    pub settings: ResponderSettings,
     /// What a reload swaps.
     pub live: Live,
     pub transfers: Transfers,
     pub runtime: Handle,
     /// Connections and waiting queries, which a shutdown lets finish.
     pub tasks: TaskTracker,
+}
+
+/// The responder's settings that no reload changes.
+pub struct ResponderSettings {
+    pub transport: TransportSettings,
+    /// Whether to keep the histograms that only the `coredns_*` metrics show.
+    pub coredns_metrics: bool,
+    /// Whether a zone transfer must be signed with a TSIG key.
+    pub transfers_need_signature: bool,
 }
 
 /// The socket that a query came in through.
@@ -88,7 +96,7 @@ impl Responder {
 
     /// Waits for a step that depends on the client, for the idle timeout at most.
     pub(super) async fn wait_for_client<T>(&self, step: impl Future<Output = T>) -> io::Result<T> {
-        let outcome = timeout(self.config.tcp_idle_timeout, step).await;
+        let outcome = timeout(self.settings.transport.tcp_idle_timeout, step).await;
         if outcome.is_err() {
             self.metrics.tcp_timeouts.inc();
         }
@@ -217,10 +225,9 @@ impl Batch<'_> {
         buffer: &mut [u8],
     ) -> Response {
         let context = self.context(arrival, 0);
-        let key_file = &self.responder.config.startup.transfers.transfer_key_file;
         let access = TransferAccess {
             networks: &self.settings.reloadable.access.transfer_allow,
-            needs_signature: key_file.is_some(),
+            needs_signature: self.responder.settings.transfers_need_signature,
         };
         let transfers = &self.responder.transfers;
         match transfers.respond(&self.snapshot, packet, query, context, access, buffer) {
@@ -251,7 +258,7 @@ impl Batch<'_> {
                 listener: self.listener.address,
             },
             transport: self.listener.transport,
-            max_udp_size: self.responder.config.max_udp_size,
+            max_udp_size: self.responder.settings.transport.max_udp_size,
             rotation,
         }
     }
@@ -266,7 +273,7 @@ impl Batch<'_> {
         if answered.has_long_chain {
             self.responder.metrics.long_chains.inc();
         }
-        if self.responder.config.coredns_metrics {
+        if self.responder.settings.coredns_metrics {
             let qtype = query.question.map(|question| question.qtype);
             let duration = arrival.time.elapsed();
             counters.observe(transport, qtype, duration, arrival.len, answered.len);

@@ -88,10 +88,10 @@ fn progress(shared: &Weak<Shared>) -> Option<u64> {
 }
 
 fn serve(shared: &Arc<Shared>) {
-    let config = &shared.responder.config;
+    let settings = shared.responder.settings.transport;
     let mut inbox = Inbox::new(BATCH_SIZE, MAX_QUERY_SIZE);
-    let mut outbox = Outbox::new(BATCH_SIZE, config.max_udp_size.into());
-    if config.udp_pairs {
+    let mut outbox = Outbox::new(BATCH_SIZE, settings.max_udp_size.into());
+    if settings.udp_pairs {
         outbox.send_pairs(&shared.socket);
     }
     sys::prefer_quick_turns();

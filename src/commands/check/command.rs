@@ -9,7 +9,7 @@ use super::{api, files, servers};
 use crate::commands::exit::exit_code;
 use crate::commands::remote::{print, print_json};
 use crate::config::{LogLevel, Settings};
-use crate::daemon::{Failure, logging, small_runtime};
+use crate::daemon::{Failure, logging, single_thread_runtime};
 
 /// The flags of `serve`, and `--json`.
 pub fn command() -> Command {
@@ -34,7 +34,7 @@ pub fn run(flags: &ArgMatches) -> Result<ExitCode, Failure> {
     files::read_credentials(&mut report, startup);
     files::try_writing(&mut report, startup);
 
-    let runtime = small_runtime()?;
+    let runtime = single_thread_runtime()?;
     runtime.block_on(async {
         api::try_access(&mut report, startup).await;
         servers::try_upstreams(&mut report, &settings.reloadable).await;

@@ -5,7 +5,7 @@ use tokio::runtime::Handle;
 use super::files;
 use super::report::Report;
 use crate::config::{Reloadable, Startup};
-use crate::daemon::start_forwarder;
+use crate::daemon::Forwarding;
 use crate::discovery::follower::try_feeder;
 use crate::metrics::Metrics;
 use crate::net::secure::{Keys, Purpose};
@@ -15,12 +15,14 @@ use crate::policy::Policy;
 pub async fn try_upstreams(report: &mut Report, settings: &Reloadable) {
     // Autopath has no bearing on which upstreams there are.
     let policy = Policy::compile(settings, false);
-    let forwarder =
-        match start_forwarder(&policy, settings, &Metrics::new(None), &Handle::current()) {
-            Ok((Some(forwarder), _)) => forwarder,
-            Ok((None, _)) => return,
-            Err(error) => return report.fail("forwarding", error),
-        };
+    let metrics = Metrics::new(None);
+    let forwarder = match Forwarding::start(&policy, settings, &metrics, &Handle::current()) {
+        Ok(forwarding) => forwarding.forwarder,
+        Err(error) => return report.fail("forwarding", error),
+    };
+    let Some(forwarder) = forwarder else {
+        return;
+    };
 
     let trials = forwarder.try_upstreams().await;
     if trials.is_empty() {

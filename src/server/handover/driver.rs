@@ -1,0 +1,278 @@
+//! Does what [`Roles`] decides: waits for events, looks at the handover socket, and
+//! tells the daemon when to start or stop the work of the process in charge.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::task::spawn_blocking;
+use tokio::time::sleep;
+
+use super::conversation::{Connection, Greeting};
+use super::folder::{Lock, SocketId, socket_path};
+use super::listener::{BoundSocket, Listener, Process};
+use super::roles::{Action, Event, Occupant, Role, Roles};
+
+/// One process's part in all the handovers of its life.
+pub struct Handover<P> {
+    folder: PathBuf,
+    process: Arc<P>,
+    roles: Roles,
+    /// Present while this process is in charge, unless the folder cannot hold a socket.
+    listener: Option<Listener>,
+    /// The process in charge, while that is another.
+    watched: Option<Peer>,
+    /// Held from [`Turn::TakeCharge`] until [`Self::finish_takeover`].
+    lock: Option<Lock>,
+    /// Kept open, so that the process that this one replaced learns if this one dies.
+    _relieved: Option<Peer>,
+}
+
+/// What the daemon has to do now.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Turn {
+    /// Start the work of the process in charge, then call [`Handover::finish_takeover`].
+    TakeCharge,
+    /// Stop that work, but keep answering queries.
+    StandBy,
+    Exit,
+}
+
+/// A starting process's first look at the state folder. It holds the folder's lock, so
+/// that of two that start together, one binds the ports and the other inherits them.
+pub struct Arrival {
+    folder: PathBuf,
+    predecessor: Option<Peer>,
+    _lock: Lock,
+}
+
+/// Where a process stands once it has its ports.
+pub struct Start {
+    folder: PathBuf,
+    predecessor: Option<Peer>,
+    socket: Option<BoundSocket>,
+}
+
+/// Another process that is, or was, in charge.
+struct Peer {
+    connection: Connection,
+    socket: Option<SocketId>,
+    is_current: bool,
+}
+
+impl Arrival {
+    /// Waits for the folder's lock. It blocks.
+    pub fn new(folder: &Path) -> Self {
+        Self {
+            folder: folder.to_owned(),
+            predecessor: None,
+            _lock: Lock::acquire(folder),
+        }
+    }
+
+    /// The sockets of the process in charge, if there is one. It blocks, and needs a
+    /// runtime's context.
+    pub fn inherit_sockets(&mut self) -> io::Result<Option<Vec<OwnedFd>>> {
+        let socket = SocketId::current(&self.folder);
+        let Some(mut greeting) = Connection::greet(&socket_path(&self.folder))? else {
+            return Ok(None);
+        };
+        let sockets = std::mem::take(&mut greeting.sockets);
+        self.predecessor = Some(Peer::new(greeting, socket));
+        Ok(Some(sockets))
+    }
+
+    /// Gives up the lock. With no predecessor, this process is in charge from now on.
+    pub fn finish(self) -> Start {
+        let socket = match self.predecessor {
+            Some(_) => None,
+            None => bind(&self.folder),
+        };
+        Start {
+            folder: self.folder,
+            predecessor: self.predecessor,
+            socket,
+        }
+    }
+}
+
+impl Start {
+    pub fn has_predecessor(&self) -> bool {
+        self.predecessor.is_some()
+    }
+}
+
+impl<P: Process> Handover<P> {
+    /// With `stays`, the process stands by once it is replaced, and does not exit.
+    pub fn new(start: Start, process: Arc<P>, stays: bool) -> Self {
+        let role = match start.predecessor {
+            Some(_) => Role::Starting,
+            None => Role::InCharge,
+        };
+        let listener = start
+            .socket
+            .map(|socket| socket.listen(Arc::clone(&process)));
+        Self {
+            folder: start.folder,
+            process,
+            roles: Roles::new(role, stays),
+            listener,
+            watched: start.predecessor,
+            lock: None,
+            _relieved: None,
+        }
+    }
+
+    /// Whether another process is in charge.
+    pub fn is_watching(&self) -> bool {
+        self.watched.is_some()
+    }
+
+    /// Waits until this process's role changes.
+    pub async fn next_turn(&mut self) -> Turn {
+        loop {
+            let event = self.next_event().await;
+            let mut action = self.roles.handle(event);
+
+            let mut lock = None;
+            if action == Action::Look {
+                let folder = self.folder.clone();
+                lock = spawn_blocking(move || Lock::acquire(&folder)).await.ok();
+                let occupant = self.look().await;
+                action = self.roles.handle(Event::Found(occupant));
+            }
+
+            match action {
+                Action::TakeCharge => {
+                    self.lock = lock;
+                    return Turn::TakeCharge;
+                }
+                Action::StandBy => {
+                    self.listener = None;
+                    return Turn::StandBy;
+                }
+                Action::Exit => {
+                    self.listener = None;
+                    return Turn::Exit;
+                }
+                Action::ListenAgain => self.listen(),
+                Action::Look | Action::Wait => {}
+            }
+        }
+    }
+
+    /// Takes the handover socket, and relieves the process that had it.
+    pub async fn finish_takeover(&mut self) {
+        self.listen();
+        if let Some(mut predecessor) = self.watched.take() {
+            predecessor.connection.relieve().await;
+            self._relieved = Some(predecessor);
+        }
+        self.lock = None;
+    }
+
+    async fn next_event(&mut self) -> Event {
+        match self.roles.role() {
+            Role::InCharge => self.next_event_in_charge().await,
+            Role::Starting | Role::StandingBy => self.next_event_watching().await,
+            Role::Leaving => std::future::pending().await,
+        }
+    }
+
+    async fn next_event_in_charge(&mut self) -> Event {
+        let Some(listener) = &mut self.listener else {
+            sleep(RETRY_INTERVAL).await;
+            return Event::Disconnected;
+        };
+        let Some(connection) = listener.next_successor().await else {
+            tracing::warn!("the new process ended before it took over; this one goes on");
+            return Event::Disconnected;
+        };
+        self.watched = Some(Peer {
+            connection,
+            socket: None,
+            is_current: true,
+        });
+        Event::Relieved
+    }
+
+    async fn next_event_watching(&mut self) -> Event {
+        let Some(peer) = &mut self.watched else {
+            return Event::Disconnected;
+        };
+        let is_starting = self.roles.role() == Role::Starting;
+        let peer_is_current = peer.is_current;
+        let fit = async {
+            while !is_fit(&*self.process, peer_is_current) {
+                sleep(FITNESS_INTERVAL).await;
+            }
+        };
+        tokio::select! {
+            biased;
+            () = peer.connection.closed() => {}
+            () = fit, if is_starting => return Event::Fit,
+        }
+        self.watched = None;
+        Event::Disconnected
+    }
+
+    /// Who listens at the socket now. If it is another process, this one watches it from here on.
+    async fn look(&mut self) -> Occupant {
+        let socket = SocketId::current(&self.folder);
+        let is_there = |known: Option<SocketId>| known.is_some() && known == socket;
+        if is_there(self.listener.as_ref().and_then(|listener| listener.id)) {
+            return Occupant::ThisProcess;
+        }
+
+        if !is_there(self.watched.as_ref().and_then(|peer| peer.socket)) {
+            let path = socket_path(&self.folder);
+            // A process that does not greet in time is stuck. Should it recover, it finds
+            // this one at the socket, and resigns.
+            self.watched = match spawn_blocking(move || Connection::greet(&path)).await {
+                Ok(Ok(Some(greeting))) => Some(Peer::new(greeting, socket)),
+                _ => None,
+            };
+        }
+        match &self.watched {
+            None => Occupant::Nobody,
+            Some(peer) if is_fit(&*self.process, peer.is_current) => Occupant::Replaceable,
+            Some(_) => Occupant::Better,
+        }
+    }
+
+    fn listen(&mut self) {
+        let socket = bind(&self.folder);
+        self.listener = socket.map(|socket| socket.listen(Arc::clone(&self.process)));
+    }
+}
+
+impl Peer {
+    fn new(greeting: Greeting, socket: Option<SocketId>) -> Self {
+        Self {
+            connection: greeting.connection,
+            socket,
+            is_current: greeting.is_current,
+        }
+    }
+}
+
+/// A server that has only saved names must not replace one that is in touch with the cluster.
+fn is_fit(process: &impl Process, other_is_current: bool) -> bool {
+    process.is_ready() && (process.is_current() || !other_is_current)
+}
+
+/// A full or read-only disk costs the handover, and nothing else.
+fn bind(folder: &Path) -> Option<BoundSocket> {
+    let outcome = BoundSocket::bind(folder);
+    if let Err(error) = &outcome {
+        let folder = folder.display();
+        tracing::error!("no new process can take over, as {folder} cannot hold a socket: {error}");
+    }
+    outcome.ok()
+}
+
+const FITNESS_INTERVAL: Duration = Duration::from_millis(10);
+/// How often to try again to bind the handover socket.
+const RETRY_INTERVAL: Duration = Duration::from_secs(30);

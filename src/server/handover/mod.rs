@@ -1,0 +1,20 @@
+//! Passes the listening sockets from a running server to its successor.
+//!
+//! Both processes then hold the same sockets, with one queue each, so no query can
+//! fall between them. They meet at a Unix socket in the state folder, and whoever
+//! listens there is in charge.
+//!
+//! `roles` decides what a process does next, `conversation` has the bytes on that
+//! socket, and `driver` joins the two.
+
+mod conversation;
+mod driver;
+mod folder;
+mod listener;
+mod roles;
+#[cfg(test)]
+mod simulation;
+
+pub use driver::{Arrival, Handover, Start, Turn};
+pub use folder::has_been_used;
+pub use listener::Process;
