@@ -62,6 +62,7 @@ fn allow_other_spellings(schema: &mut Schema) {
 
     if has_type(schema, "object") {
         allow_key_spellings(schema);
+        allow_required_key_spellings(schema);
     } else if has_type(schema, "array") {
         allow_lone_item(schema);
     } else if has_type(schema, "boolean") {
@@ -86,11 +87,24 @@ fn allow_key_spellings(schema: &mut Schema) {
         if let Some(keywords) = value.as_object_mut() {
             keywords.remove("description");
         }
-        let pattern = in_any_case(key).replace('-', "[-_]");
-        spellings.insert(format!("^{pattern}$"), value);
+        spellings.insert(key_pattern(key), value);
     }
     schema.insert("patternProperties".to_owned(), spellings.into());
     schema.insert("additionalProperties".to_owned(), false.into());
+}
+
+/// `required` compares keys exactly, so each key in it gets an alternative that takes a pattern.
+fn allow_required_key_spellings(schema: &mut Schema) {
+    let Some(Value::Array(keys)) = schema.remove("required") else {
+        return;
+    };
+
+    let mut demands = Vec::new();
+    for key in keys.iter().filter_map(Value::as_str) {
+        let no_key_matches = json!({ "propertyNames": { "not": { "pattern": key_pattern(key) } } });
+        demands.push(json!({ "anyOf": [{ "required": [key] }, { "not": no_key_matches }] }));
+    }
+    schema.insert("allOf".to_owned(), demands.into());
 }
 
 fn allow_lone_item(schema: &mut Schema) {
@@ -147,6 +161,10 @@ fn types(schema: &Schema) -> &[Value] {
         Some(one) => std::slice::from_ref(one),
         None => &[],
     }
+}
+
+fn key_pattern(key: &str) -> String {
+    format!("^{}$", in_any_case(key).replace('-', "[-_]"))
 }
 
 fn one_of_words<'w>(words: impl Iterator<Item = &'w str>) -> String {
