@@ -16,7 +16,7 @@ use indicatif::ProgressBar;
 use serde::Serialize;
 use tokio::time::timeout;
 
-use super::exit_code;
+use super::exit::exit_code;
 use super::remote::{Remote, print, print_json};
 use crate::admin::{Row, Status};
 use crate::answer::listing::Listed;

@@ -2,9 +2,10 @@
 
 use std::process::ExitCode;
 
+use super::exit::exit_code;
 use super::remote::{Remote, print, print_json};
-use super::{Failure, exit_code};
 use crate::admin::Explanation;
+use crate::daemon::Failure;
 
 /// Say what is behind a name's answer, or why there is none; exit 1 if there is none
 #[derive(clap::Args)]

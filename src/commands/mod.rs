@@ -13,8 +13,4 @@ mod remote;
 mod schema;
 mod status;
 
-#[cfg(test)]
-pub use crate::config::corefile::import;
-use crate::daemon::Failure;
 pub use dispatch::main;
-use exit::exit_code;

@@ -4,9 +4,10 @@ use std::fmt::Display;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use super::exit::exit_code;
 use super::remote::{Remote, print, print_json};
-use super::{Failure, exit_code};
 use crate::admin::{FaultStatus, SourceStatus, Status};
+use crate::daemon::Failure;
 
 /// Show a running server's state; exit 1 if it is not ready
 #[derive(clap::Args)]

@@ -3,6 +3,7 @@
 //! `topics` declares each setting once, and `description` gathers the topics into [`Settings`].
 //! `layers` reads the flags, the variables and the TOML file into untyped values (`given`), which
 //! `load` merges, deserializes into the types of `values`, and has `check` look over.
+//! `corefile` turns CoreDNS's Corefile into the same keys.
 
 mod check;
 mod check_routes;
@@ -14,7 +15,6 @@ mod error;
 mod given;
 mod kubernetes;
 mod layers;
-mod legacy;
 mod load;
 mod reload;
 mod replaced;
@@ -28,13 +28,11 @@ mod zones;
 
 pub use description::{Reloadable, Settings, Startup};
 pub use error::SettingsError;
-#[allow(unused_imports)]
 pub use kubernetes::KubernetesSettings;
 pub use layers::flags::with_switch_values;
-pub use legacy::*;
 pub use replaced::Klog;
 pub use routes::RouteSettings;
 pub use schema::json_schema;
 pub use topics::*;
 pub use values::*;
-pub use zones::*;
+pub use zones::{ZoneError, Zones};

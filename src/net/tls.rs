@@ -14,7 +14,7 @@ use tokio_rustls::rustls::server::{ClientHello, ResolvesServerCert};
 use tokio_rustls::rustls::sign::CertifiedKey;
 use tokio_rustls::rustls::{self, ClientConfig, RootCertStore, ServerConfig};
 
-use crate::config::Encryption;
+use crate::config::EncryptionSettings;
 use crate::files::reload::Loader;
 use crate::files::text::{self, FileError};
 
@@ -29,7 +29,7 @@ pub struct Identity {
 
 impl Identity {
     /// The identity that the settings name, if any. Its files are not read yet.
-    pub fn of(settings: &Encryption) -> Option<Self> {
+    pub fn of(settings: &EncryptionSettings) -> Option<Self> {
         Some(Self {
             certificate_path: settings.tls_cert.clone()?,
             key_path: settings.tls_key.clone()?,

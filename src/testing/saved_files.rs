@@ -7,7 +7,7 @@ use super::Fixture;
 use super::fuzz::{COREFILE, HOSTS, RESOLV_CONF, ZONE};
 use crate::admin::Row;
 use crate::answer::listing;
-use crate::config::Config;
+use crate::config::{Settings, corefile};
 use crate::files::reload::Loader;
 use crate::net::secure::{Keys, Purpose};
 
@@ -105,8 +105,12 @@ fn the_config() {
         shouted_and_dotted(CONFIG).replace("verified", "Verified"),
     ];
     assert_alike(CONFIG, "#", &typed, |path| {
-        let config = Config::from_flags(&["--config", path.to_str().unwrap()]).unwrap();
-        format!("{:?} {:?} {:?}", config.zone, config.pods, config.listen)
+        let settings = Settings::from_flags(&["--config", path.to_str().unwrap()]).unwrap();
+        let startup = settings.startup;
+        format!(
+            "{:?} {:?} {:?}",
+            startup.zones.zone, startup.cluster_names.pods, startup.listeners.listen
+        )
     });
 }
 
@@ -121,7 +125,7 @@ fn resolv_conf_and_corefiles() {
     });
     let typed = [COREFILE.replace("    ", "\t"), shouted_and_dotted(COREFILE)];
     assert_alike(COREFILE, "#", &typed, |path| {
-        crate::commands::import(path).unwrap().as_flags().join(" ")
+        corefile::import(path).unwrap().as_flags().join(" ")
     });
 }
 
