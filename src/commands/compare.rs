@@ -28,7 +28,7 @@ use crate::wire::{Rcode, Section, Type};
 
 /// Ask another server and rollcall for every name; exit 1 if they differ
 #[derive(clap::Args)]
-pub struct Flags {
+pub struct CompareFlags {
     /// The other server's DNS address; write tcp://ADDR for a port-forward
     #[arg(long, value_name = "ADDR", value_parser = server_address)]
     with: UpstreamAddress,
@@ -40,7 +40,7 @@ pub struct Flags {
 }
 
 /// Runs the command.
-pub(super) fn run(flags: Flags) -> Result<ExitCode, Failure> {
+pub(super) fn run(flags: CompareFlags) -> Result<ExitCode, Failure> {
     let remote = &flags.remote;
     let status: Status = remote.get("/status")?;
     let own_address = match flags.server {

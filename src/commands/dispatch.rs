@@ -20,11 +20,11 @@ pub fn main() -> ExitCode {
 // The subcommands that clap derives. `serve`, `check` and `peers` build their own flags.
 #[derive(Subcommand)]
 enum Tool {
-    Status(status::Flags),
-    Records(records::Flags),
-    Explain(explain::Flags),
-    Compare(compare::Flags),
-    Import(import::Flags),
+    Status(status::StatusFlags),
+    Records(records::RecordsFlags),
+    Explain(explain::ExplainFlags),
+    Compare(compare::CompareFlags),
+    Import(import::ImportFlags),
     /// Print the JSON Schema of the config file
     Schema,
     /// Print a shell's completion script

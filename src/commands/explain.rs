@@ -9,14 +9,14 @@ use crate::daemon::Failure;
 
 /// Say what is behind a name's answer, or why there is none; exit 1 if there is none
 #[derive(clap::Args)]
-pub struct Flags {
+pub struct ExplainFlags {
     /// A full name, or an address for its reverse name
     name: String,
     #[command(flatten)]
     remote: Remote,
 }
 
-pub(super) fn run(Flags { name, remote }: Flags) -> Result<ExitCode, Failure> {
+pub(super) fn run(ExplainFlags { name, remote }: ExplainFlags) -> Result<ExitCode, Failure> {
     let name = String::from_iter(form_urlencoded::byte_serialize(name.as_bytes()));
     let explanation: Explanation = remote.get(&format!("/explain?name={name}"))?;
 

@@ -10,7 +10,7 @@ use crate::daemon::{Failure, logging};
 
 /// Print the TOML that matches a Corefile; exit 1 if any of it does not carry over
 #[derive(clap::Args)]
-pub struct Flags {
+pub struct ImportFlags {
     /// The Corefile; /dev/stdin reads a pipe
     corefile: PathBuf,
     /// Print JSON
@@ -18,7 +18,7 @@ pub struct Flags {
     json: bool,
 }
 
-pub(super) fn run(flags: Flags) -> Result<ExitCode, Failure> {
+pub(super) fn run(flags: ImportFlags) -> Result<ExitCode, Failure> {
     let imported = corefile::import(&flags.corefile).map_err(Failure::usage)?;
     if flags.json {
         print_json(&imported)?;

@@ -8,7 +8,7 @@ use crate::daemon::Failure;
 
 /// List every record that a running server has
 #[derive(clap::Args)]
-pub struct Flags {
+pub struct RecordsFlags {
     #[command(flatten)]
     remote: Remote,
     /// How to write them
@@ -18,7 +18,7 @@ pub struct Flags {
 }
 
 /// Runs the command.
-pub(super) fn run(Flags { remote, format }: Flags) -> Result<ExitCode, Failure> {
+pub(super) fn run(RecordsFlags { remote, format }: RecordsFlags) -> Result<ExitCode, Failure> {
     let format = if remote.json { "json" } else { &format };
 
     // The listing is fetched whole, so that a pager does not hold up the server.

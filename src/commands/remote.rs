@@ -17,7 +17,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpStream, UnixStream};
 use tokio::time::timeout;
 
-use crate::config::{ValueError, socket_address};
+use crate::config::{InvalidValue, socket_address};
 use crate::daemon::{logging, single_thread_runtime};
 
 // The flags that say which server to ask. A doc comment here would become the commands' help.
@@ -79,7 +79,7 @@ enum AdminAddress {
 /// The text of `--admin` is neither an address nor a path. It holds why it is no address.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}, or a socket's path with a `/`")]
-struct AdminAddressError(ValueError);
+struct AdminAddressError(InvalidValue);
 
 impl AdminAddress {
     /// Also takes what people copy from a browser or from `--admin-listen`:

@@ -11,7 +11,7 @@ use crate::daemon::Failure;
 
 /// Show a running server's state; exit 1 if it is not ready
 #[derive(clap::Args)]
-pub struct Flags {
+pub struct StatusFlags {
     #[command(flatten)]
     remote: Remote,
     /// Ask only this probe, as a kubelet would
@@ -19,7 +19,7 @@ pub struct Flags {
     probe: Option<String>,
 }
 
-pub(super) fn run(Flags { remote, probe }: Flags) -> Result<ExitCode, Failure> {
+pub(super) fn run(StatusFlags { remote, probe }: StatusFlags) -> Result<ExitCode, Failure> {
     if let Some(probe) = probe {
         remote.copy(&format!("/{probe}"), &mut std::io::stdout())?;
         return Ok(ExitCode::SUCCESS);

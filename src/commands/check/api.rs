@@ -1,6 +1,6 @@
 //! Checks that the API server can be reached, and that RBAC allows what `serve` would do.
 
-use super::report::Report;
+use super::findings::Findings;
 use crate::apiserver::{ApiClient, ApiError};
 use crate::config::{ObjectName, Startup};
 use crate::discovery::kubernetes::watched_collections;
@@ -9,13 +9,13 @@ use crate::mirror::{Permission, required_rights};
 const SUBJECT: &str = "the API server";
 
 /// Records a finding for each right, or a single one if the API server gives no answer.
-pub async fn try_access(report: &mut Report, startup: &Startup) {
+pub async fn try_access(findings: &mut Findings, startup: &Startup) {
     if !startup.cluster.watches_api() {
         return;
     }
     let client = match startup.cluster.api_access().client().await {
         Ok(client) => client,
-        Err(error) => return report.fail(SUBJECT, error),
+        Err(error) => return findings.fail(SUBJECT, error),
     };
 
     let mut permissions = watch_permissions(startup);
@@ -24,13 +24,13 @@ pub async fn try_access(report: &mut Report, startup: &Startup) {
     }
 
     for permission in &permissions {
-        if let Err(error) = try_permission(report, &client, permission).await {
+        if let Err(error) = try_permission(findings, &client, permission).await {
             let was_answered = error.code().is_some();
             if was_answered {
-                return report.fail(SUBJECT, error);
+                return findings.fail(SUBJECT, error);
             }
             let fix = "check its address, its CA and the firewall";
-            return report.fail(SUBJECT, format!("{error}; {fix}"));
+            return findings.fail(SUBJECT, format!("{error}; {fix}"));
         }
     }
 }
@@ -63,14 +63,14 @@ async fn mirror_permissions(client: &ApiClient, target: &ObjectName) -> Vec<Perm
 
 /// Records whether `permission` is granted. Fails if the API server does not say.
 async fn try_permission(
-    report: &mut Report,
+    findings: &mut Findings,
     client: &ApiClient,
     permission: &Permission,
 ) -> Result<(), ApiError> {
     let collection = &permission.collection;
     let resource = collection.resource;
     if collection.is_custom && client.served_version(collection).await?.is_none() {
-        report.pass(format!("{resource} are not installed, so need no rights"));
+        findings.pass(format!("{resource} are not installed, so need no rights"));
         return Ok(());
     }
 
@@ -80,8 +80,8 @@ async fn try_permission(
         .missing_rights(collection, name, permission.verbs)
         .await?
     {
-        Some(grant) => report.fail(subject, grant),
-        None => report.pass(subject),
+        Some(grant) => findings.fail(subject, grant),
+        None => findings.pass(subject),
     }
     Ok(())
 }

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use clap::{Arg, ArgAction, ArgMatches, Command};
 
-use super::report::Report;
+use super::findings::Findings;
 use super::{api, files, servers};
 use crate::commands::exit::exit_code;
 use crate::commands::remote::{print, print_json};
@@ -28,25 +28,25 @@ pub fn run(flags: &ArgMatches) -> Result<ExitCode, Failure> {
     let startup = &settings.startup;
     logging::start_plain(LogLevel::Error);
 
-    let mut report = Report::default();
-    report.pass("the config");
-    files::read_names(&mut report, startup);
-    files::read_credentials(&mut report, startup);
-    files::try_writing(&mut report, startup);
+    let mut findings = Findings::default();
+    findings.pass("the config");
+    files::read_names(&mut findings, startup);
+    files::read_credentials(&mut findings, startup);
+    files::try_writing(&mut findings, startup);
 
     let runtime = single_thread_runtime()?;
     runtime.block_on(async {
-        api::try_access(&mut report, startup).await;
-        servers::try_upstreams(&mut report, &settings.reloadable).await;
-        servers::try_feeders(&mut report, startup).await;
+        api::try_access(&mut findings, startup).await;
+        servers::try_upstreams(&mut findings, &settings.reloadable).await;
+        servers::try_feeders(&mut findings, startup).await;
     });
     // A lookup of a host name may still be waiting.
     runtime.shutdown_background();
 
     if flags.get_flag("json") {
-        print_json(&report)?;
+        print_json(&findings)?;
     } else {
-        print(report.lines())?;
+        print(findings.lines())?;
     }
-    Ok(exit_code(report.is_well()))
+    Ok(exit_code(findings.is_well()))
 }

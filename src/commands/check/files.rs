@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::report::Report;
+use super::findings::Findings;
 use crate::config::Startup;
 use crate::discovery::kubernetes::Index;
 use crate::discovery::name_files::NameFiles;
@@ -29,7 +29,7 @@ enum LoadError {
 }
 
 /// Reads the manifests, zone files and hosts files into a registry, and reports its faults.
-pub fn read_names(report: &mut Report, startup: &Startup) {
+pub fn read_names(findings: &mut Findings, startup: &Startup) {
     let metrics = Metrics::new(None);
     let mut builder = RegistryBuilder::new(Setup::new(Default::default(), Metrics::new(None)));
 
@@ -44,46 +44,46 @@ pub fn read_names(report: &mut Report, startup: &Startup) {
     );
     for source in sources {
         if let Some(mut files) = source.follow(&mut builder, &metrics) {
-            report.record(files.source().name(), load(&mut files, &metrics));
+            findings.record(files.source().name(), load(&mut files, &metrics));
         }
     }
 
     // Merging the names finds the conflicts between them, and logs the errors of objects.
     for found in builder.build().drain().faults() {
         if found.fault.severity() == Severity::Warning {
-            report.warn(found.source.name(), found.fault.describe(&found.origin));
+            findings.warn(found.source.name(), found.fault.describe(&found.origin));
         }
     }
 }
 
 /// Reads the certificates, keys and secrets, but for the feed's, which is checked with the feeders.
-pub fn read_credentials(report: &mut Report, startup: &Startup) {
+pub fn read_credentials(findings: &mut Findings, startup: &Startup) {
     if let Some(identity) = Identity::of(&startup.encryption) {
-        read(report, "certificate", identity.paths(), identity);
+        read(findings, "certificate", identity.paths(), identity);
     }
     if let Some(path) = &startup.transfers.transfer_key_file {
         let keys = Transfers::default().keys;
-        read(report, "transfer-keys", vec![path.clone()], keys);
+        read(findings, "transfer-keys", vec![path.clone()], keys);
     }
     if let Some(path) = &startup.gossip.gossip_secret_file {
         let keys = Keys::new(Purpose::Gossip);
-        read(report, "gossip-secret", vec![path.clone()], keys);
+        read(findings, "gossip-secret", vec![path.clone()], keys);
     }
     if let Some(path) = &startup.mdns.mdns_ca {
-        report.record("mdns-ca", tls::client_config(Some(path)));
+        findings.record("mdns-ca", tls::client_config(Some(path)));
     }
 }
 
 /// Has `loader` read `paths`, and records the outcome under `name`.
 pub fn read(
-    report: &mut Report,
+    findings: &mut Findings,
     name: &'static str,
     paths: Vec<PathBuf>,
     loader: impl Loader + 'static,
 ) {
     let metrics = Metrics::new(None);
     let mut files = Followed::new(name, paths, loader, &metrics);
-    report.record(name, load(&mut files, &metrics));
+    findings.record(name, load(&mut files, &metrics));
 }
 
 /// `metrics` are those that `files` was made with, in which it counts what it skips.
@@ -104,11 +104,11 @@ fn load(files: &mut Followed, metrics: &Metrics) -> Result<(), LoadError> {
 }
 
 /// Checks that the state folder and the hosts file can be written.
-pub fn try_writing(report: &mut Report, startup: &Startup) {
+pub fn try_writing(findings: &mut Findings, startup: &Startup) {
     let paths = [&startup.operation.state_dir, &startup.mirrors.hosts_file];
     for path in paths.into_iter().flatten() {
         let outcome = open_for_writing(path).map_err(WriteError::Io);
-        report.record(format!("writing {}", path.display()), outcome);
+        findings.record(format!("writing {}", path.display()), outcome);
     }
 }
 

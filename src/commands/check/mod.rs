@@ -4,7 +4,7 @@
 mod api;
 mod command;
 mod files;
-mod report;
+mod findings;
 mod servers;
 
 pub(super) use command::{command, run};

@@ -3,7 +3,7 @@
 use tokio::runtime::Handle;
 
 use super::files;
-use super::report::Report;
+use super::findings::Findings;
 use crate::config::{Reloadable, Startup};
 use crate::daemon::Forwarding;
 use crate::discovery::follower::try_feeder;
@@ -12,13 +12,13 @@ use crate::net::secure::{Keys, Purpose};
 use crate::policy::Policy;
 
 /// Sends one query to each upstream of each route.
-pub async fn try_upstreams(report: &mut Report, settings: &Reloadable) {
+pub async fn try_upstreams(findings: &mut Findings, settings: &Reloadable) {
     // Autopath has no bearing on which upstreams there are.
     let policy = Policy::compile(settings, false);
     let metrics = Metrics::new(None);
     let forwarder = match Forwarding::start(&policy, settings, &metrics, &Handle::current()) {
         Ok(forwarding) => forwarding.forwarder,
-        Err(error) => return report.fail("forwarding", error),
+        Err(error) => return findings.fail("forwarding", error),
     };
     let Some(forwarder) = forwarder else {
         return;
@@ -26,23 +26,23 @@ pub async fn try_upstreams(report: &mut Report, settings: &Reloadable) {
 
     let trials = forwarder.try_upstreams().await;
     if trials.is_empty() {
-        report.fail(
+        findings.fail(
             "forwarding",
             "there is no upstream; give --forward an address",
         );
     }
     for trial in trials {
-        report.record(format!("the upstream {}", trial.address), trial.outcome);
+        findings.record(format!("the upstream {}", trial.address), trial.outcome);
     }
 }
 
 /// Reads the feed's secret, and with it connects to each feeder.
-pub async fn try_feeders(report: &mut Report, startup: &Startup) {
+pub async fn try_feeders(findings: &mut Findings, startup: &Startup) {
     let Some(path) = &startup.feed.feed_secret_file else {
         return;
     };
     let keys = Keys::new(Purpose::Feed);
-    files::read(report, "feed-secret", vec![path.clone()], keys.clone());
+    files::read(findings, "feed-secret", vec![path.clone()], keys.clone());
 
     let has_secret = !keys.fingerprints().is_empty();
     if !has_secret {
@@ -50,6 +50,6 @@ pub async fn try_feeders(report: &mut Report, startup: &Startup) {
     }
     for feeder in &startup.feed.follow {
         let outcome = try_feeder(feeder, &keys, startup.zones()).await;
-        report.record(format!("the feeder {feeder}"), outcome);
+        findings.record(format!("the feeder {feeder}"), outcome);
     }
 }

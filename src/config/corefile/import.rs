@@ -5,7 +5,7 @@ use std::path::Path;
 use super::error::CorefileError;
 use super::expand::read_server_blocks;
 use super::imported::Imported;
-use super::remark::Refusal;
+use super::remark::NotCarried;
 use super::server_block;
 use crate::files::text::FileError;
 
@@ -25,7 +25,7 @@ pub fn import(path: &Path) -> Result<Imported, FileError> {
     }
 
     if let Err(error) = imported.to_settings() {
-        imported.refuse(first, Refusal::NeedsEdit(Box::new(error)));
+        imported.refuse(first, NotCarried::NeedsEdit(Box::new(error)));
     }
     Ok(imported)
 }

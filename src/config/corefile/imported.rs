@@ -6,12 +6,12 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::directive::Directive;
-use super::remark::{Difference, Refusal, Remark};
+use super::remark::{Difference, NotCarried, Remark};
 use super::toml_text;
 use crate::config::declare::Layer;
 use crate::config::description::Settings;
 use crate::config::error::SettingsError;
-use crate::config::given::{Entry, Given, Location, ReadError};
+use crate::config::given::{Given, Location, ReadError, TableEntry};
 use crate::config::layers::file;
 use crate::config::replaced::ReplacedFlags;
 
@@ -21,7 +21,7 @@ pub struct Imported {
     /// By key: a string, a number, a boolean or a list of strings.
     settings: BTreeMap<&'static str, Value>,
     notes: Vec<Remark<Difference>>,
-    pub not_carried: Vec<Remark<Refusal>>,
+    pub not_carried: Vec<Remark<NotCarried>>,
 }
 
 impl Imported {
@@ -34,7 +34,7 @@ impl Imported {
 
         let standing = self.settings.entry(key).or_insert_with(|| value.clone());
         if *standing != value {
-            self.refuse(from, Refusal::SecondValue { key });
+            self.refuse(from, NotCarried::SecondValue { key });
         }
     }
 
@@ -73,7 +73,7 @@ impl Imported {
     }
 
     /// Records that a directive does not carry over.
-    pub(super) fn refuse(&mut self, directive: &Directive, refusal: Refusal) {
+    pub(super) fn refuse(&mut self, directive: &Directive, refusal: NotCarried) {
         self.not_carried.push(Remark::new(directive, refusal));
     }
 
@@ -112,16 +112,16 @@ impl Imported {
     }
 }
 
-fn validate(key: &'static str, value: &Value) -> Result<(), Refusal> {
+fn validate(key: &'static str, value: &Value) -> Result<(), NotCarried> {
     // CoreDNS would replace `{$NAME}` and `{%NAME%}` from its own environment.
     let text = text(value);
     if text.contains("{$") || text.contains("{%") {
-        return Err(Refusal::Variable);
+        return Err(NotCarried::Variable);
     }
 
     match layer(vec![entry(key, value)]) {
         Ok(_) => Ok(()),
-        Err(error) => Err(Refusal::BadValue {
+        Err(error) => Err(NotCarried::BadValue {
             key,
             value: value.clone(),
             problem: error.into_problem(),
@@ -129,16 +129,16 @@ fn validate(key: &'static str, value: &Value) -> Result<(), Refusal> {
     }
 }
 
-fn layer(entries: Vec<Entry>) -> Result<Layer, ReadError> {
+fn layer(entries: Vec<TableEntry>) -> Result<Layer, ReadError> {
     file::from_entries(entries, Settings::describe())
 }
 
-fn entry(key: &str, value: &Value) -> Entry {
+fn entry(key: &str, value: &Value) -> TableEntry {
     let value = match value {
         Value::Array(items) => Given::texts(items.iter().map(text), Location::Unnamed),
         lone => Given::text(text(lone), Location::Unnamed),
     };
-    Entry {
+    TableEntry {
         key: key.to_owned(),
         location: Location::Unnamed,
         value,

@@ -9,7 +9,7 @@ use super::directive::Directive;
 use crate::config::error::SettingsError;
 use crate::config::given::Problem;
 
-/// A directive, where it stands, and a [`Difference`] or a [`Refusal`].
+/// A directive, where it stands, and a [`Difference`] or a [`NotCarried`].
 #[derive(Serialize)]
 #[serde(bound = "Reason: fmt::Display")]
 pub struct Remark<Reason> {
@@ -44,7 +44,7 @@ pub enum Difference {
 
 /// Why a directive does not carry over, and what to do instead.
 #[derive(Debug, thiserror::Error)]
-pub enum Refusal {
+pub enum NotCarried {
     #[error("this server block is empty")]
     EmptyBlock,
     #[error("rollcall has no such transport")]

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use super::directive::Directive;
 use super::imported::Imported;
 use super::plugins;
-use super::remark::Refusal;
+use super::remark::NotCarried;
 use super::zone_names::zone_name;
 
 /// Adds what `block` says to `imported`.
@@ -14,14 +14,14 @@ pub fn import(imported: &mut Imported, block: &Directive) {
         return plugins::report_unresolved_import(imported, block, target);
     }
     if block.block.is_empty() {
-        return imported.refuse(block, Refusal::EmptyBlock);
+        return imported.refuse(block, NotCarried::EmptyBlock);
     }
 
     let hosts = bound_hosts(block);
     let mut zones = Vec::new();
     for text in key_texts(block) {
         let Some(key) = ServerKey::parse(text) else {
-            return imported.refuse(block, Refusal::Transport);
+            return imported.refuse(block, NotCarried::Transport);
         };
         for address in listen_addresses(&hosts, key.port) {
             imported.add(block, key.listen_setting, address);

@@ -12,8 +12,8 @@ use serde::de::{self, DeserializeOwned, DeserializeSeed, MapAccess, SeqAccess, V
 
 use super::error::{Problem, ReadError};
 use super::keys::match_keys;
-use super::value::{Content, Given};
-use crate::config::values::{PathText, ValueError};
+use super::value::{Given, GivenContent};
+use crate::config::values::{InvalidValue, PathText};
 
 /// The ways to turn a switch on, in any case.
 pub const TRUE_WORDS: [&str; 6] = ["true", "t", "yes", "y", "on", "1"];
@@ -35,14 +35,14 @@ struct GivenDeserializer<'g>(&'g Given);
 impl<'g> GivenDeserializer<'g> {
     fn raw_text(&self) -> Result<&'g OsStr, ReadError> {
         match &self.0.content {
-            Content::Text(text) => Ok(text),
+            GivenContent::Text(text) => Ok(text),
             other => Err(Problem::NotText(other.type_name()).into()),
         }
     }
 
     fn text(&self) -> Result<&'g str, ReadError> {
         let text = self.raw_text()?.to_str();
-        text.ok_or_else(|| de::Error::custom(ValueError::NotUtf8))
+        text.ok_or_else(|| de::Error::custom(InvalidValue::NotUtf8))
     }
 
     /// Gives the two fields of a [`PathText`].
@@ -88,7 +88,7 @@ impl<'de> de::Deserializer<'de> for GivenDeserializer<'_> {
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ReadError> {
         match self.0.content {
-            Content::Absent => visitor.visit_none(),
+            GivenContent::Absent => visitor.visit_none(),
             _ => visitor.visit_some(self),
         }
     }
@@ -114,7 +114,7 @@ impl<'de> de::Deserializer<'de> for GivenDeserializer<'_> {
         if name == PathText::NAME {
             return self.visit_path(visitor);
         }
-        let Content::Table(entries) = &self.0.content else {
+        let GivenContent::Table(entries) = &self.0.content else {
             return Err(Problem::NotTable(self.0.content.type_name()).into());
         };
 

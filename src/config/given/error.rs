@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::fmt;
 
-use super::value::{Content, Given, Location};
+use super::value::{Given, GivenContent, Location};
 use crate::files::text::FileError;
 
 /// Shown as `rollcall.toml:3: route.forward: "x" is not valid: write an IP address`.
@@ -56,7 +56,7 @@ impl ReadError {
     pub(super) fn blaming(mut self, given: &Given) -> Self {
         if self.location.is_none() {
             self.location = Some(given.location.clone());
-            if let Content::Text(text) = &given.content {
+            if let GivenContent::Text(text) = &given.content {
                 self.text = Some(text.clone());
             }
         }

@@ -1,13 +1,13 @@
 //! Finds the known key that each key of a table means.
 
 use super::error::{Problem, ReadError};
-use super::value::Entry;
+use super::value::TableEntry;
 
 /// For each entry, the position of its key in `known`.
 ///
 /// A key may be written with capitals, and with underscores for dashes. One that is unknown, or
 /// given twice, is an error.
-pub fn match_keys(entries: &[Entry], known: &[&str]) -> Result<Vec<usize>, ReadError> {
+pub fn match_keys(entries: &[TableEntry], known: &[&str]) -> Result<Vec<usize>, ReadError> {
     let mut positions = Vec::new();
     for entry in entries {
         let key = entry.key.to_ascii_lowercase().replace('_', "-");

@@ -7,6 +7,6 @@ mod value;
 
 pub use error::{Problem, ReadError};
 pub use keys::match_keys;
-pub use value::{Content, Entry, Given, Location};
+pub use value::{Given, GivenContent, Location, TableEntry};
 
 pub use deserializer::{FALSE_WORDS, TRUE_WORDS, read};

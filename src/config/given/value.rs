@@ -7,26 +7,26 @@ use std::sync::Arc;
 /// What a flag, a variable or a key of the file holds.
 #[derive(Clone, Debug)]
 pub struct Given {
-    pub content: Content,
+    pub content: GivenContent,
     pub location: Location,
 }
 
 /// The shape of a given value.
 #[derive(Clone, Debug)]
-pub enum Content {
+pub enum GivenContent {
     /// Nobody gave the setting, and it has no default.
     Absent,
     /// Numbers and booleans are text too, so that flags, variables and the file accept the same.
     Text(OsString),
     List(Vec<Given>),
-    Table(Vec<Entry>),
+    Table(Vec<TableEntry>),
     /// A type of TOML that no setting takes, by its name.
     Unsupported(&'static str),
 }
 
 /// One key of a table, as it was spelled, with its value.
 #[derive(Clone, Debug)]
-pub struct Entry {
+pub struct TableEntry {
     pub key: String,
     pub location: Location,
     pub value: Given,
@@ -47,14 +47,14 @@ pub enum Location {
 impl Given {
     /// Stands for a setting that has no value.
     pub const ABSENT: Self = Self {
-        content: Content::Absent,
+        content: GivenContent::Absent,
         location: Location::Unnamed,
     };
 
     /// One word, number or path.
     pub fn text(text: impl Into<OsString>, location: Location) -> Self {
         Self {
-            content: Content::Text(text.into()),
+            content: GivenContent::Text(text.into()),
             location,
         }
     }
@@ -69,7 +69,7 @@ impl Given {
             .map(|text| Self::text(text, location.clone()))
             .collect();
         Self {
-            content: Content::List(items),
+            content: GivenContent::List(items),
             location,
         }
     }
@@ -77,14 +77,14 @@ impl Given {
     /// The value as a list, in which a lone value is the only item.
     pub fn items(&self) -> &[Self] {
         match &self.content {
-            Content::Absent => &[],
-            Content::List(items) => items,
+            GivenContent::Absent => &[],
+            GivenContent::List(items) => items,
             _ => std::slice::from_ref(self),
         }
     }
 }
 
-impl Content {
+impl GivenContent {
     /// What TOML calls this shape.
     pub fn type_name(&self) -> &'static str {
         match self {

@@ -8,7 +8,9 @@ use toml::de::{DeTable, DeValue};
 
 use crate::config::declare::{Layer, Repeat, Setting};
 use crate::config::error::SettingsError;
-use crate::config::given::{Content, Entry, Given, Location, Problem, ReadError, match_keys};
+use crate::config::given::{
+    Given, GivenContent, Location, Problem, ReadError, TableEntry, match_keys,
+};
 use crate::files::text::{self, FileError};
 
 /// The values in the file at `path`.
@@ -17,7 +19,7 @@ pub fn read(path: &Path, settings: &[Setting]) -> Result<Layer, SettingsError> {
 }
 
 /// The values in the top-level table of a config file.
-pub fn from_entries(entries: Vec<Entry>, settings: &[Setting]) -> Result<Layer, ReadError> {
+pub fn from_entries(entries: Vec<TableEntry>, settings: &[Setting]) -> Result<Layer, ReadError> {
     let settings: Vec<&Setting> = settings.iter().filter(|s| s.is_file_key()).collect();
     let names: Vec<&str> = settings.iter().map(|s| s.name.as_str()).collect();
     let positions = match_keys(&entries, &names)?;
@@ -46,7 +48,7 @@ fn split_at_commas(value: Given) -> Given {
     let mut items = Vec::new();
     for item in value.items() {
         match &item.content {
-            Content::Text(text) => {
+            GivenContent::Text(text) => {
                 let text = text.to_string_lossy();
                 let part = |part| Given::text(part, item.location.clone());
                 items.extend(text.split(',').map(part));
@@ -55,12 +57,12 @@ fn split_at_commas(value: Given) -> Given {
         }
     }
     Given {
-        content: Content::List(items),
+        content: GivenContent::List(items),
         location: value.location,
     }
 }
 
-fn parse(path: &Path) -> Result<Vec<Entry>, FileError> {
+fn parse(path: &Path) -> Result<Vec<TableEntry>, FileError> {
     let text = text::read(path, text::MAX_CONFIG_MIB)?;
     let file = TomlFile {
         path: path.into(),
@@ -86,12 +88,12 @@ struct TomlFile {
 
 impl TomlFile {
     /// In the order of the file, so that the first fault is the one reported.
-    fn entries(&self, table: &DeTable<'_>) -> Vec<Entry> {
+    fn entries(&self, table: &DeTable<'_>) -> Vec<TableEntry> {
         let mut pairs: Vec<_> = table.iter().collect();
         pairs.sort_by_key(|(key, _)| key.span().start);
         pairs
             .into_iter()
-            .map(|(key, value)| Entry {
+            .map(|(key, value)| TableEntry {
                 key: key.get_ref().to_string(),
                 location: self.location(key.span().start),
                 value: self.value(value),
@@ -101,17 +103,19 @@ impl TomlFile {
 
     fn value(&self, value: &Spanned<DeValue<'_>>) -> Given {
         let content = match value.get_ref() {
-            DeValue::String(text) => Content::Text(text.as_ref().into()),
-            DeValue::Boolean(switch) => Content::Text(switch.to_string().into()),
+            DeValue::String(text) => GivenContent::Text(text.as_ref().into()),
+            DeValue::Boolean(switch) => GivenContent::Text(switch.to_string().into()),
             DeValue::Integer(number) => {
                 match i64::from_str_radix(number.as_str(), number.radix()) {
-                    Ok(number) => Content::Text(number.to_string().into()),
-                    Err(_) => Content::Unsupported("integer beyond 64 bits"),
+                    Ok(number) => GivenContent::Text(number.to_string().into()),
+                    Err(_) => GivenContent::Unsupported("integer beyond 64 bits"),
                 }
             }
-            DeValue::Array(items) => Content::List(items.iter().map(|i| self.value(i)).collect()),
-            DeValue::Table(table) => Content::Table(self.entries(table)),
-            other => Content::Unsupported(other.type_str()),
+            DeValue::Array(items) => {
+                GivenContent::List(items.iter().map(|i| self.value(i)).collect())
+            }
+            DeValue::Table(table) => GivenContent::Table(self.entries(table)),
+            other => GivenContent::Unsupported(other.type_str()),
         };
         Given {
             content,

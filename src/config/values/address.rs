@@ -9,7 +9,7 @@ use ipnet::IpNet;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, de};
 
-use super::error::ValueError;
+use super::error::InvalidValue;
 use super::written::{IntoPlain, wraps, written_as_text};
 use crate::record::Name;
 
@@ -35,42 +35,42 @@ impl Listen {
 }
 
 impl FromStr for Listen {
-    type Err = ValueError;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, ValueError> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let text = text.trim();
         let listen = match text.strip_prefix(':') {
             Some(port) => port.parse().ok().map(Self::Everywhere),
             None => text.parse().ok().map(Self::Address),
         };
-        listen.ok_or(ValueError::Listen)
+        listen.ok_or(InvalidValue::Listen)
     }
 }
 
 written_as_text!(Listen, { "type": "string", "pattern": r":\+?[0-9]+\s*$" });
 
 /// Reads an address with or without a port. An IPv6 one may name its interface after `%`.
-pub fn socket_address(text: &str, default_port: u16) -> Result<SocketAddr, ValueError> {
+pub fn socket_address(text: &str, default_port: u16) -> Result<SocketAddr, InvalidValue> {
     let text = text.trim();
     let (host, port) = match text.rsplit_once(':') {
         // In a bare IPv6 address, what follows the last colon is not a port.
         Some((host, port)) if host.ends_with(']') || !host.contains(':') => {
-            (host, nonzero_port(port).ok_or(ValueError::Address)?)
+            (host, nonzero_port(port).ok_or(InvalidValue::Address)?)
         }
         _ => (text, default_port),
     };
     let host = host.trim_start_matches('[').trim_end_matches(']');
 
     let Some((ip, interface)) = host.split_once('%') else {
-        let ip = host.parse().map_err(|_| ValueError::Address)?;
+        let ip = host.parse().map_err(|_| InvalidValue::Address)?;
         return Ok(SocketAddr::new(ip, port));
     };
     let scope = interface
         .parse()
         .ok()
         .or_else(|| crate::sys::interface_index(interface))
-        .ok_or_else(|| ValueError::UnknownInterface(interface.to_owned()))?;
-    let ip = ip.parse().map_err(|_| ValueError::Address)?;
+        .ok_or_else(|| InvalidValue::UnknownInterface(interface.to_owned()))?;
+    let ip = ip.parse().map_err(|_| InvalidValue::Address)?;
     Ok(SocketAddrV6::new(ip, port, 0, scope).into())
 }
 
@@ -82,9 +82,9 @@ fn nonzero_port(text: &str) -> Option<u16> {
 pub struct SecondaryAddress(SocketAddr);
 
 impl FromStr for SecondaryAddress {
-    type Err = ValueError;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, ValueError> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         socket_address(text, 53).map(Self)
     }
 }
@@ -100,13 +100,13 @@ pub enum HostPort {
 }
 
 impl HostPort {
-    fn parse(text: &str, default_port: u16) -> Result<Self, ValueError> {
+    fn parse(text: &str, default_port: u16) -> Result<Self, InvalidValue> {
         if let Ok(address) = socket_address(text, default_port) {
             return Ok(Self::Address(address));
         }
 
         let text = text.trim();
-        let invalid = || ValueError::HostPort { default_port };
+        let invalid = || InvalidValue::HostPort { default_port };
         let (host, port) = match text.split_once(':') {
             Some((host, port)) => (host, nonzero_port(port).ok_or_else(invalid)?),
             None => (text, default_port),
@@ -165,19 +165,19 @@ pub struct Announcement {
 }
 
 impl FromStr for Announcement {
-    type Err = ValueError;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, ValueError> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         // An instance is one label, and must have room for a suffix such as " (12)".
         const MAX_LEN: usize = 58;
 
         let HostPort::Name(name, port) = HostPort::parse(text, 443)? else {
-            return Err(ValueError::AnnouncedAddress);
+            return Err(InvalidValue::AnnouncedAddress);
         };
         let cluster = name
             .host_text()
             .filter(|cluster| cluster.len() <= MAX_LEN)
-            .ok_or(ValueError::AnnouncedNameTooLong { max_len: MAX_LEN })?;
+            .ok_or(InvalidValue::AnnouncedNameTooLong { max_len: MAX_LEN })?;
         Ok(Self { cluster, port })
     }
 }
@@ -196,14 +196,14 @@ impl Network {
 }
 
 impl FromStr for Network {
-    type Err = ValueError;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, ValueError> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let text = text.trim();
         if let Ok(address) = text.parse::<IpAddr>() {
             return Ok(Self(address.into()));
         }
-        text.parse().map(Self).map_err(|_| ValueError::Network)
+        text.parse().map(Self).map_err(|_| InvalidValue::Network)
     }
 }
 

@@ -6,7 +6,7 @@ use crate::record::NameError;
 
 /// Says what to write instead. Whoever reports it adds the text and where it stood.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum ValueError {
+pub enum InvalidValue {
     #[error("write an IP address and a port, such as 127.0.0.1:53, [::1]:53 or :53")]
     Listen,
     #[error("write an IP address, such as 192.0.2.1, 192.0.2.1:53 or [2001:db8::1]:53")]
@@ -51,7 +51,7 @@ pub enum ValueError {
     #[error("write [tcp://]ADDRESS[:PORT] or tls://ADDRESS[:PORT][#NAME]")]
     UpstreamScheme,
     #[error("{0}, or tls://192.0.2.1#dns.example, or a path with a `/`")]
-    UpstreamAddress(Box<ValueError>),
+    UpstreamAddress(Box<InvalidValue>),
     #[error("the name after `#`: {0}")]
     TlsName(NameError),
     #[error("write NAME=ADDR, as in corp.example=10.0.0.2")]

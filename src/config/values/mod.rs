@@ -18,7 +18,7 @@ pub use address::{
     Announcement, HostPort, HostWithPort, Listen, Network, SecondaryAddress, socket_address,
 };
 pub use choices::{ForwardPolicy, ForwardProtocol, LogFormat, LogLevel, PodMode};
-pub use error::ValueError;
+pub use error::InvalidValue;
 pub use names::{Domain, NamespaceOrAll, ObjectName, ZoneName};
 pub use paths::{FilePath, PathText, ZoneFile};
 pub use quantity::{Bounded, Period, Size};

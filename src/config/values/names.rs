@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, de};
 
-use super::error::ValueError;
+use super::error::InvalidValue;
 use super::written::{with_schema, wraps, written_as_text};
 use crate::record::{Label, Name};
 
@@ -18,9 +18,9 @@ written_as_text!(Label, { "type": ["string", "integer"] });
 pub struct Domain(pub Name);
 
 impl FromStr for Domain {
-    type Err = ValueError;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, ValueError> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         if text.trim() == "." {
             return Ok(Self(Name::root()));
         }
@@ -32,11 +32,11 @@ written_as_text!(Domain, { "type": ["string", "integer"] });
 wraps!(Domain, Name);
 
 /// Reads a name that is one part of a longer value, so the error quotes that part.
-pub(super) fn name_in_value(text: &str) -> Result<Name, ValueError> {
+pub(super) fn name_in_value(text: &str) -> Result<Name, InvalidValue> {
     let trimmed = text.trim();
     // CoreDNS writes a suffix with a dot in front.
     let name = trimmed.strip_prefix('.').unwrap_or(trimmed);
-    name.parse().map_err(|error| ValueError::NameInValue {
+    name.parse().map_err(|error| InvalidValue::NameInValue {
         text: text.to_owned(),
         error,
     })
@@ -46,12 +46,12 @@ pub(super) fn name_in_value(text: &str) -> Result<Name, ValueError> {
 pub struct ZoneName(Name);
 
 impl FromStr for ZoneName {
-    type Err = ValueError;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, ValueError> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let name = text.split('/').next().unwrap_or_default().trim();
         if name == "*" {
-            return Err(ValueError::EveryZone);
+            return Err(InvalidValue::EveryZone);
         }
         Ok(Self(name.parse()?))
     }
@@ -85,13 +85,16 @@ pub struct ObjectName {
 }
 
 impl FromStr for ObjectName {
-    type Err = ValueError;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, ValueError> {
-        let (namespace, name) = text.trim().split_once('/').ok_or(ValueError::ObjectName)?;
-        let namespace = namespace.parse().map_err(|_| ValueError::ObjectName)?;
-        let name: Name = name.parse().map_err(|_| ValueError::ObjectName)?;
-        let name = name.host_text().ok_or(ValueError::ObjectName)?;
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
+        let (namespace, name) = text
+            .trim()
+            .split_once('/')
+            .ok_or(InvalidValue::ObjectName)?;
+        let namespace = namespace.parse().map_err(|_| InvalidValue::ObjectName)?;
+        let name: Name = name.parse().map_err(|_| InvalidValue::ObjectName)?;
+        let name = name.host_text().ok_or(InvalidValue::ObjectName)?;
         Ok(Self { namespace, name })
     }
 }

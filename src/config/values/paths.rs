@@ -8,7 +8,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, de};
 
-use super::error::ValueError;
+use super::error::InvalidValue;
 use super::written::{with_schema, wraps};
 use crate::record::Name;
 
@@ -21,7 +21,7 @@ impl<'de> Deserialize<'de> for FilePath {
         let written = PathText::deserialize(deserializer)?;
         let path = written.resolve(Path::new(OsStr::from_bytes(&written.text)));
         if path.as_os_str().is_empty() {
-            return Err(de::Error::custom(ValueError::EmptyPath));
+            return Err(de::Error::custom(InvalidValue::EmptyPath));
         }
         Ok(Self(path))
     }
@@ -86,8 +86,8 @@ impl PathText {
     /// The name under which serde asks for this struct.
     pub const NAME: &str = "PathText";
 
-    pub(super) fn text(&self) -> Result<&str, ValueError> {
-        str::from_utf8(&self.text).map_err(|_| ValueError::NotUtf8)
+    pub(super) fn text(&self) -> Result<&str, InvalidValue> {
+        str::from_utf8(&self.text).map_err(|_| InvalidValue::NotUtf8)
     }
 
     pub(super) fn resolve(&self, path: &Path) -> PathBuf {

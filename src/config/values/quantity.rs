@@ -7,7 +7,7 @@ use std::time::Duration;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, de};
 
-use super::error::ValueError;
+use super::error::InvalidValue;
 use super::written::{IntoPlain, wraps, written_as_text};
 
 /// A time of at most a day, such as `500ms` or `1m`. A bare number means seconds.
@@ -17,15 +17,15 @@ pub struct Period(pub Duration);
 const MAX_PERIOD: Duration = Duration::from_hours(24);
 
 impl FromStr for Period {
-    type Err = ValueError;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, ValueError> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let duration = match text.parse() {
             Ok(seconds) => Duration::from_secs(seconds),
-            Err(_) => humantime::parse_duration(text).map_err(|_| ValueError::Period)?,
+            Err(_) => humantime::parse_duration(text).map_err(|_| InvalidValue::Period)?,
         };
         if duration > MAX_PERIOD {
-            return Err(ValueError::Period);
+            return Err(InvalidValue::Period);
         }
         Ok(Self(duration))
     }
@@ -44,9 +44,9 @@ wraps!(Period, Duration);
 pub struct Size(pub u64);
 
 impl FromStr for Size {
-    type Err = ValueError;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, ValueError> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let text = text.trim().to_ascii_lowercase();
         let digits = text.trim_end_matches(char::is_alphabetic);
         let unit = &text[digits.len()..];
@@ -56,10 +56,13 @@ impl FromStr for Size {
             "k" => 1 << 10,
             "m" => 1 << 20,
             "g" => 1 << 30,
-            _ => return Err(ValueError::Size),
+            _ => return Err(InvalidValue::Size),
         };
-        let number: u64 = digits.trim().parse().map_err(|_| ValueError::Size)?;
-        number.checked_mul(factor).map(Self).ok_or(ValueError::Size)
+        let number: u64 = digits.trim().parse().map_err(|_| InvalidValue::Size)?;
+        number
+            .checked_mul(factor)
+            .map(Self)
+            .ok_or(InvalidValue::Size)
     }
 }
 
@@ -75,13 +78,13 @@ wraps!(Size, u64);
 pub struct Bounded<const MIN: u32, const MAX: u32>(pub u32);
 
 impl<const MIN: u32, const MAX: u32> FromStr for Bounded<MIN, MAX> {
-    type Err = ValueError;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, ValueError> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let number: i64 = text.parse()?;
         match u32::try_from(number) {
             Ok(number) if (MIN..=MAX).contains(&number) => Ok(Self(number)),
-            _ => Err(ValueError::OutOfRange {
+            _ => Err(InvalidValue::OutOfRange {
                 number,
                 min: MIN,
                 max: MAX,

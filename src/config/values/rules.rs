@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use super::error::ValueError;
+use super::error::InvalidValue;
 use super::names::{Domain, name_in_value};
 use super::written::written_as_text;
 use crate::record::Name;
@@ -16,10 +16,10 @@ pub struct Rewrite {
 }
 
 impl FromStr for Rewrite {
-    type Err = ValueError;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, ValueError> {
-        let (from, to) = text.split_once('=').ok_or(ValueError::Rewrite)?;
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
+        let (from, to) = text.split_once('=').ok_or(InvalidValue::Rewrite)?;
         Ok(Self {
             from: name_in_value(from)?,
             to: name_in_value(to)?,
@@ -38,11 +38,11 @@ pub struct TypeBlock {
 }
 
 impl FromStr for TypeBlock {
-    type Err = ValueError;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, ValueError> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let (rtype, suffix) = text.split_once('=').unwrap_or((text, "."));
-        let rtype = Type::from_text(rtype.trim()).ok_or(ValueError::TypeBlock)?;
+        let rtype = Type::from_text(rtype.trim()).ok_or(InvalidValue::TypeBlock)?;
         let Domain(suffix) = suffix.parse()?;
         Ok(Self { rtype, suffix })
     }

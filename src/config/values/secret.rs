@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::error::ValueError;
+use super::error::InvalidValue;
 use super::written::written_as_text;
 
 /// Text that `Debug` does not show.
@@ -11,11 +11,11 @@ use super::written::written_as_text;
 pub struct Secret(pub String);
 
 impl FromStr for Secret {
-    type Err = ValueError;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, ValueError> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         match text.trim() {
-            "" => Err(ValueError::EmptySecret),
+            "" => Err(InvalidValue::EmptySecret),
             secret => Ok(Self(secret.to_owned())),
         }
     }

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use kube::core::{Expression, SelectorExt};
 
-use super::error::ValueError;
+use super::error::InvalidValue;
 use super::written::written_as_text;
 
 /// A label selector, as `kubectl -l` takes it.
@@ -20,11 +20,11 @@ impl Selector {
 }
 
 impl FromStr for Selector {
-    type Err = ValueError;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, ValueError> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let read =
-            |term: &str| expression(term.trim()).ok_or(ValueError::SelectorTerm(term.to_owned()));
+            |term: &str| expression(term.trim()).ok_or(InvalidValue::SelectorTerm(term.to_owned()));
         terms(text).map(read).collect::<Result<_, _>>().map(Self)
     }
 }

@@ -8,7 +8,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Deserializer, de};
 
 use super::address::socket_address;
-use super::error::ValueError;
+use super::error::InvalidValue;
 use super::names::name_in_value;
 use super::paths::PathText;
 use super::written::{with_schema, written_as_text};
@@ -25,11 +25,11 @@ pub struct UpstreamAddress {
 }
 
 impl UpstreamAddress {
-    fn over_tls(socket: SocketAddr, name: Option<&str>) -> Result<Self, ValueError> {
+    fn over_tls(socket: SocketAddr, name: Option<&str>) -> Result<Self, InvalidValue> {
         let name = name.map_or(socket.ip().to_string(), str::to_owned);
         let is_address = name.parse::<IpAddr>().is_ok();
         if !is_address {
-            name.parse::<Name>().map_err(ValueError::TlsName)?;
+            name.parse::<Name>().map_err(InvalidValue::TlsName)?;
         }
         Ok(Self {
             socket,
@@ -40,9 +40,9 @@ impl UpstreamAddress {
 }
 
 impl FromStr for UpstreamAddress {
-    type Err = ValueError;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, ValueError> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let text = text.trim();
         let (scheme, rest) = text.split_once("://").unwrap_or(("dns", text));
         let (address, tls_name) = match rest.split_once('#') {
@@ -51,7 +51,7 @@ impl FromStr for UpstreamAddress {
         };
         let socket = |default_port| {
             socket_address(address, default_port)
-                .map_err(|error| ValueError::UpstreamAddress(Box::new(error)))
+                .map_err(|error| InvalidValue::UpstreamAddress(Box::new(error)))
         };
 
         match scheme.to_ascii_lowercase().as_str() {
@@ -62,7 +62,7 @@ impl FromStr for UpstreamAddress {
                 is_stream: true,
             }),
             "tls" => Self::over_tls(socket(853)?, tls_name),
-            _ => Err(ValueError::UpstreamScheme),
+            _ => Err(InvalidValue::UpstreamScheme),
         }
     }
 }
@@ -99,9 +99,9 @@ pub enum Forward {
 }
 
 impl FromStr for Forward {
-    type Err = ValueError;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, ValueError> {
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
         let has_scheme = text.contains("://");
         let looks_like_path = text.contains('/') || text.ends_with(".conf");
         if looks_like_path && !has_scheme {
@@ -132,10 +132,10 @@ pub struct StubDomain {
 }
 
 impl FromStr for StubDomain {
-    type Err = ValueError;
+    type Err = InvalidValue;
 
-    fn from_str(text: &str) -> Result<Self, ValueError> {
-        let (suffix, list) = text.split_once('=').ok_or(ValueError::StubDomain)?;
+    fn from_str(text: &str) -> Result<Self, InvalidValue> {
+        let (suffix, list) = text.split_once('=').ok_or(InvalidValue::StubDomain)?;
         Ok(Self {
             suffix: name_in_value(suffix)?,
             upstreams: list.split(',').map(str::parse).collect::<Result<_, _>>()?,

@@ -2,7 +2,7 @@
 
 use crate::config::corefile::directive::Directive;
 use crate::config::corefile::imported::Imported;
-use crate::config::corefile::remark::{Difference, Refusal};
+use crate::config::corefile::remark::{Difference, NotCarried};
 use crate::config::corefile::zone_names::{ROOT, zone_name};
 
 /// `cache [TTL] [ZONES...] { OPTIONS }`.
@@ -34,7 +34,7 @@ pub fn import(
             ["success" | "denial" | "serve_stale" | "servfail", ..] => {
                 imported.note(option, Difference::OneCache);
             }
-            _ => imported.refuse(option, Refusal::Option),
+            _ => imported.refuse(option, NotCarried::Option),
         }
     }
 }

@@ -3,7 +3,7 @@
 use super::{cache, forward, hosts, kubernetes, rules};
 use crate::config::corefile::directive::Directive;
 use crate::config::corefile::imported::Imported;
-use crate::config::corefile::remark::{Difference, Refusal};
+use crate::config::corefile::remark::{Difference, NotCarried};
 use crate::config::corefile::zone_names::plugin_zones;
 use crate::config::values::socket_address;
 
@@ -34,7 +34,7 @@ pub fn report_unresolved_import(imported: &mut Imported, directive: &Directive, 
     if target.contains('*') {
         imported.note(directive, Difference::NoFileMatches);
     } else {
-        imported.refuse(directive, Refusal::MissingImport);
+        imported.refuse(directive, NotCarried::MissingImport);
     }
 }
 
@@ -69,7 +69,7 @@ fn import_small_plugin(imported: &mut Imported, plugin: &Directive, block_zones:
                 imported.add(plugin, "zone-file", format!("{zone}={path}"));
             }
         }
-        _ => return imported.refuse(plugin, Refusal::Plugin),
+        _ => return imported.refuse(plugin, NotCarried::Plugin),
     }
 
     for option in &plugin.block {
@@ -86,7 +86,7 @@ fn import_option(imported: &mut Imported, plugin_name: &str, option: &Directive)
                 import_secondary(imported, option, target);
             }
         }
-        _ => imported.refuse(option, Refusal::Option),
+        _ => imported.refuse(option, NotCarried::Option),
     }
 }
 
@@ -99,7 +99,7 @@ fn import_admin_address(imported: &mut Imported, plugin: &Directive, default: &s
 
 fn import_secondary(imported: &mut Imported, option: &Directive, target: &str) {
     let Ok(secondary) = socket_address(target, 53) else {
-        return imported.refuse(option, Refusal::TransferTarget);
+        return imported.refuse(option, NotCarried::TransferTarget);
     };
     imported.add(option, "transfer-allow", secondary.ip().to_string());
     imported.add(option, "transfer-notify", secondary.to_string());

@@ -2,7 +2,7 @@
 
 use crate::config::corefile::directive::Directive;
 use crate::config::corefile::imported::Imported;
-use crate::config::corefile::remark::{Difference, Refusal};
+use crate::config::corefile::remark::{Difference, NotCarried};
 use crate::config::corefile::zone_names::{ROOT, zone_name};
 
 // NodeLocal DNSCache fills these two in when it starts.
@@ -68,7 +68,7 @@ fn import_options<'d>(imported: &mut Imported, plugin: &'d Directive) -> Address
             ["expire" | "health_check" | "max_fails", ..] => {
                 imported.note(option, Difference::FixedTimes);
             }
-            _ => imported.refuse(option, Refusal::Option),
+            _ => imported.refuse(option, NotCarried::Option),
         }
     }
     options

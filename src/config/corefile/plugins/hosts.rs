@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use crate::config::corefile::directive::Directive;
 use crate::config::corefile::imported::Imported;
-use crate::config::corefile::remark::{Difference, Refusal};
+use crate::config::corefile::remark::{Difference, NotCarried};
 
 /// `hosts [FILE [ZONES...]] { INLINE ENTRIES AND OPTIONS }`.
 pub fn import(imported: &mut Imported, plugin: &Directive, arguments: &[&str]) {
@@ -28,8 +28,8 @@ pub fn import(imported: &mut Imported, plugin: &Directive, arguments: &[&str]) {
         match line.words()[..] {
             ["fallthrough" | "reload", ..] => {}
             ["ttl", _] => imported.note(line, Difference::ServerTtl),
-            _ if is_inline_entry(line) => imported.refuse(line, Refusal::InlineHosts),
-            _ => imported.refuse(line, Refusal::Option),
+            _ if is_inline_entry(line) => imported.refuse(line, NotCarried::InlineHosts),
+            _ => imported.refuse(line, NotCarried::Option),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::config::corefile::directive::Directive;
 use crate::config::corefile::imported::Imported;
-use crate::config::corefile::remark::Refusal;
+use crate::config::corefile::remark::NotCarried;
 use crate::config::corefile::zone_names::zone_name;
 
 /// `kubernetes [ZONES...] { OPTIONS }`.
@@ -53,12 +53,12 @@ fn import_option(imported: &mut Imported, option: &Directive) {
             let is_only_reverse =
                 !zones.is_empty() && zones.iter().all(|zone| is_reverse_zone(&zone_name(zone)));
             if !is_only_reverse {
-                imported.refuse(option, Refusal::ClusterFallthrough);
+                imported.refuse(option, NotCarried::ClusterFallthrough);
             }
         }
         // CoreDNS itself has long ignored these two.
         ["upstream" | "resyncperiod", ..] => {}
-        _ => imported.refuse(option, Refusal::Option),
+        _ => imported.refuse(option, NotCarried::Option),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::config::corefile::directive::Directive;
 use crate::config::corefile::imported::Imported;
-use crate::config::corefile::remark::Refusal;
+use crate::config::corefile::remark::NotCarried;
 
 /// `template CLASS TYPE [ZONES...] { OPTIONS }`. Only one that gives no records carries over.
 pub fn import_template(
@@ -27,7 +27,7 @@ pub fn import_template(
         } else if rtype != "ANY" && is_empty_answer {
             imported.add(plugin, "block-type", format!("{rtype}={zone}"));
         } else {
-            return imported.refuse(plugin, Refusal::TemplateRecords);
+            return imported.refuse(plugin, NotCarried::TemplateRecords);
         }
     }
 }
@@ -44,6 +44,6 @@ pub fn import_rewrite(imported: &mut Imported, plugin: &Directive, rule: &[&str]
         ["name", "exact", from, to] | ["name", from, to] => {
             imported.add(plugin, "rewrite", format!("{from}={to}"));
         }
-        _ => imported.refuse(plugin, Refusal::RewriteRule),
+        _ => imported.refuse(plugin, NotCarried::RewriteRule),
     }
 }

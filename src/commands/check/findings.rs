@@ -7,8 +7,8 @@ use serde::Serialize;
 /// The findings in the order of the checks. As JSON, it is a list of them.
 #[derive(Default, Serialize)]
 #[serde(transparent)]
-pub struct Report {
-    findings: Vec<Finding>,
+pub struct Findings {
+    all: Vec<Finding>,
 }
 
 #[derive(Serialize)]
@@ -22,7 +22,7 @@ struct Finding {
     warnings: Vec<String>,
 }
 
-impl Report {
+impl Findings {
     /// Records that all is well with `subject`.
     pub fn pass(&mut self, subject: impl Into<String>) {
         self.add(subject.into(), None);
@@ -43,7 +43,7 @@ impl Report {
 
     /// Adds a warning to the finding that has been recorded for `subject`.
     pub fn warn(&mut self, subject: &str, warning: String) {
-        let mut findings = self.findings.iter_mut();
+        let mut findings = self.all.iter_mut();
         if let Some(finding) = findings.find(|finding| finding.subject == subject) {
             finding.warnings.push(warning);
         }
@@ -51,13 +51,13 @@ impl Report {
 
     /// Whether no check has failed.
     pub fn is_well(&self) -> bool {
-        self.findings.iter().all(|finding| finding.error.is_none())
+        self.all.iter().all(|finding| finding.error.is_none())
     }
 
-    /// The report as text.
+    /// The findings as text.
     pub fn lines(&self) -> Vec<String> {
         let mut lines = Vec::new();
-        for finding in &self.findings {
+        for finding in &self.all {
             lines.push(match &finding.error {
                 None => format!("ok    {}", finding.subject),
                 Some(error) => format!("FAIL  {}: {error}", finding.subject),
@@ -70,7 +70,7 @@ impl Report {
     }
 
     fn add(&mut self, subject: String, error: Option<String>) {
-        self.findings.push(Finding {
+        self.all.push(Finding {
             subject,
             error,
             warnings: Vec::new(),
