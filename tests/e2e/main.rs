@@ -27,6 +27,7 @@ mod reconfigure;
 mod released;
 mod resolvers;
 mod routes;
+mod schema;
 mod search_paths;
 mod succession;
 mod transfers;
