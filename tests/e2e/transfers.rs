@@ -126,6 +126,13 @@ fn a_knot_secondary_follows_changes_and_restarts() {
     assert!(serial(&server) >= before);
     reaches(WEB, "NXDOMAIN");
     assert!(serial(&server) > before);
+    // If Knot was given this serial before the reverse zone's source had listed, that zone
+    // is offered only from the next serial on.
+    let reverse_transfer = ["@127.0.0.1", "-y", KEY, "AXFR", "10.in-addr.arpa"];
+    wait_until_eq(
+        || run(tool("dig").args(reverse_transfer)).contains("XFR size"),
+        true,
+    );
     converges();
 }
 
