@@ -17,7 +17,7 @@ const ADDRESS: &str = "127.0.0.1:5353";
 pub fn measure(plane: &ControlPlane) {
     let access = plane.kubeconfig_flag("admin");
     let question = format!("{} A", Service(SERVICES - 5).first_endpoint_name());
-    let state_file = state_dir(plane).join("state");
+    let state_file = state_dir(plane).join("state-2");
 
     let first = Rollcall::spawn(&mut command(plane, &access));
     wait_until_eq(|| state_file.exists(), true);

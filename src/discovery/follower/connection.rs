@@ -146,3 +146,63 @@ const GREETING_TIME: Duration = Duration::from_secs(3);
 const SILENCE_LIMIT: Duration = HEARTBEAT_INTERVAL.saturating_mul(3);
 /// How long to wait for a turn at a snapshot, behind the feeder's other new followers.
 const MAX_QUEUE_TIME: Duration = Duration::from_secs(30);
+
+#[cfg(test)]
+mod tests {
+    use tokio::net::TcpListener;
+
+    use super::*;
+    use crate::encoding::feed;
+    use crate::net::secure::Purpose;
+    use crate::record::{Change, Origin};
+
+    /// Takes a snapshot from a feeder that answers the request with `messages`.
+    async fn snapshot_from(messages: &[Vec<u8>]) -> Result<Update, FeederError> {
+        let keys = Keys::new(Purpose::Feed);
+        keys.set(&["secret"]).unwrap();
+        let listener = TcpListener::bind("127.0.0.1:0").await?;
+        let address = listener.local_addr()?;
+
+        let feeder = async {
+            let (stream, _) = listener.accept().await?;
+            let mut channel = Channel::accept(stream, &keys).await?;
+            let greeting = Abilities::OWN.greeting(&Status::default());
+            channel.send(&greeting).await?;
+            channel.receive(MAX_OPENING_LEN).await?;
+            for message in messages {
+                channel.send(message).await?;
+            }
+            io::Result::Ok(())
+        };
+        let follower = async {
+            let mut connection = FeederConnection::open(address, &keys, 1).await?;
+            connection.take_snapshot().await
+        };
+        let (_, snapshot) = tokio::join!(feeder, follower);
+        snapshot
+    }
+
+    #[tokio::test]
+    async fn a_snapshot_has_the_updates_before_its_end_and_survives_a_later_message() {
+        let changes = ["a", "b"].map(|path| Change::withdrawal(Origin::file(path)));
+        let status = Status::default();
+        // The field 15, which holds the number 1.
+        let later_message = vec![15 << 3, 1];
+        let mut messages = feed::snapshot_parts(&[changes[0].borrowed()]);
+        messages.push(later_message);
+        messages.extend(feed::update(&[changes[1].borrowed()], 6, &status));
+        messages.push(feed::snapshot_end(7, &status));
+
+        let snapshot = snapshot_from(&messages).await.unwrap();
+
+        assert_eq!(snapshot.changes, changes);
+        assert_eq!(snapshot.serial, 7);
+    }
+
+    #[tokio::test]
+    async fn a_message_past_the_limit_is_refused() {
+        let too_long = vec![0; feed::MAX_MESSAGE_LEN + 1];
+        let error = snapshot_from(&[too_long]).await.unwrap_err();
+        assert_eq!(error.to_string(), "a message is too long");
+    }
+}

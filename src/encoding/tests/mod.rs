@@ -6,5 +6,6 @@ mod negotiation;
 mod parts;
 mod pods;
 mod protobuf;
+mod samples_2;
 mod version_1;
 mod version_2;
