@@ -19,7 +19,7 @@ use crate::metrics::Metrics;
 use crate::net::accept;
 use crate::net::secure::Keys;
 use crate::record::{Name, Source};
-use crate::registry::{Declaration, RegistryBuilder};
+use crate::registry::{Declaration, Delta, RegistryBuilder};
 use crate::sys;
 
 /// The source of the names that the other members of a gossip group share.
@@ -52,6 +52,8 @@ impl Gossip {
             is_saved: true,
             ..Declaration::new(SOURCE, &[], served_zones)
         });
+        let rejected = metrics.source(SOURCE.name()).rejected;
+        registry.observe(move |delta| _ = rejected.inc_by(count_skipped(delta)));
         let upkeep = Upkeep {
             own_shares: own::observe(registry, zones.clone()),
             served: Mutex::new(Served::new(zones.clone(), saved)),
@@ -129,6 +131,16 @@ impl Gossip {
             datagrams.run()
         );
     }
+}
+
+/// How many faults gossip's origins have in one publish. Each is for something skipped.
+fn count_skipped(delta: &Delta<'_>) -> u64 {
+    let gossiped = delta
+        .changes
+        .iter()
+        .filter(|change| change.source == SOURCE);
+    let faults = gossiped.flat_map(|change| change.faults.iter());
+    faults.map(|fault| fault.count() as u64).sum()
 }
 
 async fn answer_call(local: Arc<LocalMember>, stream: TcpStream, caller: SocketAddr) {
