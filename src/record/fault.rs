@@ -15,7 +15,8 @@ use crate::wire::Type;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Fault {
     pub cause: Cause,
-    /// The name that is not served because of the fault, if there is one.
+    /// The name under which `explain` finds the fault. Usually the fault is why that
+    /// name is not served.
     pub name: Option<Name>,
     pub place: Option<Place>,
 }
@@ -37,6 +38,8 @@ pub enum Cause {
     SkippedValue(Arc<str>),
     /// A whole object is not valid.
     SkippedObject(Arc<str>),
+    /// An edit has made an object in a file invalid, so its last good form keeps serving.
+    SkippedEdit(Arc<str>),
     /// A line or document of a file is not valid. The rest of the file is served.
     SkippedPart(Arc<str>),
     /// A file cannot be used, so what it last held keeps serving.
@@ -97,6 +100,7 @@ impl Fault {
             | Cause::SkippedValue(_)
             | Cause::LostConflict(_) => Severity::Warning,
             Cause::SkippedObject(_)
+            | Cause::SkippedEdit(_)
             | Cause::SkippedPart(_)
             | Cause::BrokenFile(_)
             | Cause::More(_) => Severity::Error,
@@ -122,7 +126,8 @@ impl Fault {
         }
     }
 
-    /// The sentence by which `explain` says what the fault does to its name.
+    /// The sentence by which `explain` says that the fault has cost `origin` its name,
+    /// or its records in a conflict.
     pub fn explain(&self, origin: &Origin) -> String {
         match (&self.cause, &self.name) {
             (Cause::LostConflict(types) | Cause::Outranked(types), _) => {
@@ -164,6 +169,7 @@ impl fmt::Display for Fault {
             ),
             Cause::SkippedValue(text) | Cause::SkippedPart(text) => f.write_str(text),
             Cause::SkippedObject(text) => write!(f, "it is not served: {text}"),
+            Cause::SkippedEdit(text) => write!(f, "{text} (its last good form keeps serving)"),
             Cause::BrokenFile(text) => write!(f, "{text} (the last good data keeps serving)"),
             Cause::More(count) => write!(f, "and {count} more faults in that file"),
             Cause::LostConflict(types) => write!(

@@ -25,4 +25,4 @@ pub use declaration::{Declaration, Listing};
 pub use delta::Delta;
 pub use faults::OriginFault;
 pub use handles::{Inspector, Publisher};
-pub use store::{Claimant, Store, StoredChange};
+pub use store::{Store, StoredChange};

@@ -9,7 +9,9 @@ use super::claims::Claims;
 use super::current_faults::CurrentFaults;
 use super::faults::OriginFault;
 use super::merge::merge;
-use crate::record::{Change, ChangeRef, ChangeSet, Client, Fault, Name, Origin, Records, Source};
+use crate::record::{
+    Cause, Change, ChangeRef, ChangeSet, Client, Fault, Name, Origin, Records, Source,
+};
 use crate::snapshot::{Serial, Snapshot};
 use crate::wire::{NameRef, Type};
 
@@ -59,7 +61,9 @@ pub struct StoredChange {
 pub struct Claimant {
     pub source: Source,
     pub origin: Arc<Origin>,
-    /// Why some or all of its records for the name are not served.
+    /// Whether it has records for the name, though they may have lost a conflict.
+    pub has_records: bool,
+    /// Its faults that concern the name.
     pub faults: Vec<Fault>,
 }
 
@@ -71,6 +75,21 @@ pub(super) struct Committed {
     pub changes: Vec<StoredChange>,
     /// The warnings and errors that were not there before.
     pub new_faults: Vec<OriginFault>,
+}
+
+impl Claimant {
+    /// A sentence for each of its faults, as `explain` shows them.
+    pub fn reasons(&self) -> impl Iterator<Item = String> {
+        self.faults.iter().map(|fault| {
+            let is_conflict = matches!(fault.cause, Cause::LostConflict(_) | Cause::Outranked(_));
+            let gives_name_anyway = self.has_records && !is_conflict;
+            if gives_name_anyway {
+                fault.describe(&self.origin)
+            } else {
+                fault.explain(&self.origin)
+            }
+        })
+    }
 }
 
 impl StoredChange {
@@ -114,10 +133,11 @@ impl Store {
         }
 
         let claimant = |(origin, faults)| {
-            let source = self.origins.get(&origin)?.source;
+            let entry = self.origins.get(&origin)?;
             Some(Claimant {
-                source,
+                source: entry.source,
                 origin,
+                has_records: find(&entry.records, name).is_some(),
                 faults,
             })
         };

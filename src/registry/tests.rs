@@ -199,7 +199,7 @@ fn notes_overrides_and_a_feeders_faults_are_kept_but_not_logged() {
 
     let explained = |text: &str| {
         let claimant = store.claims_to(name(text).as_ref()).pop().unwrap();
-        claimant.faults[0].explain(&claimant.origin)
+        claimant.reasons().collect::<String>()
     };
     assert_eq!(
         explained("idle."),

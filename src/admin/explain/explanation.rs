@@ -67,8 +67,7 @@ impl Explainer {
         let mut origins = Vec::new();
         for name in self.claimed_names(&trace) {
             for claimant in store.claims_to(name.as_ref()) {
-                let faults = claimant.faults.iter();
-                reasons.extend(faults.map(|fault| fault.explain(&claimant.origin)));
+                reasons.extend(claimant.reasons());
                 origins.push(ExplainedOrigin {
                     object: claimant.origin.to_string(),
                     source: claimant.source.name().to_owned(),

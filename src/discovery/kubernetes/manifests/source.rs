@@ -13,7 +13,7 @@ use crate::discovery::kubernetes::index::Index;
 use crate::discovery::kubernetes::object::ObjectId;
 use crate::discovery::kubernetes::reading::Reading;
 use crate::files::text::FileError;
-use crate::record::{Change, ChangeSet, Fault, Place, Severity};
+use crate::record::{Cause, Change, ChangeSet, Fault, Place, Severity};
 
 /// The source that reads Kubernetes objects from files.
 pub struct Manifests {
@@ -49,10 +49,10 @@ impl Format for Manifests {
             match item {
                 Item::Object(object) => {
                     let mut reading = object.reading;
-                    // An object that goes bad keeps its last good form.
-                    if object.is_bad && reading.kept.is_none() {
-                        let old = self.definition(path, &object.id);
-                        reading.kept = old.and_then(|old| old.reading.kept.clone());
+                    if object.is_bad
+                        && let Some(old) = self.definition(path, &object.id)
+                    {
+                        keep_last_good_form(&mut reading, &old.reading);
                     }
                     let definition = Definition {
                         file: Arc::clone(&file),
@@ -173,7 +173,21 @@ impl Manifests {
     }
 }
 
-/// That of the last definition, with a warning if it overrides a different one.
+/// Lets an object that has gone bad go on serving what it did, and makes its faults say so.
+fn keep_last_good_form(reading: &mut Reading, old: &Reading) {
+    if reading.kept.is_some() || old.kept.is_none() {
+        return;
+    }
+
+    reading.kept = old.kept.clone();
+    for fault in &mut reading.faults {
+        if let Cause::SkippedObject(text) = &fault.cause {
+            fault.cause = Cause::SkippedEdit(Arc::clone(text));
+        }
+    }
+}
+
+/// The reading of the last definition, with a warning if it overrides a different one.
 fn reading_that_counts(definitions: &[Definition]) -> Reading {
     let Some(used) = definitions.last() else {
         return Reading::default();

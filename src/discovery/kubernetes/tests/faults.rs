@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::record::{Fault, Name};
+use crate::record::Name;
 use crate::testing::{Fixture, service, slice};
 
 const HOSTNAME: &str = "external-dns.alpha.kubernetes.io/hostname";
@@ -24,8 +24,7 @@ fn explained(fixture: &Fixture, name: &str) -> String {
     let name: Name = name.parse().unwrap();
     let mut sentences = Vec::new();
     for claimant in fixture.store.claims_to(name.as_ref()) {
-        let explain = |fault: &Fault| fault.explain(&claimant.origin);
-        sentences.extend(claimant.faults.iter().map(explain));
+        sentences.extend(claimant.reasons());
     }
     sentences.join("\n")
 }
@@ -111,6 +110,31 @@ fn each_fault_has_its_object_and_line_is_explained_and_goes_when_mended() {
 
         fixture.load("a.yaml", &good).unwrap();
         assert_eq!(faults(&fixture), [""; 0], "{manifest}");
+    }
+}
+
+#[test]
+fn a_name_that_is_served_in_spite_of_a_fault_is_not_said_to_be_missing() {
+    const NAME: &str = "web.shop.svc.cluster.local";
+    let typo = service("web", "clusterIP: 10.96.0");
+    let mut fixture = Fixture::new(&[]);
+
+    fixture.load("a.yaml", &typo).unwrap();
+    let missing = format!("Service shop/web does not give {NAME}.: it is not served: cluster IP");
+    assert!(explained(&fixture, NAME).starts_with(&missing));
+
+    let doubtful = service("web", "type: ExternalName, externalName: 192.0.2.9");
+    for (manifest, ending) in [
+        (&doubtful, "prefer a headless Service with an EndpointSlice"),
+        (&typo, "(its last good form keeps serving)"),
+    ] {
+        fixture.load("a.yaml", manifest).unwrap();
+        assert_eq!(fixture.short("web.shop.svc~ A"), "192.0.2.9");
+
+        let reason = explained(&fixture, NAME);
+        assert!(reason.ends_with(ending), "{reason}");
+        assert!(!reason.contains("does not give"), "{reason}");
+        assert!(!reason.contains("is not served"), "{reason}");
     }
 }
 
