@@ -16,7 +16,7 @@ pub struct FileError {
     line: Option<usize>,
     message: String,
     /// Whether the fault may go away although the file stays as it is, as an I/O error may.
-    pub may_pass: bool,
+    pub is_transient: bool,
 }
 
 impl FileError {
@@ -31,7 +31,7 @@ impl FileError {
             path: path.to_owned(),
             line: line.into(),
             message: message.to_string(),
-            may_pass: false,
+            is_transient: false,
         }
     }
 
@@ -47,7 +47,7 @@ impl FileError {
             ErrorKind::IsADirectory => with_cause(format!("{error}; name a file")),
             ErrorKind::FileTooLarge => with_cause(format!("it {error}")),
             _ => Self {
-                may_pass: true,
+                is_transient: true,
                 ..with_cause(error.to_string())
             },
         }
@@ -229,7 +229,7 @@ mod tests {
                     error.to_string(),
                     format!("{path}:1: has a NUL byte, so it is not text; save it as UTF-8")
                 );
-                assert!(!error.may_pass);
+                assert!(!error.is_transient);
             }
         }
     }

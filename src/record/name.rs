@@ -61,7 +61,7 @@ impl Name {
         let mut labels = Vec::new();
         let mut label = Vec::new();
         for unescaped in unescape(text) {
-            let (byte, is_escaped) = unescaped.ok_or(NameError::Escape)?;
+            let TextByte { byte, is_escaped } = unescaped.ok_or(NameError::Escape)?;
             if byte == b'.' && !is_escaped {
                 labels.push(std::mem::take(&mut label));
             } else {
@@ -180,16 +180,26 @@ pub enum NameError {
     NoOrigin,
 }
 
-/// The bytes of zone-file text (RFC 1035, section 5.1), each with whether it
-/// was escaped. `None` stands for a broken escape.
-pub fn unescape(text: &str) -> impl Iterator<Item = Option<(u8, bool)>> {
+/// One byte of zone-file text.
+pub struct TextByte {
+    pub byte: u8,
+    /// Whether it was written behind a backslash, which takes its special meaning away.
+    pub is_escaped: bool,
+}
+
+/// The bytes of zone-file text (RFC 1035, section 5.1). `None` stands for a broken escape.
+pub fn unescape(text: &str) -> impl Iterator<Item = Option<TextByte>> {
     let mut rest = text.as_bytes();
     std::iter::from_fn(move || {
         let first = *rest.split_off_first()?;
-        if first != b'\\' {
-            return Some(Some((first, false)));
-        }
-        Some(take_escape(&mut rest).map(|byte| (byte, true)))
+        let is_escaped = first == b'\\';
+        let byte = if is_escaped {
+            take_escape(&mut rest)
+        } else {
+            Some(first)
+        };
+
+        Some(byte.map(|byte| TextByte { byte, is_escaped }))
     })
 }
 

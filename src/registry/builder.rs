@@ -6,10 +6,10 @@ use tokio::sync::{mpsc, watch};
 
 use super::current_faults::CurrentFaults;
 use super::declaration::{Declaration, Listing, SourceState};
-use super::delta::{Delta, Observer};
-use super::handles::{Inspection, Inspector, Publisher, Update};
+use super::delta::{Delta, DeltaObserver};
+use super::handles::{Inspection, Inspector, Publisher, SourceUpdate};
 use super::store::Store;
-use super::writer::{FirstListing, Inbox, Outputs, Registry, Sources};
+use super::writer::{DeclaredSources, FirstListing, Outputs, Receivers, Registry};
 use crate::health::lifecycle::Lifecycle;
 use crate::metrics::Metrics;
 use crate::record::{Change, ChangeSet, Source};
@@ -22,13 +22,13 @@ use crate::snapshot::Current;
 pub struct RegistryBuilder {
     setup: Setup,
     declarations: Vec<Declaration>,
-    observers: Vec<Observer>,
+    observers: Vec<DeltaObserver>,
     current: Current,
     faults: CurrentFaults,
     serials: watch::Sender<u32>,
-    update_sender: mpsc::UnboundedSender<Update>,
+    update_sender: mpsc::UnboundedSender<SourceUpdate>,
     inspection_sender: mpsc::UnboundedSender<Inspection>,
-    inbox: Inbox,
+    receivers: Receivers,
 }
 
 /// What must be known before any source is declared.
@@ -75,7 +75,7 @@ impl RegistryBuilder {
             serials: watch::Sender::new(0),
             update_sender,
             inspection_sender,
-            inbox: Inbox {
+            receivers: Receivers {
                 updates,
                 inspections,
             },
@@ -130,7 +130,7 @@ impl RegistryBuilder {
         store.snapshot.set_serial(self.setup.saved.serial);
 
         let has_given_serial = self.declarations.iter().any(|source| source.gives_serial);
-        let mut sources = Sources {
+        let mut sources = DeclaredSources {
             states: Vec::new(),
             awaited: Vec::new(),
             gives_serial: has_given_serial && !self.setup.overrides_serials,
@@ -173,6 +173,6 @@ impl RegistryBuilder {
             observers: self.observers,
             metrics: self.setup.metrics,
         };
-        Registry::start(store, sources, self.inbox, outputs)
+        Registry::start(store, sources, self.receivers, outputs)
     }
 }

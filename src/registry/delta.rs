@@ -17,7 +17,7 @@ pub struct Delta<'d> {
 }
 
 /// Called on the registry's thread after each publish.
-pub(super) type Observer = Box<dyn FnMut(&Delta<'_>) + Send>;
+pub(super) type DeltaObserver = Box<dyn FnMut(&Delta<'_>) + Send>;
 
 impl Delta<'_> {
     /// Whether every source that reads origins of `rank` for itself has listed them.

@@ -15,7 +15,7 @@ pub struct Publisher {
     pub(super) ranks: &'static [Rank],
     /// Whether saved names stand in for the first listing.
     pub is_restored: bool,
-    pub(super) sender: mpsc::UnboundedSender<Update>,
+    pub(super) sender: mpsc::UnboundedSender<SourceUpdate>,
 }
 
 /// Reads the origins and their faults, which the snapshot does not have.
@@ -25,9 +25,11 @@ pub struct Inspector {
     pub(super) faults: CurrentFaults,
 }
 
+/// A read of the store, which the registry runs on its own thread.
 pub(super) type Inspection = Box<dyn FnOnce(&Store) + Send>;
 
-pub(super) struct Update {
+/// What one call to a [`Publisher`] queues for the registry.
+pub(super) struct SourceUpdate {
     pub source: Source,
     pub changes: ChangeSet,
     /// Whether the source has no origins but these.
@@ -42,7 +44,7 @@ impl Publisher {
     /// Queues changes that the source learned of at `observed`. The first call
     /// must carry the source's whole first listing.
     pub fn publish(&self, changes: ChangeSet, observed: Instant) {
-        self.send(Update {
+        self.send(SourceUpdate {
             observed,
             ..self.update(changes)
         });
@@ -50,7 +52,7 @@ impl Publisher {
 
     /// Queues another server's changes, with the serial that they have there.
     pub fn relay(&self, changes: ChangeSet, serial: u32) {
-        self.send(Update {
+        self.send(SourceUpdate {
             serial: Some(serial),
             ..self.update(changes)
         });
@@ -58,15 +60,15 @@ impl Publisher {
 
     /// Queues changes, and withdraws each origin of this source that they leave out.
     pub fn replace_all(&self, changes: ChangeSet, serial: Option<u32>) {
-        self.send(Update {
+        self.send(SourceUpdate {
             is_whole: true,
             serial,
             ..self.update(changes)
         });
     }
 
-    fn update(&self, changes: ChangeSet) -> Update {
-        Update {
+    fn update(&self, changes: ChangeSet) -> SourceUpdate {
+        SourceUpdate {
             source: self.source,
             changes,
             is_whole: false,
@@ -75,7 +77,7 @@ impl Publisher {
         }
     }
 
-    fn send(&self, update: Update) {
+    fn send(&self, update: SourceUpdate) {
         debug_assert!(
             self.has_declared_ranks(&update.changes),
             "the source `{}` gives names at a rank that it has not declared",

@@ -1,3 +1,5 @@
+//! The store against a rebuild, what the registry logs, and when it publishes.
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;

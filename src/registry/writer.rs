@@ -7,9 +7,9 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::declaration::{Listing, SourceState};
-use super::delta::{Delta, Observer};
+use super::delta::{Delta, DeltaObserver};
 use super::fault_log;
-use super::handles::{Inspection, Update};
+use super::handles::{Inspection, SourceUpdate};
 use super::serial::SerialClock;
 use super::store::{Store, StoredChange};
 use crate::health::lifecycle::Awaited;
@@ -21,8 +21,8 @@ use crate::sys;
 /// The only writer of the snapshot. A `RegistryBuilder` makes it.
 pub struct Registry {
     store: Store,
-    sources: Sources,
-    inbox: Inbox,
+    sources: DeclaredSources,
+    receivers: Receivers,
     outputs: Outputs,
     serial_clock: SerialClock,
     /// Old snapshots are held until their readers let go, since freeing one on
@@ -31,7 +31,7 @@ pub struct Registry {
 }
 
 /// What the registry keeps of the declarations.
-pub(super) struct Sources {
+pub(super) struct DeclaredSources {
     pub states: Vec<SourceState>,
     /// One entry for each source whose listing is [`Listing::Missing`].
     pub awaited: Vec<FirstListing>,
@@ -49,8 +49,8 @@ pub(super) struct FirstListing {
 }
 
 /// The receiving ends of the handles.
-pub(super) struct Inbox {
-    pub updates: mpsc::UnboundedReceiver<Update>,
+pub(super) struct Receivers {
+    pub updates: mpsc::UnboundedReceiver<SourceUpdate>,
     pub inspections: mpsc::UnboundedReceiver<Inspection>,
 }
 
@@ -58,7 +58,7 @@ pub(super) struct Inbox {
 pub(super) struct Outputs {
     pub current: Current,
     pub serials: watch::Sender<u32>,
-    pub observers: Vec<Observer>,
+    pub observers: Vec<DeltaObserver>,
     pub metrics: Arc<Metrics>,
 }
 
@@ -75,11 +75,16 @@ struct Batch {
 
 impl Registry {
     /// Publishes what has been staged in `store` as the first snapshot.
-    pub(super) fn start(store: Store, sources: Sources, inbox: Inbox, outputs: Outputs) -> Self {
+    pub(super) fn start(
+        store: Store,
+        sources: DeclaredSources,
+        receivers: Receivers,
+        outputs: Outputs,
+    ) -> Self {
         let mut registry = Self {
             store,
             sources,
-            inbox,
+            receivers,
             outputs,
             serial_clock: SerialClock::default(),
             retired: Vec::new(),
@@ -102,15 +107,15 @@ impl Registry {
                     self.catch_up_serial();
                 }
                 // This gives 0 once every sender is gone, and then there is nothing to wait for.
-                1.. = self.inbox.updates.recv_many(&mut updates, usize::MAX) => {
+                1.. = self.receivers.updates.recv_many(&mut updates, usize::MAX) => {
                     self.handle_updates(updates.drain(..));
                     retire_pause = MIN_RETIRE_PAUSE;
                 }
-                Some(inspect) = self.inbox.inspections.recv() => inspect(&self.store),
+                Some(inspect) = self.receivers.inspections.recv() => inspect(&self.store),
                 () = sleep(retire_pause), if !self.retired.is_empty() => {
                     retire_pause = MAX_RETIRE_PAUSE.min(retire_pause * 2);
                 }
-                // The other tasks of this thread run only while the registry does.
+                // Every handle is gone. Returning would end this thread, and its other tasks.
                 else => std::future::pending().await,
             }
             self.free_retired();
@@ -119,8 +124,8 @@ impl Registry {
 
     /// Applies all that has been queued, for a caller that does not [`Self::run`] the registry.
     pub fn drain(&mut self) -> &Store {
-        let queued = std::iter::from_fn(|| self.inbox.updates.try_recv().ok());
-        let updates: Vec<Update> = queued.collect();
+        let queued = std::iter::from_fn(|| self.receivers.updates.try_recv().ok());
+        let updates: Vec<SourceUpdate> = queued.collect();
         self.handle_updates(updates);
         &self.store
     }
@@ -129,7 +134,7 @@ impl Registry {
         self.retired.retain(|old| Arc::strong_count(old) > 1);
     }
 
-    fn handle_updates(&mut self, updates: impl IntoIterator<Item = Update>) {
+    fn handle_updates(&mut self, updates: impl IntoIterator<Item = SourceUpdate>) {
         let old_serial = self.store.snapshot.serial();
         let mut batch = Batch::default();
         for update in updates {
@@ -169,7 +174,7 @@ impl Registry {
         }
     }
 
-    fn stage(&mut self, mut update: Update, batch: &mut Batch) {
+    fn stage(&mut self, mut update: SourceUpdate, batch: &mut Batch) {
         let source = update.source;
         let is_first_listing = self.sources.mark_listed(source);
         if is_first_listing {
@@ -229,7 +234,7 @@ impl Registry {
     }
 }
 
-impl Sources {
+impl DeclaredSources {
     /// Returns whether this is the source's first listing.
     fn mark_listed(&mut self, source: Source) -> bool {
         let Some(state) = self.states.iter_mut().find(|state| state.source == source) else {

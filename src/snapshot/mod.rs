@@ -48,7 +48,8 @@ pub struct Snapshot {
     serial: u32,
     /// Domains that a source has not finished listing.
     incomplete: Arc<[Name]>,
-    /// These two let most snapshots skip the walk up from each name.
+    /// With no wildcard and no delegation, as in most snapshots, a query need not look
+    /// at the names above its own.
     wildcard_count: usize,
     cut_count: usize,
     /// How many edits of names have led to this snapshot.
@@ -160,7 +161,8 @@ impl Snapshot {
                 .any(|domain| domain.as_ref().is_within(apex))
     }
 
-    /// Every Service that has `address`, perhaps twice, and perhaps others too.
+    /// The Services that may have `address`. One may come twice, and a hash collision may
+    /// add one that lacks it, so the caller must check each.
     pub fn services_near(&self, address: IpAddr) -> impl Iterator<Item = (NameRef<'_>, &Service)> {
         self.near(address)
             .filter_map(|records| Some((records.name(), records.derived()?.as_service()?)))

@@ -193,7 +193,7 @@ impl<'g> Calls<'g> {
 
         let local = self.local;
         let call = async move {
-            if exchange::call(local, address, Call::Level).await.is_err() {
+            if exchange::call(local, address, Call::Sync).await.is_err() {
                 local.metrics.errors.inc();
             }
             tokio::time::sleep(CALL_PAUSE).await;

@@ -1,7 +1,8 @@
-//! Two members bring their tables level, over TCP.
+//! An exchange, by which two members come to have the same table. It runs over TCP.
 //!
-//! Names travel only here, where a recording cannot be played again. Each member sends
-//! a summary, and then the shares that the other lacks. The caller goes first in both.
+//! Each member sends a summary, and then the shares that the other lacks. The caller goes
+//! first in both steps. Names are never sent in datagrams, because an attacker could
+//! replay a datagram, but not a connection.
 
 use std::io;
 use std::net::SocketAddr;
@@ -22,8 +23,8 @@ use crate::net::secure::Channel;
 pub enum Call {
     /// To enter its group. The two also trade their lists of members.
     Join,
-    /// Because their digests differ.
-    Level,
+    /// To trade shares, because their digests differ.
+    Sync,
 }
 
 /// Calls the member at `address`, and returns who answered.
@@ -45,7 +46,7 @@ pub async fn answer(local: &LocalMember, stream: TcpStream) -> io::Result<Member
     let theirs = receive_summary(&mut channel).await?;
     let call = match theirs.members {
         Some(_) => Call::Join,
-        None => Call::Level,
+        None => Call::Sync,
     };
     if call == Call::Join && !local.view().membership.has_room_for(&theirs.sender) {
         let reason = "the group has its 10,000 members; use --follow for more";

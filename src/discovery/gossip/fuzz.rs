@@ -6,7 +6,7 @@ use super::membership::{MemberId, Membership};
 use super::messages::{Datagram, Summary};
 use super::own::OwnShares;
 use super::served::Served;
-use super::table::{Part, ShareId, Table};
+use super::table::{Part, ShareId, ShareTable};
 use crate::config::Zones;
 use crate::encoding::positional::{take, to_bytes};
 use crate::record::ChangeSet;
@@ -15,7 +15,7 @@ use crate::record::ChangeSet;
 pub fn hear(mut bytes: &[u8], zones: Zones) -> Option<ChangeSet> {
     let own = member(2);
     let mut membership = Membership::new(own.clone());
-    let mut table = Table::default();
+    let mut table = ShareTable::default();
     let now = Instant::now();
 
     let summary: Summary = take(&mut bytes).ok()?;
@@ -43,7 +43,7 @@ pub fn seed(content: &[u8]) -> Option<Vec<u8>> {
     let mut membership = Membership::new(sender.clone());
     membership.learn(vec![foca::Member::alive(member(2))]);
 
-    let mut table = Table::default();
+    let mut table = ShareTable::default();
     let now = Instant::now();
     let id = ShareId {
         member: sender.name.clone(),

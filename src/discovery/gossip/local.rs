@@ -7,7 +7,7 @@ use tokio::sync::Notify;
 
 use super::membership::{MemberId, Membership};
 use super::messages::Summary;
-use super::table::{Parcel, Table};
+use super::table::{Parcel, ShareTable};
 use crate::metrics::{Refusals, SourceMetrics};
 use crate::net::secure::Keys;
 
@@ -27,7 +27,7 @@ pub struct LocalMember {
 /// Who is in the group, and what each shares.
 pub struct GroupView {
     pub membership: Membership,
-    pub table: Table,
+    pub table: ShareTable,
     /// Whether this member has had an exchange with another.
     pub has_exchanged: bool,
 }
@@ -36,7 +36,7 @@ impl LocalMember {
     pub fn new(id: MemberId, keys: Keys, metrics: SourceMetrics, strangers: Refusals) -> Self {
         let view = GroupView {
             membership: Membership::new(id),
-            table: Table::default(),
+            table: ShareTable::default(),
             has_exchanged: false,
         };
         Self {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::own::OwnShares;
 use super::sharing::{MAX_NAMES, shareable};
-use super::table::{Part, ShareId, ShareVersion, Table};
+use super::table::{Part, ShareId, ShareTable, ShareVersion};
 use crate::config::Zones;
 use crate::encoding::{DecodeError, versioned};
 use crate::record::{Cause, Change, ChangeSet, Fault, Origin, Rank, Subject, Via};
@@ -60,7 +60,7 @@ impl Served {
     /// that already. The saved names of each member that `is_settled` accepts are withdrawn.
     pub fn update(
         &mut self,
-        table: &Table,
+        table: &ShareTable,
         own_name: &str,
         own_shares: &OwnShares,
         is_settled: impl Fn(&str) -> bool,
@@ -96,16 +96,17 @@ impl Served {
 
     fn update_shares(
         &mut self,
-        table: &Table,
+        table: &ShareTable,
         own_name: &str,
         own_shares: &OwnShares,
         pending: &mut Pending,
     ) {
         let mut outdated = std::mem::take(&mut self.shares);
         for (id, share) in table.iter() {
-            // This member serves its own share only until the share's sources have listed.
-            let is_at_hand = id.member == own_name && own_shares.contains_key(&id.part);
-            if is_at_hand || share.has_lapsed {
+            // After a restart, the group's copy of this member's own share stands in until
+            // the sources behind that share have listed.
+            let is_served_directly = id.member == own_name && own_shares.contains_key(&id.part);
+            if is_served_directly || share.has_lapsed {
                 continue;
             }
             let served_version = outdated.get(id).map(|served| served.version);
@@ -131,7 +132,8 @@ impl Served {
     }
 
     fn update_own_faults(&mut self, own_name: &str, own_shares: &OwnShares, pending: &mut Pending) {
-        // The origin itself is another source's. The fault is on it as the group sees it.
+        // A change for the origin itself would replace the records that its own source
+        // gave. So the fault goes on the origin as others see it, with this member's name.
         let origins = own_shares.values().flat_map(|share| &share.cut_short);
         let cut_short: BTreeSet<Origin> = origins
             .map(|origin| at_member(origin.subject.clone(), own_name))
@@ -239,5 +241,6 @@ fn at_member(subject: Subject, member: &str) -> Origin {
     Origin { subject, via }
 }
 
-/// Each fault is logged, and every member of a large group may share the same stray names.
+/// How many of an origin's names outside the zones get a fault each. The rest are only
+/// counted, since each fault is logged, and every member may share the same stray names.
 const MAX_NAMED_FAULTS: usize = 3;

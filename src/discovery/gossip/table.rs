@@ -19,7 +19,7 @@ use crate::record::{Origin, Rank};
 
 /// The newest share that is known of each part of each member.
 #[derive(Default)]
-pub struct Table {
+pub struct ShareTable {
     shares: BTreeMap<ShareId, Share>,
     digest: u64,
 }
@@ -77,7 +77,7 @@ pub struct Parcel {
 #[derive(Debug, PartialEq, Eq)]
 pub struct TableFull;
 
-impl Table {
+impl ShareTable {
     /// The same for two tables that have the same versions.
     pub fn digest(&self) -> u64 {
         self.digest
@@ -142,7 +142,7 @@ impl Table {
         let is_wanted = match self.shares.get(&parcel.id) {
             Some(known) => share.version > known.version,
             None if self.is_full_for(&parcel.id.member) => return Err(TableFull),
-            None => parcel.silent_for < MEMORY,
+            None => parcel.silent_for < FORGET_AFTER,
         };
         if is_wanted {
             self.insert(parcel.id, share);
@@ -187,7 +187,7 @@ impl Table {
 
             if is_alive && !share.has_lapsed {
                 share.silence = Silence::none(now);
-            } else if share.silence.length_at(now) >= MEMORY {
+            } else if share.silence.length_at(now) >= FORGET_AFTER {
                 forgotten.push(id.clone());
             }
         }
@@ -282,7 +282,7 @@ fn digest_of(id: &ShareId, version: ShareVersion) -> u64 {
 pub const MAX_MEMBERS: usize = 10_000;
 /// How long a silent member's share is remembered. It outlasts its names, so that an
 /// older share from a member that was away cannot take its place.
-const MEMORY: Duration = Duration::from_hours(48);
+const FORGET_AFTER: Duration = Duration::from_hours(48);
 
 #[cfg(test)]
 mod tests {
@@ -328,7 +328,7 @@ mod tests {
 
     #[derive(Default)]
     struct Group {
-        tables: [Table; MEMBERS],
+        tables: [ShareTable; MEMBERS],
         contents: [u8; MEMBERS],
         sent: Vec<Parcel>,
     }
@@ -340,7 +340,7 @@ mod tests {
                 Step::Change { content } => self.contents[member] = content,
                 Step::Restart { content } => {
                     self.contents[member] = content;
-                    self.tables[member] = Table::default();
+                    self.tables[member] = ShareTable::default();
                 }
                 Step::HearFrom { other } => {
                     let ids = self.tables[other].newer_than(&self.tables[member].versions());
@@ -395,10 +395,10 @@ mod tests {
 
     #[test]
     fn a_lapsed_share_comes_back_only_by_an_exchange() {
-        let mut table = Table::default();
+        let mut table = ShareTable::default();
         let now = Instant::now();
         let grace = Duration::from_secs(9);
-        let has_lapsed = |table: &Table| table.shares[&id(0)].has_lapsed;
+        let has_lapsed = |table: &ShareTable| table.shares[&id(0)].has_lapsed;
         table.assert_own(id(0), b"names", now);
 
         table.age(|_| false, grace, now + grace);
@@ -415,7 +415,7 @@ mod tests {
 
     #[test]
     fn the_silent_are_forgotten_and_members_are_limited() {
-        let mut table = Table::default();
+        let mut table = ShareTable::default();
         let now = Instant::now();
         let parcel = |id: ShareId| Parcel {
             id,
@@ -433,9 +433,9 @@ mod tests {
         };
         assert_eq!(table.merge(parcel(second_part), now), Ok(()));
 
-        table.age(|member| member == "7", Duration::ZERO, now + MEMORY);
+        table.age(|member| member == "7", Duration::ZERO, now + FORGET_AFTER);
         let long_silent = Parcel {
-            silent_for: MEMORY,
+            silent_for: FORGET_AFTER,
             ..parcel(id(8))
         };
         table.merge(long_silent, now).unwrap();

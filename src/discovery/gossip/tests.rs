@@ -9,7 +9,7 @@ use super::messages::{Datagram, Summary};
 use super::own::{OwnShare, OwnShares};
 use super::served::Served;
 use super::sharing::MAX_NAMES;
-use super::table::{Parcel, Part, ShareId, Table};
+use super::table::{Parcel, Part, ShareId, ShareTable};
 use super::upkeep::assert_own_shares;
 use crate::config::Settings;
 use crate::encoding::positional::{take, to_bytes};
@@ -18,7 +18,7 @@ use crate::record::{Change, ChangeSet, Name, Origin, RecordsBuilder};
 
 /// A member called `me`, which serves the zone `corp`.
 struct Receiver {
-    table: Table,
+    table: ShareTable,
     own_shares: OwnShares,
     served: Served,
 }
@@ -28,7 +28,7 @@ impl Receiver {
         let flags = ["--zone=corp", "--gossip-listen=:3998", "--gossip-secret=s"];
         let zones = Settings::from_flags(&flags).unwrap().startup.zones();
         Self {
-            table: Table::default(),
+            table: ShareTable::default(),
             own_shares: OwnShares::new(),
             served: Served::new(zones, ChangeSet::new()),
         }
@@ -86,7 +86,7 @@ fn faults(changes: &[Change]) -> Vec<String> {
 
 #[test]
 fn the_released_messages_open_and_are_what_is_sent() {
-    let mut table = Table::default();
+    let mut table = ShareTable::default();
     let now = Instant::now();
     let id = share_id("one", Part::LABELS);
     table.assert_own(id.clone(), b"content", now);
@@ -190,7 +190,7 @@ fn a_share_in_version_2_is_served() {
 fn a_later_part_is_passed_on_but_not_served_and_a_rollback_empties_it() {
     let now = Instant::now();
     let id = share_id("one", Part(40));
-    let mut sender = Table::default();
+    let mut sender = ShareTable::default();
     sender.assert_own(id.clone(), &share_of(&hosts_file(["a.corp"])), now);
     let parcel = sender.parcel(id.clone(), now).unwrap();
     let message = [to_bytes(&parcel), b"and a later addition".to_vec()].concat();

@@ -12,7 +12,7 @@ use tokio::sync::watch;
 use super::local::GroupView;
 use super::own::OwnShares;
 use super::served::Served;
-use super::table::{Part, ShareId, Table};
+use super::table::{Part, ShareId, ShareTable};
 use crate::encoding::v1;
 use crate::registry::Publisher;
 
@@ -66,7 +66,7 @@ impl Upkeep {
 }
 
 /// Makes the table say of this member what is now true of it.
-pub fn assert_own_shares(table: &mut Table, own_name: &str, shares: &OwnShares, now: Instant) {
+pub fn assert_own_shares(table: &mut ShareTable, own_name: &str, shares: &OwnShares, now: Instant) {
     let id_of = |part| ShareId {
         member: own_name.to_owned(),
         part,

@@ -43,7 +43,7 @@ pub enum ObjectError {
 
 /// Why one value of an object is skipped, while the rest of the object counts.
 #[derive(Debug, thiserror::Error)]
-pub enum ValueError {
+pub enum FieldError {
     #[error(
         "it has no address yet, so it has no name; in a manifest, set spec.clusterIP to an \
          address or to None"
@@ -107,8 +107,8 @@ impl From<ObjectError> for Cause {
     }
 }
 
-impl From<ValueError> for Cause {
-    fn from(error: ValueError) -> Self {
+impl From<FieldError> for Cause {
+    fn from(error: FieldError) -> Self {
         Self::SkippedValue(error.to_string().into())
     }
 }

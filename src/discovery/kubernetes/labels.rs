@@ -6,9 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use super::cluster::read_slice;
-use super::errors::{ObjectError, ValueError, faults_about};
+use super::errors::{FieldError, ObjectError, faults_about};
 use super::object::{KUBE_SYSTEM, RawObject};
-use super::table::Table;
+use super::table::ObjectTable;
 use crate::config::KubernetesSettings;
 use crate::record::{
     Change, ChangeSet, Fault, Kind, Name, ObjectKey, Origin, Records, RecordsBuilder, Role,
@@ -17,7 +17,7 @@ use crate::record::{
 /// The labelled Services of kube-system, and all the slices there.
 #[derive(Default)]
 pub struct LabelIndex {
-    objects: Table<LabelledObject>,
+    objects: ObjectTable<LabelledObject>,
     /// The origins that the next changes must hold. Only those of Services have records.
     changed: BTreeSet<(Kind, ObjectKey)>,
 }
@@ -33,7 +33,7 @@ pub struct LabelledObject {
 }
 
 impl LabelIndex {
-    pub fn objects(&self) -> &Table<LabelledObject> {
+    pub fn objects(&self) -> &ObjectTable<LabelledObject> {
         &self.objects
     }
 
@@ -106,7 +106,7 @@ pub fn reduce(
     let label = label_of(object);
     if object.metadata.namespace != KUBE_SYSTEM {
         if object.kind == Kind::Service && label.is_some() {
-            let error = ValueError::LabelOutsideKubeSystem { label: LABEL };
+            let error = FieldError::LabelOutsideKubeSystem { label: LABEL };
             faults.extend(faults_about(concerned_names(settings, object), error));
         }
         return Ok(None);

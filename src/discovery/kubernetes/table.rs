@@ -5,11 +5,11 @@ use foldhash::HashMap;
 use crate::record::{Kind, ObjectKey};
 
 /// What one part of the index keeps of each object.
-pub struct Table<T> {
+pub struct ObjectTable<T> {
     kinds: HashMap<Kind, HashMap<ObjectKey, T>>,
 }
 
-impl<T> Default for Table<T> {
+impl<T> Default for ObjectTable<T> {
     fn default() -> Self {
         Self {
             kinds: HashMap::default(),
@@ -17,7 +17,7 @@ impl<T> Default for Table<T> {
     }
 }
 
-impl<T> Table<T> {
+impl<T> ObjectTable<T> {
     pub fn get(&self, kind: Kind, key: &ObjectKey) -> Option<&T> {
         self.kinds.get(&kind)?.get(key)
     }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use hickory_proto::op::{Message, MessageType, OpCode, ResponseCode};
 
-use super::cache::Cache;
+use super::cache::InstanceCache;
 use super::links::{Links, RESCAN_INTERVAL};
 use super::names::AnnouncedNames;
 use super::questions::Questioner;
@@ -21,7 +21,7 @@ use crate::snapshot::Current;
 pub struct Browser {
     links: Links,
     questioner: Questioner,
-    cache: Cache,
+    cache: InstanceCache,
     /// Present with `--mdns-ca`.
     verifier: Option<Verifier>,
     names: AnnouncedNames,
@@ -51,7 +51,7 @@ impl Browser {
             current: registry.current(),
             links: Links::new(settings.mdns_interface),
             questioner: Questioner::new(now),
-            cache: Cache::new(settings.cluster_id, settings.mdns_grace),
+            cache: InstanceCache::new(settings.cluster_id, settings.mdns_grace),
             verifier,
             names: AnnouncedNames::new(zones, rejected, now),
             has_published: false,

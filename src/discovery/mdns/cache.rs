@@ -20,7 +20,7 @@ use super::skipped::Skipped;
 use crate::record::Name;
 
 /// The instances that have been heard of, with their hosts and addresses.
-pub struct Cache {
+pub struct InstanceCache {
     service: rr::Name,
     /// The one cluster of interest. Without it, all are.
     only_cluster: Option<Name>,
@@ -42,7 +42,7 @@ pub struct Candidate {
 
 /// Something to ask the network.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Question {
+pub struct MdnsQuestion {
     pub name: rr::Name,
     pub rtype: RecordType,
 }
@@ -74,7 +74,7 @@ struct HostAddress {
 }
 
 /// Taking records in, and letting them go.
-impl Cache {
+impl InstanceCache {
     /// Records outlive their TTL by `grace`.
     pub fn new(only_cluster: Option<Name>, grace: Duration) -> Self {
         Self {
@@ -219,7 +219,7 @@ impl Cache {
 }
 
 /// Reading.
-impl Cache {
+impl InstanceCache {
     /// Every address that could be served now. What is left out is added to `skipped`.
     pub fn candidates(&self, skipped: &mut Vec<Skipped>) -> BTreeSet<Candidate> {
         skipped.extend(
@@ -281,25 +281,25 @@ impl Cache {
     }
 
     /// The question that asks for all instances.
-    pub fn browse_question(&self) -> Question {
-        Question::new(&self.service, RecordType::PTR)
+    pub fn browse_question(&self) -> MdnsQuestion {
+        MdnsQuestion::new(&self.service, RecordType::PTR)
     }
 
     /// The questions for the records that are missing, or near the end of their TTL.
-    pub fn open_questions(&self, now: Instant) -> BTreeSet<Question> {
+    pub fn open_questions(&self, now: Instant) -> BTreeSet<MdnsQuestion> {
         let mut questions = BTreeSet::new();
         for (name, instance) in &self.instances {
             if instance.lifetime.needs_refresh(now) {
                 questions.insert(self.browse_question());
             }
             if instance.targets.needs_refresh(now) {
-                questions.insert(Question::new(name, RecordType::SRV));
+                questions.insert(MdnsQuestion::new(name, RecordType::SRV));
             }
         }
         for (host, addresses) in &self.hosts {
             if addresses.needs_refresh(now) {
-                questions.insert(Question::new(host, RecordType::A));
-                questions.insert(Question::new(host, RecordType::AAAA));
+                questions.insert(MdnsQuestion::new(host, RecordType::A));
+                questions.insert(MdnsQuestion::new(host, RecordType::AAAA));
             }
         }
         questions
@@ -315,7 +315,7 @@ impl Cache {
     }
 }
 
-impl Question {
+impl MdnsQuestion {
     fn new(name: &rr::Name, rtype: RecordType) -> Self {
         Self {
             name: name.clone(),

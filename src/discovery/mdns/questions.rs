@@ -5,14 +5,14 @@ use std::time::{Duration, Instant};
 
 use hickory_proto::op::{Message, MessageType, OpCode, Query};
 
-use super::cache::{Cache, Question};
+use super::cache::{InstanceCache, MdnsQuestion};
 
 /// Repeats each question with pauses that double (RFC 6762, section 5.2).
 pub struct Questioner {
     /// The question for all instances, which is never settled.
     browse: Schedule,
     /// The questions that the cache has open.
-    open: BTreeMap<Question, Schedule>,
+    open: BTreeMap<MdnsQuestion, Schedule>,
 }
 
 impl Questioner {
@@ -25,14 +25,14 @@ impl Questioner {
     }
 
     /// The packets to send now.
-    pub fn poll_queries(&mut self, cache: &Cache, now: Instant) -> Vec<Vec<u8>> {
+    pub fn poll_queries(&mut self, cache: &InstanceCache, now: Instant) -> Vec<Vec<u8>> {
         let due = Vec::from_iter(self.take_due(cache, now));
         due.chunks(QUESTIONS_IN_PACKET)
             .filter_map(|questions| query(questions, cache, now).to_vec().ok())
             .collect()
     }
 
-    fn take_due(&mut self, cache: &Cache, now: Instant) -> BTreeSet<Question> {
+    fn take_due(&mut self, cache: &InstanceCache, now: Instant) -> BTreeSet<MdnsQuestion> {
         let mut due = BTreeSet::new();
         if self.browse.take_turn(now) {
             due.insert(cache.browse_question());
@@ -53,7 +53,7 @@ impl Questioner {
     }
 }
 
-fn query(questions: &[Question], cache: &Cache, now: Instant) -> Message {
+fn query(questions: &[MdnsQuestion], cache: &InstanceCache, now: Instant) -> Message {
     let mut query = Message::new(0, MessageType::Query, OpCode::Query);
     for question in questions {
         query.add_query(Query::query(question.name.clone(), question.rtype));

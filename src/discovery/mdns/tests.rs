@@ -6,7 +6,7 @@ use hickory_proto::op::Message;
 use hickory_proto::rr::{DNSClass, Name, RData, Record, rdata};
 use prometheus_client::metrics::counter::Counter;
 
-use super::cache::{Cache, MAX_ADDRESSES, MAX_INSTANCES};
+use super::cache::{InstanceCache, MAX_ADDRESSES, MAX_INSTANCES};
 use super::names::{AnnouncedNames, FAULT_PERIOD, NEW_FAULTS_IN_PERIOD};
 use super::service::SERVICE;
 use super::skipped::Skipped;
@@ -43,7 +43,7 @@ fn announcement(instance: &str, host: &str, addresses: &[&str], ttl: u32) -> Mes
 
 /// A browser without sockets. Times are seconds since its start.
 struct Listener {
-    cache: Cache,
+    cache: InstanceCache,
     names: AnnouncedNames,
     start: Instant,
 }
@@ -53,7 +53,7 @@ impl Listener {
         let settings = Settings::from_flags(&["--manifests=unused"]).unwrap();
         let start = Instant::now();
         Self {
-            cache: Cache::new(only_cluster.map(|name| name.parse().unwrap()), GRACE),
+            cache: InstanceCache::new(only_cluster.map(|name| name.parse().unwrap()), GRACE),
             names: AnnouncedNames::new(settings.startup.zones(), Counter::default(), start),
             start,
         }

@@ -173,8 +173,7 @@ fn parse_text(words: &[Word]) -> Result<Vec<u8>, ZoneFileError> {
     for word in words {
         let mut bytes = Vec::new();
         for unescaped in unescape(&word.text) {
-            let (byte, _was_escaped) = unescaped.ok_or(ZoneFileError::BadEscape)?;
-            bytes.push(byte);
+            bytes.push(unescaped.ok_or(ZoneFileError::BadEscape)?.byte);
         }
 
         if bytes.is_empty() {

@@ -1,3 +1,5 @@
+//! Zone files as people write them, and the message for each mistake.
+
 use crate::testing::Fixture;
 
 #[test]
@@ -45,7 +47,8 @@ corp.test. SOA ns.corp.test. first\.last.corp.test. 2026010101 2h 30m 1w2d 60
 
 #[test]
 fn a_long_text_is_split_into_strings() {
-    let (mut fixture, text) = (Fixture::new(&[]), "k".repeat(600));
+    let mut fixture = Fixture::new(&[]);
+    let text = "k".repeat(600);
     fixture
         .load("a.zone", format!("key.test. TXT \"{text}\""))
         .unwrap();

@@ -10,7 +10,7 @@ use crate::record::ChangeRef;
 
 /// The message that a feeder sends when it has nothing else to say.
 pub fn heartbeat(status: &Status) -> Vec<u8> {
-    seal(Body::Heartbeat(status.into()))
+    encode_message(Body::Heartbeat(status.into()))
 }
 
 /// The messages that carry a snapshot's origins. Its end is sent apart.
@@ -19,14 +19,14 @@ pub fn snapshot_parts(origins: &[ChangeRef<'_>]) -> Vec<Vec<u8>> {
     // A few origins at a time, so that the snapshot is never in memory twice.
     for some in origins.chunks(ORIGINS_AT_ONCE) {
         let last_part = push_parts(changes::encode(some.iter().copied()), &mut messages);
-        messages.push(seal(Body::Part(last_part)));
+        messages.push(encode_message(Body::Part(last_part)));
     }
     messages
 }
 
 /// The message after which a follower may publish its snapshot.
 pub fn snapshot_end(serial: u32, status: &Status) -> Vec<u8> {
-    seal(Body::SnapshotEnd(UpdateFields {
+    encode_message(Body::SnapshotEnd(UpdateFields {
         last_part: Bytes::new(),
         serial,
         status: status.into(),
@@ -37,7 +37,7 @@ pub fn snapshot_end(serial: u32, status: &Status) -> Vec<u8> {
 pub fn update(changes: &[ChangeRef<'_>], serial: u32, status: &Status) -> Vec<Vec<u8>> {
     let mut messages = Vec::new();
     let last_part = push_parts(changes::encode(changes.iter().copied()), &mut messages);
-    messages.push(seal(Body::Update(UpdateFields {
+    messages.push(encode_message(Body::Update(UpdateFields {
         last_part,
         serial,
         status: status.into(),
@@ -49,12 +49,12 @@ pub fn update(changes: &[ChangeRef<'_>], serial: u32, status: &Status) -> Vec<Ve
 fn push_parts(stream: Vec<u8>, messages: &mut Vec<Vec<u8>>) -> Bytes {
     let mut rest = Bytes::from(stream);
     while rest.len() > PART_LEN {
-        messages.push(seal(Body::Part(rest.split_to(PART_LEN))));
+        messages.push(encode_message(Body::Part(rest.split_to(PART_LEN))));
     }
     rest
 }
 
-fn seal(body: Body) -> Vec<u8> {
+fn encode_message(body: Body) -> Vec<u8> {
     Envelope { body: Some(body) }.encode_to_vec()
 }
 

@@ -217,7 +217,7 @@ impl Followed {
                     self.note_loaded(path, &skipped);
                 }
                 Err(error) => {
-                    if error.may_pass && version.is_ok() {
+                    if error.is_transient && version.is_ok() {
                         self.loaded.insert(path.clone(), EXPIRED);
                     }
                     self.metrics.fail(started, &error);
@@ -317,7 +317,7 @@ mod tests {
     }
 
     #[test]
-    fn a_passing_fault_is_retried_though_the_file_stays_the_same() {
+    fn a_transient_fault_is_retried_though_the_file_stays_the_same() {
         let file = tempfile::NamedTempFile::new().unwrap();
         let metrics = Metrics::new(None);
         let error = FileError::unreadable(file.path(), &io::Error::other("too many open files"));

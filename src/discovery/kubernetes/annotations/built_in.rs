@@ -7,7 +7,7 @@ use super::reader::{
     AnnotationReader, EXTERNAL, HOSTNAME, INTERNAL, INTERNAL_HOSTNAME, NAME_ANNOTATIONS,
 };
 use crate::apiserver::shapes;
-use crate::discovery::kubernetes::errors::{NoAddress, ValueError};
+use crate::discovery::kubernetes::errors::{FieldError, NoAddress};
 use crate::discovery::kubernetes::object::cluster_wide_key;
 
 /// A Node's names lead to its own addresses, which it also offers to Pods and Services.
@@ -90,7 +90,7 @@ pub fn service(reader: &mut AnnotationReader<'_>, service: &shapes::Service) {
             reader.claim_annotated(others, ClaimTarget::Fixed(destination));
         }
         "nodeport" if reader.has(INTERNAL) && reader.has(EXTERNAL) => {
-            let error = ValueError::BothSides {
+            let error = FieldError::BothSides {
                 internal: INTERNAL,
                 external: EXTERNAL,
             };

@@ -7,13 +7,13 @@ use foldhash::HashMap;
 use super::objects::{AnnotatedObject, ClaimTarget};
 use super::records;
 use crate::config::KubernetesSettings;
-use crate::discovery::kubernetes::table::Table;
+use crate::discovery::kubernetes::table::ObjectTable;
 use crate::record::{ChangeSet, Kind, ObjectKey};
 
 /// The objects that ask for names, and those that the names may lead to.
 #[derive(Default)]
 pub struct AnnotationIndex {
-    objects: Table<AnnotatedObject>,
+    objects: ObjectTable<AnnotatedObject>,
     dependents: HashMap<Dependency, BTreeSet<Claimer>>,
     /// The origins that the next changes must hold.
     changed: BTreeSet<Claimer>,
@@ -35,7 +35,7 @@ enum Dependency {
 }
 
 impl AnnotationIndex {
-    pub fn objects(&self) -> &Table<AnnotatedObject> {
+    pub fn objects(&self) -> &ObjectTable<AnnotatedObject> {
         &self.objects
     }
 

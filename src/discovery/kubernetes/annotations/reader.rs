@@ -9,7 +9,7 @@ use foldhash::HashSet;
 use super::objects::{AnnotatedObject, Claim, ClaimTarget, Destination, Offer};
 use crate::apiserver::{DecodeError, Encoded, shapes};
 use crate::config::{KubernetesSettings, ZoneError};
-use crate::discovery::kubernetes::errors::{NoAddress, ValueError, faults_about};
+use crate::discovery::kubernetes::errors::{FieldError, NoAddress, faults_about};
 use crate::record::{Cause, Fault, Name, NameError};
 
 /// Builds up what is kept of one object, and the faults that are met on the way.
@@ -59,7 +59,7 @@ impl<'r> AnnotationReader<'r> {
             Ok(name) => Some(name),
             Err(error) => {
                 let text = text.to_owned();
-                self.skip(ValueError::NotName { field, text, error });
+                self.skip(FieldError::NotName { field, text, error });
                 None
             }
         }
@@ -83,7 +83,7 @@ impl<'r> AnnotationReader<'r> {
                 destination.hosts.insert(host);
             } else {
                 let text = text.to_owned();
-                self.skip(ValueError::NotDestination { field, text });
+                self.skip(FieldError::NotDestination { field, text });
             }
         }
         destination
@@ -119,7 +119,7 @@ impl<'r> AnnotationReader<'r> {
         }
         for &annotation in annotations {
             if self.has(annotation) {
-                let error = ValueError::NoAddress {
+                let error = FieldError::NoAddress {
                     annotation,
                     reason,
                     remedy: TARGET,
@@ -139,7 +139,7 @@ impl<'r> AnnotationReader<'r> {
     }
 
     /// Notes why none of the names in these annotations is served.
-    pub fn skip_annotated(&mut self, annotations: &[&str], error: ValueError) {
+    pub fn skip_annotated(&mut self, annotations: &[&str], error: FieldError) {
         let names = self.annotations.valid_names(annotations);
         self.faults.extend(faults_about(names, error));
     }
@@ -161,7 +161,7 @@ impl<'r> AnnotationReader<'r> {
         let text = self.annotations.0.get(TTL)?.trim();
         let ttl = parse_ttl(text);
         if ttl.is_none() {
-            self.skip(ValueError::NotTtl {
+            self.skip(FieldError::NotTtl {
                 annotation: TTL,
                 text: text.to_owned(),
             });
@@ -169,7 +169,7 @@ impl<'r> AnnotationReader<'r> {
         ttl
     }
 
-    fn skip(&mut self, error: ValueError) {
+    fn skip(&mut self, error: FieldError) {
         self.faults.push(Fault::new(error.into()));
     }
 }

@@ -8,7 +8,7 @@ use super::objects::{AnnotatedObject, Claim, ClaimTarget, Destination, Side};
 use super::reader::zone_refusal;
 use crate::config::KubernetesSettings;
 use crate::discovery::kubernetes::object::KUBE_SYSTEM;
-use crate::discovery::kubernetes::table::Table;
+use crate::discovery::kubernetes::table::ObjectTable;
 use crate::record::{
     Cause, Change, Fault, Kind, Name, ObjectKey, Origin, Records, RecordsBuilder, Role,
 };
@@ -17,7 +17,7 @@ use crate::wire::Type;
 /// What one object of `objects` gives now. Each name that it claims gets records or a fault.
 pub fn change(
     settings: &KubernetesSettings,
-    objects: &Table<AnnotatedObject>,
+    objects: &ObjectTable<AnnotatedObject>,
     kind: Kind,
     key: &ObjectKey,
 ) -> Change {
@@ -49,7 +49,7 @@ pub fn change(
 }
 
 /// A route's names depend on its Gateway's listeners.
-fn names_of(objects: &Table<AnnotatedObject>, kind: Kind, claim: &Claim) -> Vec<Name> {
+fn names_of(objects: &ObjectTable<AnnotatedObject>, kind: Kind, claim: &Claim) -> Vec<Name> {
     if let ClaimTarget::Gateway(parent) = &claim.target
         && let Some(object) = objects.get(Kind::Gateway, &parent.gateway)
         && let Some(gateway) = object.as_gateway()
@@ -60,7 +60,10 @@ fn names_of(objects: &Table<AnnotatedObject>, kind: Kind, claim: &Claim) -> Vec<
 }
 
 /// Nothing if the object that the target depends on is missing.
-fn destination_of(objects: &Table<AnnotatedObject>, target: &ClaimTarget) -> Option<Destination> {
+fn destination_of(
+    objects: &ObjectTable<AnnotatedObject>,
+    target: &ClaimTarget,
+) -> Option<Destination> {
     let find_node = |key: &ObjectKey| objects.get(Kind::Node, key)?.as_node();
     Some(match target {
         ClaimTarget::Fixed(destination) => destination.clone(),

@@ -13,7 +13,7 @@ use crate::config::KubernetesSettings;
 use crate::discovery::apex;
 use crate::discovery::kubernetes::errors::faults_about;
 use crate::discovery::kubernetes::object::cluster_wide_key;
-use crate::discovery::kubernetes::table::Table;
+use crate::discovery::kubernetes::table::ObjectTable;
 use crate::record::{
     Cause, Change, ChangeSet, Endpoints, Kind, ObjectKey, Origin, Role, Search, Subject,
 };
@@ -21,7 +21,7 @@ use crate::record::{
 /// The objects behind the cluster domain and the table of clients.
 pub struct ClusterIndex {
     settings: Arc<KubernetesSettings>,
-    objects: Table<ClusterObject>,
+    objects: ObjectTable<ClusterObject>,
     /// The slices of each Service, which need not exist.
     slices: HashMap<ObjectKey, Vec<SliceId>>,
     /// How many objects each namespace holds, its own included. A namespace exists while
@@ -63,7 +63,7 @@ impl ClusterIndex {
         first_changes.push(Change::new(origin, names::fixed_records(&settings)));
         Self {
             settings,
-            objects: Table::default(),
+            objects: ObjectTable::default(),
             slices: HashMap::default(),
             member_counts: HashMap::default(),
             nameless_services: HashMap::default(),
@@ -72,7 +72,7 @@ impl ClusterIndex {
         }
     }
 
-    pub fn objects(&self) -> &Table<ClusterObject> {
+    pub fn objects(&self) -> &ObjectTable<ClusterObject> {
         &self.objects
     }
 

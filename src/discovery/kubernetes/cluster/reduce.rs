@@ -8,7 +8,7 @@ use super::objects::{ClusterObject, ServiceType};
 use super::{fields, names};
 use crate::apiserver::shapes;
 use crate::config::KubernetesSettings;
-use crate::discovery::kubernetes::errors::{Doubt, ObjectError, ValueError, faults_about};
+use crate::discovery::kubernetes::errors::{Doubt, FieldError, ObjectError, faults_about};
 use crate::discovery::kubernetes::object::RawObject;
 use crate::record::{Client, Fault, Kind, Name, ObjectKey};
 
@@ -82,7 +82,7 @@ fn service(
 
     let Some(cluster_ips) = cluster_ips(&spec)? else {
         let names = concerned_names(settings, object);
-        faults.extend(faults_about(names, ValueError::NoClusterIp));
+        faults.extend(faults_about(names, FieldError::NoClusterIp));
         return Ok(None);
     };
     let ports = fields::ports(&spec.ports)?;
