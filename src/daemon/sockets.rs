@@ -117,7 +117,7 @@ fn take_over_or_bind(startup: &Startup, folder: &Path) -> Result<Opened, OpenErr
                 return Ok(Opened { sockets, handover });
             }
             Err(OpenError::Bind(error)) if error.is_in_use() && may_be_exiting => {
-                // A process that stands by needs the folder's lock to take charge again.
+                // A process that stands by needs the handover lock to take charge again.
                 drop(arrival);
                 first_wait.call_once(|| {
                     tracing::info!("a port is in use; waiting for the last server here to exit");

@@ -40,7 +40,7 @@ pub enum Turn {
     Exit,
 }
 
-/// A starting process's first look at the state folder. It holds the folder's lock, so
+/// A starting process's first look at the state folder. It holds the handover lock, so
 /// that of two that start together, one binds the ports and the other inherits them.
 pub struct Arrival {
     folder: PathBuf,
@@ -63,7 +63,7 @@ struct Peer {
 }
 
 impl Arrival {
-    /// Waits for the folder's lock. It blocks.
+    /// Waits for the handover lock. It blocks.
     pub fn new(folder: &Path) -> Self {
         Self {
             folder: folder.to_owned(),

@@ -2,28 +2,35 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-/// Keeps other processes from taking the handover socket. It ends with its process,
-/// however that dies.
+/// The handover lock, which keeps other processes from taking the handover socket. It
+/// ends with its process, however that dies.
+///
+/// It has a file of its own, because every release locks the folder itself while it
+/// writes a state file. A newcomer holds this lock while it waits for just such a write.
 pub struct Lock {
-    _folder: Option<File>,
+    _file: Option<File>,
 }
 
 impl Lock {
-    /// Waits for the lock. It is on the folder itself, so a full disk can give it too.
+    /// Waits for the lock.
     pub fn acquire(folder: &Path) -> Self {
         let lock = || -> io::Result<File> {
             fs::create_dir_all(folder)?;
-            let folder = File::open(folder)?;
-            folder.lock()?;
-            Ok(folder)
+            // The file stays empty, and is never removed: a process that had it open would
+            // then lock another file than the next one does.
+            let file = File::options()
+                .append(true)
+                .create(true)
+                .mode(0o600)
+                .open(folder.join(LOCK_FILE))?;
+            file.lock()?;
+            Ok(file)
         };
-        // A folder that cannot be opened holds no socket to compete for.
-        Self {
-            _folder: lock().ok(),
-        }
+        // A folder that cannot hold an empty file cannot hold a socket to compete for.
+        Self { _file: lock().ok() }
     }
 }
 
@@ -53,4 +60,25 @@ pub fn has_been_used(folder: &Path) -> bool {
 
 pub fn socket_path(folder: &Path) -> PathBuf {
     folder.join("handover")
+}
+
+const LOCK_FILE: &str = "handover.lock";
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn can_lock(path: &Path) -> bool {
+        File::open(path).unwrap().try_lock().is_ok()
+    }
+
+    #[test]
+    fn the_lock_keeps_out_other_newcomers_but_not_the_writer_of_the_state() {
+        let folder = tempfile::tempdir().unwrap();
+
+        let _lock = Lock::acquire(folder.path());
+
+        assert!(!can_lock(&folder.path().join(LOCK_FILE)));
+        assert!(can_lock(folder.path()));
+    }
 }

@@ -16,7 +16,7 @@ use super::folder::{SocketId, socket_path};
 use crate::sys;
 
 /// Welcomes newcomers in a task of its own, so that it goes on while this process waits
-/// for the folder's lock, which a newcomer may hold. Dropping it hangs up on all of them.
+/// for the handover lock, which a newcomer may hold. Dropping it hangs up on all of them.
 pub struct Listener {
     pub id: Option<SocketId>,
     outcomes: mpsc::UnboundedReceiver<io::Result<Connection>>,
@@ -45,7 +45,7 @@ pub struct BoundSocket {
 }
 
 impl BoundSocket {
-    /// Takes the place of any socket that is in `folder`. Hold the folder's lock.
+    /// Takes the place of any socket that is in `folder`. Hold the handover lock.
     pub fn bind(folder: &Path) -> io::Result<Self> {
         let listener = sys::bind_unix(&socket_path(folder))?;
         Ok(Self {

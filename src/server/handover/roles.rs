@@ -1,7 +1,7 @@
 //! Decides which of the processes that share a state folder is in charge. It does no I/O.
 //!
 //! Two rules keep that at exactly one. Whoever listens at the handover socket is in
-//! charge. And a process takes that socket only under the folder's lock, straight after
+//! charge. And a process takes that socket only under the handover lock, straight after
 //! it has looked at who is there.
 
 /// One process's part in handovers.
@@ -50,7 +50,7 @@ pub enum Occupant {
 /// What the process does next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
-    /// Take the folder's lock, and report who listens at the socket. The lock is held
+    /// Take the handover lock, and report who listens at the socket. The lock is held
     /// until the action that follows is done.
     Look,
     /// Start the work of the process in charge, listen at the socket, and relieve
