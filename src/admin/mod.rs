@@ -17,7 +17,6 @@ mod status;
 mod tests;
 
 pub use explain::{Explainer, Explanation};
-use http::{json, parameters};
 pub use row::Row;
 pub use state::{Admin, Parts};
 pub use status::{FaultStatus, SourceStatus, Status};

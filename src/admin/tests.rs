@@ -1,3 +1,5 @@
+//! What `/explain` and `/records` say about a small cluster.
+
 use super::records::ListingFormat;
 use super::{explain, records};
 use crate::testing::{Fixture, service, slice};
@@ -151,21 +153,16 @@ fn each_answer_and_each_absence_has_its_reason() {
         ("x.ads.example", &["--block"]),
     ] {
         let (explanation, name) = explained(&fixture, name);
-        let lines = (explanation.records.iter().map(ToString::to_string))
-            .chain(
-                explanation
-                    .origins
-                    .iter()
-                    .map(|behind| format!("{} from {}", behind.object, behind.source)),
-            )
-            .chain(explanation.reasons)
-            .chain(
-                explain::similar(&fixture.store.snapshot, &name)
-                    .iter()
-                    .map(|name| format!("like {name}")),
-            )
-            .collect::<Vec<_>>()
-            .join("\n");
+        let mut lines = Vec::from_iter(explanation.records.iter().map(ToString::to_string));
+        for origin in &explanation.origins {
+            lines.push(format!("{} from {}", origin.object, origin.source));
+        }
+        lines.extend(explanation.reasons);
+        for similar in explain::similar(&fixture.store.snapshot, &name) {
+            lines.push(format!("like {similar}"));
+        }
+
+        let lines = lines.join("\n");
         assert!(
             wanted.iter().all(|text| lines.contains(text)),
             "{name}\n{lines}"

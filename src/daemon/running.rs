@@ -37,6 +37,7 @@ pub async fn run(assembled: Assembled) -> Result<(), Failure> {
     start_own_tasks(&server)?;
     let announcer = announce_by_mdns(&server)?;
 
+    // With a predecessor, answer nothing until it is this process's turn.
     let mut takeover = handover.as_mut().filter(|handover| handover.is_watching());
     if let Some(handover) = &mut takeover {
         tracing::info!("the running server keeps answering until this one can");
@@ -63,6 +64,8 @@ pub async fn run(assembled: Assembled) -> Result<(), Failure> {
         handover.finish_takeover().await;
     }
 
+    // Serve, and then drain. One future follows the handovers through both, and the block
+    // ends its borrow of `exclusive_work`.
     {
         let replaced = until_replaced(&server, handover.as_mut(), &mut exclusive_work);
         let mut replaced = pin!(replaced.fuse());
@@ -94,6 +97,7 @@ pub async fn run(assembled: Assembled) -> Result<(), Failure> {
         }
     }
 
+    // A process that has been replaced leaves the state file to its successor.
     if let Some(work) = exclusive_work {
         work.stop().await;
         server.save_state().await;

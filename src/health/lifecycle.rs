@@ -18,7 +18,7 @@ pub struct Lifecycle {
 struct State {
     /// What is awaited, and why it is late if that is known.
     awaited: BTreeMap<String, Option<String>>,
-    /// It fails `/ready`, but is no reason to wait before taking over from an old process.
+    /// A last step that `/ready` waits for, and [`Lifecycle::ready`] does not.
     held_back: Option<&'static str>,
     breakdowns: BTreeSet<Breakdown>,
     is_stopping: bool,
@@ -37,7 +37,8 @@ impl Lifecycle {
         }
     }
 
-    /// Like [`Self::wait_for`], but [`Self::ready`] does not wait for it.
+    /// Fails `/ready` until the guard drops, but does not delay [`Self::ready`]. It is for
+    /// a step that itself waits for that, as the handover does.
     pub fn hold_back(&self, what: &'static str) -> HeldBack {
         self.state.send_modify(|state| state.held_back = Some(what));
         HeldBack {
@@ -125,7 +126,7 @@ impl Lifecycle {
                 None => format!("waiting for {what}"),
             });
         }
-        // What is held back comes after all that is awaited, so until then it is not late.
+        // The last step cannot begin while anything else is awaited, so it is no reason yet.
         if let Some(what) = state.held_back
             && state.awaited.is_empty()
         {

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use prometheus_client::metrics::counter::Counter;
-use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
@@ -33,7 +32,7 @@ pub struct Metrics {
     // Learning and publishing names.
     sources: SourceFamilies,
     /// By severity. It is filled at each scrape.
-    pub faults: Family<[(&'static str, &'static str); 1], Gauge>,
+    pub faults: Labelled<Gauge>,
     pub names: Gauge,
     pub publishes: Counter,
     pub publish_delay: Histogram,

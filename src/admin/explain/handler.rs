@@ -8,7 +8,8 @@ use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 
 use super::similar::similar;
-use crate::admin::{Admin, json, parameters};
+use crate::admin::http::{json, parameters};
+use crate::admin::state::Admin;
 use crate::record::address::reverse_name;
 use crate::record::{Name, NameError};
 

@@ -48,7 +48,8 @@ pub struct Arrival {
     _lock: Lock,
 }
 
-/// Where a process stands once it has its ports.
+/// Where a process stands once it has its ports: it has a predecessor to replace, or else
+/// it is in charge and has bound the handover socket.
 pub struct Start {
     folder: PathBuf,
     predecessor: Option<Peer>,
@@ -58,7 +59,9 @@ pub struct Start {
 /// Another process that is, or was, in charge.
 struct Peer {
     connection: Connection,
+    /// The socket file at which it was greeted. Absent for a successor, which came to us.
     socket: Option<SocketId>,
+    /// Whether it was in touch with the cluster when it was greeted.
     is_current: bool,
 }
 
@@ -183,6 +186,7 @@ impl<P: Process> Handover<P> {
 
     async fn next_event_in_charge(&mut self) -> Event {
         let Some(listener) = &mut self.listener else {
+            // The socket could not be bound. This event leads to a look, and another try.
             sleep(RETRY_INTERVAL).await;
             return Event::Disconnected;
         };
@@ -202,6 +206,8 @@ impl<P: Process> Handover<P> {
         let Some(peer) = &mut self.watched else {
             return Event::Disconnected;
         };
+
+        // A process that stands by waits only for the other to end, however fit it is.
         let is_starting = self.roles.role() == Role::Starting;
         let peer_is_current = peer.is_current;
         let fit = async {
@@ -258,7 +264,8 @@ impl Peer {
     }
 }
 
-/// A server that has only saved names must not replace one that is in touch with the cluster.
+/// Whether `process` may replace the one in charge. A server that has only saved names
+/// must not replace one that is in touch with the cluster.
 fn is_fit(process: &impl Process, other_is_current: bool) -> bool {
     process.is_ready() && (process.is_current() || !other_is_current)
 }
