@@ -1,5 +1,5 @@
 //! Fills the additional section with the addresses of SRV, MX and NS targets. Each target
-//! gets its own route and rules, so the section shows nothing that a query would not.
+//! gets its own route, whose blocks apply to it. Rewrites are for questions, and do not.
 
 use super::find::find;
 use super::found::Found;
@@ -55,20 +55,13 @@ fn add_addresses(
     target: NameRef<'_>,
     named_by: Type,
 ) -> Result<(), Full> {
-    let mut name = target;
-    let mut route = locator.route(target, Type::A);
-    let rewritten = route.rules.rewrite(target);
-    if let Some(rewritten) = &rewritten {
-        name = rewritten.as_ref();
-        route = locator.route_after_rewrite(route, name, Type::A);
-    }
-
+    let route = locator.route(target, Type::A);
     let snapshot = locator.snapshot;
-    let found = match locator.locate(route, name, Type::A) {
+    let found = match locator.locate(route, target, Type::A) {
         NameLocation::Here { found, .. } => Some(found),
         // A name server below a delegation can be reached only through the parent's glue.
         NameLocation::Delegated(_) if named_by == Type::NS => {
-            find(snapshot, snapshot.zone_of(name), name, Type::A)
+            find(snapshot, snapshot.zone_of(target), target, Type::A)
         }
         _ => None,
     };
@@ -77,7 +70,7 @@ fn add_addresses(
     };
 
     for rtype in [Type::A, Type::AAAA] {
-        if !route.rules.blocks_type(name, rtype) {
+        if !route.rules.blocks_type(target, rtype) {
             writer.addresses(Section::Additional, Owner::Name(target), found, rtype)?;
         }
     }

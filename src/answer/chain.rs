@@ -1,5 +1,6 @@
 //! Follows a name through its CNAMEs, inside the zones and upstream, and writes the records
-//! on the way (RFC 1034, section 4.3.2). Each name of the chain gets its own route and rules.
+//! on the way (RFC 1034, section 4.3.2). Each name of the chain gets its own route and that
+//! route's blocks. Only the first name can be rewritten.
 
 use super::additional::{add_addresses_of_targets, add_glue};
 use super::found::Found;
@@ -44,8 +45,6 @@ struct Progress<'c> {
     /// A record did not fit. The chain is still followed, to find the right code.
     is_full: bool,
     has_answers: bool,
-    /// A chain is rewritten at most once, so that rules cannot make a loop.
-    is_rewritten: bool,
     /// The route of the next name, if that is not to be chosen by its suffix.
     kept_route: Option<&'c Route>,
     reason: Option<Reason>,
@@ -127,13 +126,12 @@ impl<'c, 'o, S: Sink, O: Observer> Chain<'c, 'o, S, O> {
     #[inline]
     fn follow(&mut self, name: NameRef<'_>, owner: Owner<'_>) -> Result<Verdict, Stop> {
         let mut next = None;
-        let mut rcode = self.resolve_name(name, owner, true, &mut next)?;
+        let mut rcode = self.resolve_first(name, owner, &mut next)?;
         for _ in 0..MAX_ALIASES {
             let Some(target) = next.take() else {
                 break;
             };
-            let target = target.as_ref();
-            rcode = self.resolve_name(target, Owner::Name(target), false, &mut next)?;
+            rcode = self.resolve_target(target.as_ref(), &mut next)?;
         }
         if next.is_some() {
             return Err(Stop::LongChain);
@@ -148,35 +146,28 @@ impl<'c, 'o, S: Sink, O: Observer> Chain<'c, 'o, S, O> {
         })
     }
 
-    /// Routes and rewrites one name, and writes its records. Sets `next` if the chain goes on.
+    /// Routes and rewrites the first name of the chain, and writes its records.
     #[inline]
-    fn resolve_name(
+    fn resolve_first(
         &mut self,
         name: NameRef<'_>,
         owner: Owner<'_>,
-        is_first: bool,
         next: &mut Option<NameBuf>,
     ) -> Result<Rcode, Stop> {
-        let route = match self.progress.kept_route.take() {
-            Some(route) => route,
-            None => self.locator.route(name, self.qtype),
-        };
+        let route = self.locator.route(name, self.qtype);
         self.observer.observe(Step::Routed { name, route });
         let mut link = Link {
             name,
             owner,
             route,
-            is_first,
+            is_first: true,
             is_rewritten: false,
         };
 
         let rewritten = route.rules.rewrite(name);
-        if let Some(rewritten) = &rewritten
-            && !self.progress.is_rewritten
-        {
+        if let Some(rewritten) = &rewritten {
             let to = rewritten.as_ref();
             self.observer.observe(Step::Rewritten { from: name, to });
-            self.progress.is_rewritten = true;
             link.name = to;
             link.is_rewritten = true;
             link.route = self.locator.route_after_rewrite(route, to, self.qtype);
@@ -188,6 +179,26 @@ impl<'c, 'o, S: Sink, O: Observer> Chain<'c, 'o, S, O> {
         self.resolve_link(link, next)
     }
 
+    /// Routes the target of a CNAME, and writes its records.
+    fn resolve_target(
+        &mut self,
+        name: NameRef<'_>,
+        next: &mut Option<NameBuf>,
+    ) -> Result<Rcode, Stop> {
+        let kept_route = self.progress.kept_route.take();
+        let route = kept_route.unwrap_or_else(|| self.locator.route(name, self.qtype));
+        self.observer.observe(Step::Routed { name, route });
+        let link = Link {
+            name,
+            owner: Owner::Name(name),
+            route,
+            is_first: false,
+            is_rewritten: false,
+        };
+        self.resolve_link(link, next)
+    }
+
+    /// Writes the records of one name. Sets `next` to a CNAME's target if the chain goes on.
     #[inline]
     fn resolve_link(
         &mut self,
@@ -351,7 +362,6 @@ impl<'c, 'o, S: Sink, O: Observer> Chain<'c, 'o, S, O> {
             qtype: self.qtype,
             route: link.route,
             keeps_names,
-            may_rewrite: !self.progress.is_rewritten,
             locator: self.locator,
         };
         self.progress.has_answers |= relayed.has_answers();

@@ -20,8 +20,6 @@ pub(super) struct Relayed<'r> {
     pub route: &'r Route,
     /// The other names in the reply stay in `route`, whatever their suffix.
     pub keeps_names: bool,
-    /// A CNAME's target may still be rewritten.
-    pub may_rewrite: bool,
     pub locator: Locator<'r>,
 }
 
@@ -43,7 +41,7 @@ impl Relayed<'_> {
     pub fn exit(&self) -> Option<Exit> {
         let mut last = None;
         for (index, target) in self.targets().enumerate() {
-            let is_upstreams = self.is_upstreams(target.as_ref(), self.qtype, self.may_rewrite);
+            let is_upstreams = self.is_upstreams(target.as_ref(), self.qtype);
             last = Some(Exit {
                 aliases: index + 1,
                 target,
@@ -78,15 +76,15 @@ impl Relayed<'_> {
         Ok(())
     }
 
-    /// Writes every record that a query of its own would not be denied. The additional
-    /// section is written whole or not at all.
+    /// Writes the reply, without blocked records and without additional records that the
+    /// upstream has no say in. If the additional section does not fit, all of it is dropped.
     pub fn write_whole(&self, writer: &mut Writer<'_, impl Sink>) -> Result<(), Full> {
         for record in self.relay.message.rotated(writer.rotation) {
             match record.section {
                 Section::Answer if self.is_withheld_from_any(record) => {}
                 Section::Answer | Section::Authority => self.push(writer, record)?,
                 Section::Additional => {
-                    let may_stand = self.is_upstreams(record.owner, covered_type(record), true);
+                    let may_stand = self.is_upstreams(record.owner, covered_type(record));
                     if may_stand && self.push(writer, record).is_err() {
                         writer.sink.drop_additional();
                         break;
@@ -97,15 +95,15 @@ impl Relayed<'_> {
         Ok(())
     }
 
-    /// Whether a query for `name` and `rtype` would go, as it is, to the same upstreams.
-    fn is_upstreams(&self, name: NameRef<'_>, rtype: Type, may_rewrite: bool) -> bool {
+    /// Whether the upstream that replied has a say in the `rtype` records of `name`. It has
+    /// none if they are blocked, served here, or routed to other upstreams.
+    fn is_upstreams(&self, name: NameRef<'_>, rtype: Type) -> bool {
         let route = if self.keeps_names {
             self.route
         } else {
             self.locator.route(name, rtype)
         };
-        let is_rewritten = may_rewrite && route.rules.rewrite(name).is_some();
-        if route.upstreams != self.route.upstreams || is_rewritten {
+        if route.upstreams != self.route.upstreams {
             return false;
         }
 

@@ -9,13 +9,17 @@ fn pod(namespace: &str, name: &str, spec: &str) -> String {
 }
 
 fn cluster(objects: &str) -> Fixture {
+    cluster_with(&[], objects)
+}
+
+fn cluster_with(rules: &[&str], objects: &str) -> Fixture {
     let flags = [
         "--forward=::1",
         "--pods=verified",
         "--autopath",
         "--autopath-search=corp",
     ];
-    let mut fixture = Fixture::cluster(&flags, objects);
+    let mut fixture = Fixture::cluster(&[&flags, rules].concat(), objects);
     fixture.upstream = vec![
         ("www.test. A", "NOERROR\nwww.test. 9 A 192.0.2.1"),
         ("www.test. TXT", "NOERROR\nwww.test. 9 TXT x"),
@@ -62,6 +66,15 @@ fn only_a_walk_that_surely_ends_at_the_bare_name_is_cut_short() {
     ] {
         fixture.check(&format!("? {question}\nNXDOMAIN!"));
     }
+}
+
+#[test]
+fn each_step_is_rewritten_as_the_pods_own_question_would_be() {
+    let rewrites = "--rewrite=old.test=www.test,www.test.corp=both.test";
+    let fixture = cluster_with(&[rewrites], &pod("shop", "a", ""));
+    assert_eq!(fixture.short("old.test.shop.svc~ A"), "192.0.2.1 old.test.");
+    // The rewrite makes `www.test.corp` exist, so the pod's search would end there.
+    assert_eq!(fixture.short(OUTSIDE), "NXDOMAIN");
 }
 
 #[test]

@@ -167,7 +167,7 @@ fn each_route_has_its_own_access_list() {
 }
 
 #[test]
-fn additional_records_obey_the_rules() {
+fn additional_records_obey_the_blocks() {
     let zone = "corp. SOA a. b. 1 1 1 1 1\n@ MX 1 mail\nmail A 10.0.0.1\nmail AAAA fd00::1\n\
                 sub NS ns.sub\nns.sub A 10.0.0.2\nns.sub AAAA fd00::2";
     let web = "_http._tcp.web.shop.svc.cluster.local. SRV";
@@ -179,11 +179,6 @@ fn additional_records_obey_the_rules() {
         ("--block=db-0.db.shop.svc.cluster.local", db, ""),
         ("--block-type=A=mail.corp", "corp. MX", "fd00::1"),
         ("--block=mail.corp", "corp. MX", ""),
-        (
-            "--rewrite=mail.corp=web.shop.svc.cluster.local",
-            "corp. MX",
-            "10.96.0.7 fd00::7",
-        ),
         ("--block=other", "x.sub.corp. A", "10.0.0.2 fd00::2"),
         ("--block-type=AAAA", "x.sub.corp. A", "10.0.0.2"),
     ] {
@@ -194,12 +189,11 @@ fn additional_records_obey_the_rules() {
 }
 
 #[test]
-fn the_records_of_an_upstream_obey_the_rules() {
+fn the_records_of_an_upstream_obey_the_blocks_and_the_routes() {
     for (flag, want) in [
         ("--block=other", "192.0.2.1 2001:db8::1 192.0.2.2"),
         ("--block-type=AAAA", "192.0.2.1 192.0.2.2"),
         ("--block=a.test", "192.0.2.2"),
-        ("--rewrite=a.test=www.corp", "192.0.2.2"),
         ("--stub-domain=a.test=127.0.0.2", "192.0.2.2"),
     ] {
         let fixture = routed(&[ROOT, flag], "");
@@ -210,23 +204,41 @@ fn the_records_of_an_upstream_obey_the_rules() {
 }
 
 #[test]
-fn a_chain_is_rewritten_once_at_whichever_name_a_rule_matches() {
-    let rewrite = "--rewrite=www.corp=web.shop.svc.cluster.local";
-    routed(&[ROOT, rewrite], "").check(
-        "? out.shop.svc~ A
-         NOERROR aa
-         out.shop.svc~ 5 CNAME www.corp.
-         www.corp. 5 A 10.96.0.7",
-    );
-
-    let twice = [
+fn the_target_of_a_cname_is_not_rewritten() {
+    let flags = [
         ROOT,
-        rewrite,
+        "--stub-domain=consul=127.0.0.2",
+        "--rewrite=www.corp=web.shop.svc.cluster.local,x.consul=web.shop.svc.cluster.local",
         "--rewrite=old.test=out.shop.svc.cluster.local",
     ];
+    let fixture = routed(&flags, "");
+    assert_eq!(fixture.short("www.corp. A"), "10.96.0.7");
+    assert_eq!(fixture.short("x.consul. A"), "10.96.0.7");
+    assert_eq!(fixture.short("out.shop.svc~ A"), "192.0.2.1 www.corp.");
+    assert_eq!(fixture.short("old.test. A"), "192.0.2.1 www.corp.");
+    assert_eq!(fixture.short("alias.consul. A"), "192.0.2.2 x.consul.");
+
+    let config = "[[route]]\nsuffix = 'corp'\nforward = '127.0.0.2'\n\
+                  rewrite = 'www.corp=web.shop.svc.cluster.local'";
+    let fixture = routed(&[], config);
+    assert_eq!(fixture.short("www.corp. A"), "10.96.0.7");
+    assert_eq!(fixture.short("out.shop.svc~ A"), "192.0.2.2 www.corp.");
+}
+
+#[test]
+fn additional_records_are_not_rewritten() {
+    let flags = [
+        ROOT,
+        "--rewrite=mail.corp=web.shop.svc.cluster.local,a.test=web.shop.svc.cluster.local",
+    ];
+    let mut fixture = routed(&flags, "");
+    let zone = "corp. SOA a. b. 1 1 1 1 1\n@ MX 1 mail\nmail A 10.0.0.1";
+    fixture.load("corp.zone", zone).unwrap();
+    assert_eq!(fixture.short("mail.corp. A"), "10.96.0.7");
+    assert_eq!(additional(&fixture, "corp. MX"), "10.0.0.1");
     assert_eq!(
-        routed(&twice, "").short("old.test. A"),
-        "192.0.2.1 www.corp."
+        additional(&fixture, "mail.test. MX"),
+        "192.0.2.1 2001:db8::1 192.0.2.2"
     );
 }
 
