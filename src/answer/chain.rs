@@ -60,6 +60,9 @@ struct Link<'n, 'c> {
     route: &'c Route,
     is_first: bool,
     is_rewritten: bool,
+    /// A table has rewritten the question, and this name stays in that table whatever its
+    /// suffix. The table's upstreams may know names that no suffix would lead to.
+    stays_in_route: bool,
 }
 
 impl<'c, 'o, S: Sink, O: Observer> Chain<'c, 'o, S, O> {
@@ -162,6 +165,7 @@ impl<'c, 'o, S: Sink, O: Observer> Chain<'c, 'o, S, O> {
             route,
             is_first: true,
             is_rewritten: false,
+            stays_in_route: false,
         };
 
         let rewritten = route.rules.rewrite(name);
@@ -170,7 +174,11 @@ impl<'c, 'o, S: Sink, O: Observer> Chain<'c, 'o, S, O> {
             self.observer.observe(Step::Rewritten { from: name, to });
             link.name = to;
             link.is_rewritten = true;
-            link.route = self.locator.route_after_rewrite(route, to, self.qtype);
+            match route.given_by {
+                GivenBy::Table => link.stays_in_route = true,
+                // A flat rewrite comes before the choice of a stub domain.
+                GivenBy::FlatSettings => link.route = self.locator.route(to, self.qtype),
+            }
             self.observer.observe(Step::Routed {
                 name: to,
                 route: link.route,
@@ -194,6 +202,7 @@ impl<'c, 'o, S: Sink, O: Observer> Chain<'c, 'o, S, O> {
             route,
             is_first: false,
             is_rewritten: false,
+            stays_in_route: kept_route.is_some(),
         };
         self.resolve_link(link, next)
     }
@@ -352,16 +361,13 @@ impl<'c, 'o, S: Sink, O: Observer> Chain<'c, 'o, S, O> {
             self.progress.reason = Some(if is_denial { STALE_NXDOMAIN } else { STALE });
         }
 
-        // The upstreams of a table that rewrites know names that no suffix leads to. So the
-        // names that they give for a rewritten name stay in the route, as that name did.
-        let keeps_names = link.is_rewritten && link.route.given_by == GivenBy::Table;
         let relayed = Relayed {
             relay: &relay,
             name,
             owner: link.owner,
             qtype: self.qtype,
             route: link.route,
-            keeps_names,
+            keeps_names: link.stays_in_route,
             locator: self.locator,
         };
         self.progress.has_answers |= relayed.has_answers();
@@ -372,7 +378,7 @@ impl<'c, 'o, S: Sink, O: Observer> Chain<'c, 'o, S, O> {
             let target = exit.target.as_ref();
             self.observer.observe(Step::Aliased { name, target });
             self.write(|writer| relayed.write_aliases(writer, exit.aliases));
-            if keeps_names {
+            if link.stays_in_route {
                 self.progress.kept_route = Some(link.route);
             }
             *next = Some(exit.target);

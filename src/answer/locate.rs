@@ -2,7 +2,7 @@
 
 use super::find::{find, find_cut};
 use super::found::Found;
-use crate::policy::{GivenBy, Policy, Requester, Route};
+use crate::policy::{Policy, Requester, Route};
 use crate::record::Records;
 use crate::snapshot::{Snapshot, Zone};
 use crate::wire::{NameRef, Type};
@@ -39,20 +39,6 @@ impl<'s> Locator<'s> {
     #[inline]
     pub fn route(self, name: NameRef<'_>, qtype: Type) -> &'s Route {
         self.policy.route(self.requester.listener, name, qtype)
-    }
-
-    /// The route of a name that a rule of `route` has rewritten. A table keeps the name. A
-    /// flat rewrite stands before the choice of a stub domain, so its name is routed anew.
-    pub fn route_after_rewrite(
-        self,
-        route: &'s Route,
-        rewritten: NameRef<'_>,
-        qtype: Type,
-    ) -> &'s Route {
-        match route.given_by {
-            GivenBy::Table => route,
-            GivenBy::FlatSettings => self.route(rewritten, qtype),
-        }
     }
 
     /// Who answers for `name` in `route`. Any rewrite has been applied before.

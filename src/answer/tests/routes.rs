@@ -49,6 +49,10 @@ fn routed(flags: &[&str], config: &str) -> Fixture {
             "NOERROR\nalias.consul. 9 CNAME x.consul.",
         ),
         (
+            "127.0.0.2:53 far.consul. A",
+            "NOERROR\nfar.consul. 9 CNAME alias.consul.",
+        ),
+        (
             "mail.test. MX",
             "NOERROR\nmail.test. 9 MX 1 a.test.\nmail.test. 9 MX 2 b.test.\n\
              + a.test. 9 A 192.0.2.1\n+ a.test. 9 AAAA 2001:db8::1\n+ b.test. 9 A 192.0.2.2",
@@ -109,9 +113,21 @@ fn a_rewritten_name_stays_in_its_table_but_a_flat_one_is_routed_anew() {
     let fixture = routed(&flags, config);
     assert_eq!(fixture.short("x.apps. A"), "192.0.2.2");
     assert_eq!(fixture.short("alias.apps. A"), "192.0.2.2 x.consul.");
+    assert_eq!(
+        fixture.short("far.apps. A"),
+        "192.0.2.2 alias.consul. x.consul."
+    );
     assert_eq!(fixture.short("web.apps. A"), "10.96.0.7");
     assert_eq!(fixture.short("x.consul. A"), "192.0.2.1");
     assert_eq!(fixture.short("old.test. A"), "192.0.2.3");
+}
+
+#[test]
+fn a_flat_rewrite_into_a_table_does_not_keep_its_targets_there() {
+    let config = "[[route]]\nsuffix = 'alias.consul'\nforward = '127.0.0.2'";
+    let fixture = routed(&[ROOT, "--rewrite=old.test=alias.consul"], config);
+    assert_eq!(fixture.short("alias.consul. A"), "192.0.2.1 x.consul.");
+    assert_eq!(fixture.short("old.test. A"), "192.0.2.1 x.consul.");
 }
 
 #[test]
