@@ -122,6 +122,7 @@ impl<'c, 'o, S: Sink, O: Observer> Chain<'c, 'o, S, O> {
         self.progress = Progress::default();
     }
 
+    /// The way to the upstreams, if this client may forward.
     pub fn outside(&self) -> Option<&(dyn Outside + 'o)> {
         self.outside.as_deref()
     }
@@ -245,6 +246,7 @@ impl<'c, 'o, S: Sink, O: Observer> Chain<'c, 'o, S, O> {
         }
     }
 
+    /// Writes the CNAME of a name that exists, or its records of the asked type, or NODATA.
     #[inline]
     fn write_found(
         &mut self,
@@ -295,11 +297,13 @@ impl<'c, 'o, S: Sink, O: Observer> Chain<'c, 'o, S, O> {
         });
     }
 
+    /// Writes the SOA and the extended error of a name or a type that is blocked.
     fn write_block(&mut self, link: Link<'_, 'c>) {
         self.progress.reason = Some(BLOCKED);
         self.write(|writer| writer.denial_without_zone(link.owner, BLOCK_TTL));
     }
 
+    /// Forwards a name below the delegation `cut`, or else refers the client to its servers.
     fn resolve_delegated(
         &mut self,
         link: Link<'_, 'c>,
@@ -340,6 +344,7 @@ impl<'c, 'o, S: Sink, O: Observer> Chain<'c, 'o, S, O> {
         }
     }
 
+    /// Writes the upstreams' reply, up to a CNAME target that has to be resolved anew.
     #[inline(never)]
     fn forward(
         &mut self,
@@ -385,6 +390,7 @@ impl<'c, 'o, S: Sink, O: Observer> Chain<'c, 'o, S, O> {
             return Ok(rcode);
         }
 
+        // The AD bit vouches for the whole answer, so it passes only if nothing was changed.
         let is_as_asked = matches!(link.owner, Owner::Question) && !link.is_rewritten;
         if is_as_asked && relay.message.is_authentic() && !relay.is_stale {
             self.writer.sink.set_authentic();

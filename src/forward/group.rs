@@ -10,12 +10,12 @@ use super::key::QueryKey;
 use super::loop_check::LoopCheck;
 use super::upstream::Upstream;
 use crate::config::{ForwardPolicy, ForwardProtocol};
-use crate::policy::Forwarding;
+use crate::policy::RouteForwarding;
 use crate::wire::{Message, NameRef};
 
-/// The running state of one route's [`Forwarding`].
+/// The running state of one route's [`RouteForwarding`].
 pub(super) struct Group {
-    pub forwarding: Forwarding,
+    pub forwarding: RouteForwarding,
     /// Swapped when a resolv.conf changes.
     pub members: ArcSwap<Vec<Member>>,
     /// A permit for each client query that waits.
@@ -49,7 +49,7 @@ pub(super) enum Joined {
 
 impl Group {
     /// A group with no members yet.
-    pub fn new(forwarding: &Forwarding) -> Self {
+    pub fn new(forwarding: &RouteForwarding) -> Self {
         Self {
             forwarding: forwarding.clone(),
             members: ArcSwap::default(),
@@ -58,11 +58,13 @@ impl Group {
         }
     }
 
+    /// The loop probe for a new member of this group.
     pub fn new_loop_check(&self) -> Arc<LoopCheck> {
         let over_tcp = self.forwarding.protocol == ForwardProtocol::ForceTcp;
         Arc::new(LoopCheck::new(&self.forwarding.suffix, over_tcp))
     }
 
+    /// Whether no member is healthy.
     pub fn is_down(&self) -> bool {
         !self.members.load().iter().any(Member::is_healthy)
     }
@@ -98,7 +100,8 @@ impl Group {
         Arc::clone(&self.waiters).try_acquire_owned().ok()
     }
 
-    /// Returns nothing if `key` is not in flight and there is no room for it.
+    /// Joins the upstream query for `key`, or registers a new one. Returns nothing if there is
+    /// no room for a new one.
     pub fn join_flight(&self, key: &QueryKey) -> Option<Joined> {
         let mut flights = self.flights();
         if let Some(flight) = flights.get(key.bytes()) {
@@ -112,6 +115,7 @@ impl Group {
         Some(Joined::New { flight, sender })
     }
 
+    /// Lets the next query for `key` start a flight of its own.
     pub fn end_flight(&self, key: &QueryKey) {
         self.flights().remove(key.bytes());
     }

@@ -113,7 +113,7 @@ impl OutgoingQuery {
         if has_edns {
             let edns_flags = if bits.dnssec_ok { DNSSEC_OK } else { 0 };
             framed.extend(NameRef::ROOT.bytes());
-            // Version 0, and no options.
+            // The OPT record: type, UDP size, extended code and version, flags, options' length.
             push_words(&mut framed, &[Type::OPT.0, UDP_SIZE, 0, edns_flags, 0]);
         }
 

@@ -242,7 +242,7 @@ impl Upstream {
     }
 
     fn mark_up(&self) {
-        // Reading first keeps the usual reply from writing to a line that cores share.
+        // Reading first keeps the usual reply from writing to a cache line that cores share.
         let has_failed = self.failed_rounds.load(Relaxed) > 0;
         if has_failed && self.failed_rounds.swap(0, Relaxed) >= FAILURES_UNTIL_DOWN {
             tracing::info!("upstream {} is up again", self.address());

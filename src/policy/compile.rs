@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::access::AccessList;
-use super::route::{CacheTimes, Forwarding, GivenBy, Route, UpstreamsId};
+use super::route::{CacheTimes, GivenBy, Route, RouteForwarding, UpstreamsId};
 use super::rules::Rules;
 use super::suffix_map::SuffixMap;
 use super::table::Policy;
@@ -12,7 +12,8 @@ use crate::config::{Domain, Forward, Reloadable, RouteSettings, RuleSettings};
 use crate::record::Name;
 
 impl Policy {
-    /// The settings have been checked, so no two routes claim one suffix on one listener.
+    /// Builds the routes. The settings have been checked, so no two routes claim one suffix on
+    /// one listener.
     pub fn compile(settings: &Reloadable, has_autopath: bool) -> Self {
         let mut compiler = Compiler::default();
         let mut allowed = settings.upstreams.forward_allow.clone();
@@ -35,7 +36,7 @@ impl Policy {
 #[derive(Default)]
 struct Compiler {
     routes: SuffixMap<Vec<Route>>,
-    forwardings: Vec<Forwarding>,
+    forwardings: Vec<RouteForwarding>,
 }
 
 impl Compiler {
@@ -48,7 +49,7 @@ impl Compiler {
             suffix: suffix.clone(),
             given_by: GivenBy::FlatSettings,
             rules: Arc::clone(&rules),
-            upstreams: compiler.add_forwarding(Forwarding {
+            upstreams: compiler.add_forwarding(RouteForwarding {
                 suffix: suffix.clone(),
                 upstreams,
                 order: flat.forward_policy,
@@ -82,7 +83,7 @@ impl Compiler {
         let rules = Arc::new(table_rules(table));
         let access = Arc::new(AccessList::new(table.forward_allow.clone()));
         for Domain(suffix) in &table.suffix {
-            let upstreams = self.add_forwarding(Forwarding {
+            let upstreams = self.add_forwarding(RouteForwarding {
                 suffix: suffix.clone(),
                 upstreams: table.forward.clone(),
                 order: table.forward_policy(),
@@ -108,6 +109,8 @@ impl Compiler {
         let same_suffix = self.routes.entry(&route.suffix).or_default();
         // Most suffixes have one route, and a growing list would make room for four.
         same_suffix.reserve_exact(1);
+
+        // A look-up takes the first that fits, so routes that name listeners go in front.
         if route.listeners.is_empty() {
             same_suffix.push(route);
         } else {
@@ -116,7 +119,7 @@ impl Compiler {
     }
 
     /// Returns no id if there is no upstream to forward to.
-    fn add_forwarding(&mut self, forwarding: Forwarding) -> Option<UpstreamsId> {
+    fn add_forwarding(&mut self, forwarding: RouteForwarding) -> Option<UpstreamsId> {
         if forwarding.upstreams.is_empty() {
             return None;
         }

@@ -11,5 +11,5 @@ mod rules;
 mod suffix_map;
 mod table;
 
-pub use route::{CacheTimes, Forwarding, GivenBy, Route, UpstreamsId};
+pub use route::{CacheTimes, GivenBy, Route, RouteForwarding, UpstreamsId};
 pub use table::{Policy, Requester};

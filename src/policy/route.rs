@@ -60,11 +60,12 @@ pub enum GivenBy {
     Table,
 }
 
-/// The place of a route's [`Forwarding`] in its policy's list.
+/// The place of a route's [`RouteForwarding`] in its policy's list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct UpstreamsId(pub u32);
 
 impl UpstreamsId {
+    /// The id as an index into [`Policy::forwardings`](super::Policy::forwardings).
     pub fn index(self) -> usize {
         self.0 as usize
     }
@@ -72,12 +73,14 @@ impl UpstreamsId {
 
 /// Where one route sends its queries, and how.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Forwarding {
+pub struct RouteForwarding {
     /// The route's suffix. Probes ask for names under it.
     pub suffix: Name,
     pub upstreams: Vec<Forward>,
+    /// Which upstream is asked first.
     pub order: ForwardPolicy,
     pub protocol: ForwardProtocol,
+    /// The most client queries that may wait for these upstreams.
     pub max_in_flight: u32,
     pub cache_times: CacheTimes,
 }

@@ -59,7 +59,7 @@ impl Rules {
     }
 }
 
-/// Compiling.
+/// The methods with which the settings are compiled into rules.
 impl Rules {
     /// Of two exact rules for one name the first counts, and of two for one suffix the last.
     pub(super) fn add_rewrites(&mut self, exact: &[Rewrite], by_suffix: &[Rewrite]) {

@@ -3,7 +3,7 @@
 use std::net::{IpAddr, SocketAddr};
 
 use super::access::AccessList;
-use super::route::{Forwarding, Route};
+use super::route::{Route, RouteForwarding};
 use super::suffix_map::SuffixMap;
 use crate::snapshot::Snapshot;
 use crate::wire::{NameRef, Type};
@@ -15,7 +15,7 @@ pub struct Policy {
     pub(super) default_route: Route,
     /// The other routes. Under one suffix, those for certain listeners come first.
     pub(super) routes: SuffixMap<Vec<Route>>,
-    pub(super) forwardings: Vec<Forwarding>,
+    pub(super) forwardings: Vec<RouteForwarding>,
     /// The clients that at least one route forwards for.
     pub(super) any_access: AccessList,
     pub(super) has_autopath: bool,
@@ -52,7 +52,7 @@ impl Policy {
     }
 
     /// How each route that has upstreams forwards, in the order of their ids.
-    pub fn forwardings(&self) -> &[Forwarding] {
+    pub fn forwardings(&self) -> &[RouteForwarding] {
         &self.forwardings
     }
 

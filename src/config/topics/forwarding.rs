@@ -54,14 +54,6 @@ impl UpstreamSettings {
     pub fn is_on(&self) -> bool {
         !self.forward.is_empty() || !self.stub_domain.is_empty()
     }
-
-    /// The files that `--forward` names.
-    pub fn resolv_confs(&self) -> impl Iterator<Item = &PathBuf> {
-        self.forward.iter().filter_map(|forward| match forward {
-            Forward::File(path) => Some(path),
-            Forward::Upstream(_) => None,
-        })
-    }
 }
 
 topic! {
