@@ -35,110 +35,134 @@ fn the_question_comes_back_byte_for_byte() {
     assert_eq!(short(&reply), format!("0 100 80 10-0-0-0.{BIG}"));
 }
 
-#[test]
-fn the_checks_of_rfc_8906_section_8() {
-    const SOA: u16 = 6;
-    let unknown_option: &[u8] = &[0, 100, 0, 0];
-    // NSID, a client subnet, EXPIRE and a cookie.
-    let known_options: &[u8] = b"\0\x03\0\0\0\x08\0\x04\0\0\0\0\0\x09\0\0\0\x0a\0\x08cookie42";
-    // An OPT's TTL is the high bits of the code, the version, and the flags.
-    let version_1 = 1 << 16;
-    let badvers = 1 << 24;
-    let dnssec_ok = 0x8000_u32;
-    // The query's flags, type and OPT; the reply's flags, answers and OPT.
-    for (section, flags, qtype, opt, want) in [
-        ("1.1", 0, SOA, None, (0x8400, 1, None)),
-        ("1.2", 0, 1000, None, (0x8400, 0, None)),
-        ("1.3.1", 0x10, SOA, None, (0x8410, 1, None)),
-        ("1.3.2", 0x20, SOA, None, (0x8400, 1, None)),
-        ("1.3.3", 0x40, SOA, None, (0x8400, 1, None)),
-        ("1.3.4", 0x100, SOA, None, (0x8500, 1, None)),
-        ("2.1", 0, SOA, Some((0, &[][..])), (0x8400, 1, Some(0))),
-        (
-            "2.2",
-            0,
-            SOA,
-            Some((version_1, &[])),
-            (0x8000, 0, Some(badvers)),
-        ),
-        (
-            "2.3",
-            0,
-            SOA,
-            Some((0, unknown_option)),
-            (0x8400, 1, Some(0)),
-        ),
-        ("2.4", 0, SOA, Some((0x40, &[])), (0x8400, 1, Some(0))),
-        (
-            "2.5",
-            0,
-            SOA,
-            Some((version_1 | 0x40, &[])),
-            (0x8000, 0, Some(badvers)),
-        ),
-        (
-            "2.6",
-            0,
-            SOA,
-            Some((version_1, unknown_option)),
-            (0x8000, 0, Some(badvers)),
-        ),
-        (
-            "2.7",
-            0,
-            48,
-            Some((dnssec_ok, &[])),
-            (0x8400, 0, Some(dnssec_ok)),
-        ),
-        (
-            "2.8",
-            0,
-            SOA,
-            Some((dnssec_ok, &[])),
-            (0x8400, 1, Some(dnssec_ok)),
-        ),
-        (
-            "2.9",
-            0,
-            SOA,
-            Some((version_1 | dnssec_ok, &[])),
-            (0x8000, 0, Some(badvers | dnssec_ok)),
-        ),
-        (
-            "2.10",
-            0,
-            SOA,
-            Some((0, known_options)),
-            (0x8400, 1, Some(0)),
-        ),
-    ] {
-        let head = [7, flags, 1, 0, 0, opt.is_some().into()].map(u16::to_be_bytes);
-        let mut packet = [
-            head.as_flattened(),
-            b"\x07cluster\x05local\0",
-            &qtype.to_be_bytes(),
-            &[0, 1],
-        ]
-        .concat();
-        if let Some((ttl, options)) = opt {
-            let len = [0, options.len() as u8];
-            packet.extend([&[0, 0, 41, 2, 0][..], &u32::to_be_bytes(ttl), &len, options].concat());
+/// A query for the zone's apex, written by hand so that it can have any flag or option.
+#[derive(Clone, Copy)]
+struct RawQuery {
+    flags: u16,
+    qtype: u16,
+    /// The TTL of its OPT record, if it has one. That field holds the high bits of the code,
+    /// the version, and the EDNS flags.
+    opt_ttl: Option<u32>,
+    options: &'static [u8],
+}
+
+/// What RFC 8906 checks in a reply.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct RawReply {
+    flags: u16,
+    answers: u8,
+    opt_ttl: Option<u32>,
+}
+
+impl RawQuery {
+    fn packet(self) -> Vec<u8> {
+        let header = [7, self.flags, 1, 0, 0, self.opt_ttl.is_some().into()];
+        let mut packet = header.map(u16::to_be_bytes).concat();
+        packet.extend(b"\x07cluster\x05local\0");
+        packet.extend(self.qtype.to_be_bytes());
+        packet.extend([0, 1]);
+        if let Some(ttl) = self.opt_ttl {
+            // The root, the type OPT, and a UDP size of 512.
+            packet.extend([0, 0, 41, 2, 0]);
+            packet.extend(ttl.to_be_bytes());
+            packet.extend([0, self.options.len() as u8]);
+            packet.extend(self.options);
         }
-        for transport in [Udp, Tcp] {
-            let reply = headless(1).exchange(&packet, transport, 0).unwrap();
-            // An OPT with no options is the last 11 bytes.
-            let opt = match *reply.last_chunk().unwrap() {
-                [0, 0, 41, _, _, a, b, c, d, 0, 0] => Some(u32::from_be_bytes([a, b, c, d])),
-                _ => None,
-            };
-            assert_eq!(
-                (u16::from_be_bytes([reply[2], reply[3]]), reply[7], opt),
-                want,
-                "8.{section}"
-            );
-            assert_eq!(reply[11], u8::from(opt.is_some()), "8.{section}");
+        packet
+    }
+}
+
+impl RawReply {
+    fn read(reply: &[u8]) -> Self {
+        // An OPT with no options is the last 11 bytes.
+        let opt_ttl = match *reply.last_chunk().unwrap() {
+            [0, 0, 41, _, _, a, b, c, d, 0, 0] => Some(u32::from_be_bytes([a, b, c, d])),
+            _ => None,
+        };
+        let additionals = reply[11];
+        assert_eq!(additionals, u8::from(opt_ttl.is_some()));
+        Self {
+            flags: u16::from_be_bytes([reply[2], reply[3]]),
+            answers: reply[7],
+            opt_ttl,
         }
     }
+}
+
+#[test]
+fn the_checks_of_rfc_8906_section_8() {
+    const QR: u16 = 0x8000;
+    const AA: u16 = 0x400;
+    const RD: u16 = 0x100;
+    const Z: u16 = 0x40;
+    const AD: u16 = 0x20;
+    const CD: u16 = 0x10;
+    const BADVERS: u32 = 1 << 24;
+    const VERSION_1: u32 = 1 << 16;
+    const DO: u32 = 0x8000;
+    const UNKNOWN_FLAG: u32 = 0x40;
+    const UNKNOWN_OPTION: &[u8] = &[0, 100, 0, 0];
+    // NSID, a client subnet, EXPIRE and a cookie.
+    const KNOWN_OPTIONS: &[u8] = b"\0\x03\0\0\0\x08\0\x04\0\0\0\0\0\x09\0\0\0\x0a\0\x08cookie42";
+
+    let soa = RawQuery {
+        flags: 0,
+        qtype: 6,
+        opt_ttl: None,
+        options: &[],
+    };
+    let flagged = |flags: u16| RawQuery { flags, ..soa };
+    let edns = |ttl: u32, options: &'static [u8]| RawQuery {
+        opt_ttl: Some(ttl),
+        options,
+        ..soa
+    };
+    let unknown_type = RawQuery { qtype: 1000, ..soa };
+    let dnskey = RawQuery {
+        qtype: 48,
+        ..edns(DO, &[])
+    };
+
+    let answered = |flags: u16, opt_ttl: Option<u32>| RawReply {
+        flags: QR | AA | flags,
+        answers: 1,
+        opt_ttl,
+    };
+    let empty = |opt_ttl: Option<u32>| RawReply {
+        flags: QR | AA,
+        answers: 0,
+        opt_ttl,
+    };
+    let bad_version = |edns_flags: u32| RawReply {
+        flags: QR,
+        answers: 0,
+        opt_ttl: Some(BADVERS | edns_flags),
+    };
+
+    for (section, sent, want) in [
+        ("1.1", soa, answered(0, None)),
+        ("1.2", unknown_type, empty(None)),
+        ("1.3.1", flagged(CD), answered(CD, None)),
+        ("1.3.2", flagged(AD), answered(0, None)),
+        ("1.3.3", flagged(Z), answered(0, None)),
+        ("1.3.4", flagged(RD), answered(RD, None)),
+        ("2.1", edns(0, &[]), answered(0, Some(0))),
+        ("2.2", edns(VERSION_1, &[]), bad_version(0)),
+        ("2.3", edns(0, UNKNOWN_OPTION), answered(0, Some(0))),
+        ("2.4", edns(UNKNOWN_FLAG, &[]), answered(0, Some(0))),
+        ("2.5", edns(VERSION_1 | UNKNOWN_FLAG, &[]), bad_version(0)),
+        ("2.6", edns(VERSION_1, UNKNOWN_OPTION), bad_version(0)),
+        ("2.7", dnskey, empty(Some(DO))),
+        ("2.8", edns(DO, &[]), answered(0, Some(DO))),
+        ("2.9", edns(VERSION_1 | DO, &[]), bad_version(DO)),
+        ("2.10", edns(0, KNOWN_OPTIONS), answered(0, Some(0))),
+    ] {
+        for transport in [Udp, Tcp] {
+            let reply = headless(1).exchange(&sent.packet(), transport, 0).unwrap();
+            assert_eq!(RawReply::read(&reply), want, "8.{section}");
+        }
+    }
+
     let unknown_opcode = [0, 7, 0x78, 0, 0, 0, 0, 0, 0, 0, 0, 0];
     let not_implemented = [0, 7, 0xF8, 4, 0, 0, 0, 0, 0, 0, 0, 0];
     assert_eq!(
