@@ -27,7 +27,6 @@ mod values;
 mod zones;
 
 pub use description::{Reloadable, Settings, Startup};
-pub use error::SettingsError;
 pub use kubernetes::KubernetesSettings;
 pub use layers::flags::with_switch_values;
 pub use replaced::Klog;
