@@ -131,6 +131,7 @@ async fn send_over_quic(certificate: &Path, bytes: &[u8]) -> String {
     let mut roots = RootCertStore::empty();
     let certificate = CertificateDer::from_pem_slice(&fs::read(certificate).unwrap());
     roots.add(certificate.unwrap()).unwrap();
+    #[expect(deprecated, reason = "it picks ring, the one provider that is built")]
     let mut tls = ClientConfig::builder()
         .with_root_certificates(roots)
         .with_no_client_auth();

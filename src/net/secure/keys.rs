@@ -46,10 +46,10 @@ impl Keys {
     }
 
     /// Replaces the keys by those of `secrets`. This is slow on purpose, and blocks.
-    pub fn set(&self, secrets: &[impl AsRef<str>]) -> Result<(), String> {
+    pub fn set(&self, secrets: &[impl AsRef<str>]) -> Result<(), argon2::Error> {
         let mut keys = Vec::new();
         for secret in secrets {
-            keys.push(derive(secret.as_ref(), self.purpose).map_err(|error| error.to_string())?);
+            keys.push(derive(secret.as_ref(), self.purpose)?);
         }
         self.current.store(Arc::new(keys));
 
