@@ -94,12 +94,6 @@ pub enum TrustError {
     Provider(rustls::Error),
 }
 
-impl From<TrustError> for String {
-    fn from(error: TrustError) -> Self {
-        error.to_string()
-    }
-}
-
 /// The TLS settings of outgoing connections. They trust the certificates in the file
 /// `authorities`, or else the system's.
 pub fn client_config(authorities: Option<&Path>) -> Result<Arc<ClientConfig>, TrustError> {
