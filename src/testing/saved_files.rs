@@ -80,9 +80,24 @@ fn manifests() {
         error.contains("a.yaml:5:") && error.contains("tab"),
         "{error}"
     );
+
+    // No editor shows a no-break space, so the error must spell it out.
     let pasted = MANIFEST.replacen(": ", ":\u{A0}", 1);
     let error = Fixture::new(&[]).load("a.yaml", pasted).unwrap_err();
-    assert!(error.contains("line 1 has a no-break space"), "{error}");
+    assert!(error.contains("a.yaml: not a valid YAML"), "{error}");
+    assert!(error.contains(r"apiVersion:\u{a0}v1"), "{error}");
+}
+
+#[test]
+fn utf16_without_its_mark_is_an_error_in_every_source() {
+    for (file, text) in [("a.yaml", MANIFEST), ("a.zone", ZONE), ("a.hosts", HOSTS)] {
+        for byte_order in [u16::to_le_bytes, u16::to_be_bytes] {
+            let bytes: Vec<u8> = text.encode_utf16().flat_map(byte_order).collect();
+            let error = Fixture::new(&[]).load(file, bytes).unwrap_err();
+            let want = format!("{file}:1: has a NUL byte, so it is not text; save it as UTF-8");
+            assert!(error.ends_with(&want), "{error}");
+        }
+    }
 }
 
 #[test]
