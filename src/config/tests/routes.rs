@@ -1,6 +1,7 @@
 //! `[[route]]` tables: their defaults, and the ones that are refused.
 
-use crate::config::{Settings, SettingsError};
+use crate::config::Settings;
+use crate::config::error::SettingsError;
 
 fn load(text: &str) -> Result<Settings, SettingsError> {
     let folder = tempfile::tempdir().unwrap();
