@@ -6,7 +6,7 @@ use super::found::Found;
 use super::pointers;
 use super::sink::Sink;
 use super::srv::SrvSet;
-use crate::record::{RecordSet, address, srv_data};
+use crate::record::{RecordSet, SrvNumbers, address, srv_data};
 use crate::snapshot::{Snapshot, Zone};
 use crate::wire::{Full, Owner, Section, Type};
 
@@ -149,7 +149,12 @@ impl<S: Sink> Writer<'_, S> {
         let mut buffer = [0; _];
         set.for_each(|target, ports| {
             for port in ports {
-                let data = srv_data(&mut buffer, [PRIORITY, weight, port], target);
+                let numbers = SrvNumbers {
+                    priority: PRIORITY,
+                    weight,
+                    port,
+                };
+                let data = srv_data(&mut buffer, numbers, target);
                 self.sink
                     .push(Section::Answer, owner, Type::SRV, ttl, data)?;
             }

@@ -12,7 +12,7 @@ pub enum Encoded<'e> {
 
 /// Why an object does not fit a shape.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum DecodeError {
+pub enum ShapeError {
     #[error(transparent)]
     Protobuf(#[from] prost::DecodeError),
     #[error("it came as protobuf, where JSON was asked for")]
@@ -30,7 +30,7 @@ impl<'e> Encoded<'e> {
     }
 
     /// Reads the fields that the shape `T` has, and skips all others.
-    pub fn decode<T: prost::Message + Default + DeserializeOwned>(self) -> Result<T, DecodeError> {
+    pub fn decode<T: prost::Message + Default + DeserializeOwned>(self) -> Result<T, ShapeError> {
         match self {
             Self::Protobuf(bytes) => Ok(T::decode(bytes)?),
             Self::Json(_) => self.decode_json(),
@@ -38,15 +38,15 @@ impl<'e> Encoded<'e> {
     }
 
     /// Like [`Self::decode`], for the kinds that never come as protobuf.
-    pub fn decode_json<T: DeserializeOwned>(self) -> Result<T, DecodeError> {
+    pub fn decode_json<T: DeserializeOwned>(self) -> Result<T, ShapeError> {
         let Self::Json(object) = self else {
-            return Err(DecodeError::NotJson);
+            return Err(ShapeError::NotJson);
         };
-        serde_path_to_error::deserialize(object).map_err(DecodeError::from)
+        serde_path_to_error::deserialize(object).map_err(ShapeError::from)
     }
 }
 
-impl From<serde_path_to_error::Error<serde_json::Error>> for DecodeError {
+impl From<serde_path_to_error::Error<serde_json::Error>> for ShapeError {
     fn from(error: serde_path_to_error::Error<serde_json::Error>) -> Self {
         Self::Field {
             field: error.path().to_string(),

@@ -49,7 +49,7 @@ pub struct Address {
 /// A route of any kind, such as an HTTPRoute.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Route {
+pub struct GatewayRoute {
     pub spec: RouteSpec,
     pub status: RouteStatus,
 }

@@ -26,7 +26,7 @@ mod watch;
 pub use access::{Access, AccessError};
 pub use client::ApiClient;
 pub use collection::Collection;
-pub use encoded::{DecodeError, Encoded};
+pub use encoded::{Encoded, ShapeError};
 pub use error::ApiError;
 pub use objects::StoredObject;
 pub use watch::{Handler, Watch};

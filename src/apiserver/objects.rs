@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use super::client::ApiClient;
 use super::collection::{Collection, Grant};
-use super::encoded::{DecodeError, Encoded};
+use super::encoded::{Encoded, ShapeError};
 use super::error::ApiError;
 use super::shapes::{AccessReview, ApiGroup, ApiResourceList};
 
@@ -23,7 +23,7 @@ pub struct StoredObject(Value);
 
 impl StoredObject {
     /// Reads the fields that the shape `T` has.
-    fn read<T: DeserializeOwned>(&self) -> Result<T, DecodeError> {
+    fn read<T: DeserializeOwned>(&self) -> Result<T, ShapeError> {
         Encoded::Json(&self.0).decode_json()
     }
 }

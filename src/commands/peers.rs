@@ -30,7 +30,7 @@ pub(super) fn run(matches: &ArgMatches) -> Result<ExitCode, Failure> {
     let runtime = single_thread_runtime()?;
     let outcome = runtime.block_on(async {
         let finder = Finder::new(&flags).await.map_err(Failure::usage)?;
-        let code = finder.run().await.map_err(anyhow::Error::msg)?;
+        let code = finder.run().await?;
         Ok(ExitCode::from(code))
     });
 

@@ -61,7 +61,7 @@ pub fn assemble(settings: Settings, foundation: Foundation) -> Result<Assembled,
         .as_ref()
         .is_some_and(handover::Start::has_predecessor);
 
-    let (sources, mut files) = sources::start(sources::Context {
+    let (sources, mut files) = sources::start(sources::SourceContext {
         startup: &startup,
         server_addresses: &Bound::reachable_at(&opened.sockets.plain),
         has_predecessor,

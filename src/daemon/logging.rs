@@ -21,7 +21,7 @@ use crate::metrics::Metrics;
 use crate::server::QUERY_LOG_TARGET;
 
 /// The log of a server. Lines that are still queued are written when it is dropped.
-pub struct Log {
+pub struct RunningLog {
     pub level_switch: LevelSwitch,
     _queue: WorkerGuard,
 }
@@ -30,14 +30,14 @@ pub struct Log {
 pub type LevelSwitch = Box<dyn Fn(LogLevel) + Send>;
 
 /// Starts the log of a server. A process can start only one log.
-pub fn start(level: LogLevel, format: LogFormat, metrics: &Metrics) -> Log {
+pub fn start(level: LogLevel, format: LogFormat, metrics: &Metrics) -> RunningLog {
     let lost_lines = metrics.lost_log_lines.clone();
     let (queue, guard) = NonBlockingBuilder::default()
         .buffered_lines_limit(QUEUED_LINES)
         .thread_name("log")
         .finish(io::stderr());
     let sink = Sink { queue, lost_lines };
-    Log {
+    RunningLog {
         level_switch: install(level, format, move || sink.clone()),
         _queue: guard,
     }

@@ -53,7 +53,7 @@ pub struct Sources {
 }
 
 /// What the sources need of the server.
-pub struct Context<'a> {
+pub struct SourceContext<'a> {
     pub startup: &'a Startup,
     /// Where this server answers. They become the addresses of each zone's name server.
     pub server_addresses: &'a [IpAddr],
@@ -65,7 +65,7 @@ pub struct Context<'a> {
 
 /// The sources so far. Each `add_` method adds one kind, if the settings ask for it.
 struct Builder<'a> {
-    context: Context<'a>,
+    context: SourceContext<'a>,
     zones: Zones,
     /// That of the discovery thread.
     runtime: Runtime,
@@ -74,7 +74,7 @@ struct Builder<'a> {
 }
 
 /// Also returns the files to follow. Those with names have not been read, since that may take long.
-pub fn start(context: Context<'_>) -> Result<(Sources, Vec<Followed>), Failure> {
+pub fn start(context: SourceContext<'_>) -> Result<(Sources, Vec<Followed>), Failure> {
     let startup = context.startup;
     let runtime = single_thread_runtime()?;
     let freshness = Freshness::default();

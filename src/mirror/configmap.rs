@@ -87,6 +87,7 @@ impl HostsConfigMap {
     /// Keeps the ConfigMap current until `stop`, and then hands the Lease over.
     pub async fn run(mut self, stop: CancellationToken) {
         stop.run_until_cancelled(self.keep_current()).await;
+        self.metrics.leader.set(0);
         if let Some(client) = &self.client {
             self.election.resign(client).await;
         }

@@ -8,14 +8,14 @@ use super::flags::{Flags, given};
 use crate::record::{Label, Name, NameError};
 
 /// The parts of this pod's DNS name, but for its Service.
-pub struct Place {
+pub struct PodPlace {
     pub host: Label,
     pub namespace: Label,
     /// A failure is kept for later, since addresses from the API server need no domain.
     domain: Result<Name, PlaceError>,
 }
 
-impl Place {
+impl PodPlace {
     /// Takes what the flags leave open from the environment and from resolv.conf.
     pub fn of_this_pod(flags: &Flags) -> Result<Self, PlaceError> {
         let mut search = Vec::new();
@@ -140,7 +140,7 @@ mod tests {
         let flags = Flags::from_arg_matches(&matches).unwrap();
         let search: Vec<String> = search.split_whitespace().map(str::to_owned).collect();
 
-        let place = Place::find(&flags, "DB-0.db.shop", namespace, &search)?;
+        let place = PodPlace::find(&flags, "DB-0.db.shop", namespace, &search)?;
         let name = place.full_name(&[&place.host, &"db".parse().unwrap()])?;
         Ok(name.to_string())
     }

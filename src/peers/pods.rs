@@ -10,7 +10,7 @@ use tokio::sync::watch;
 use super::error::Waiting;
 use super::flags::AddressType;
 use super::group::Group;
-use super::place::Place;
+use super::place::PodPlace;
 use crate::apiserver::{
     Access, AccessError, ApiError, Collection, Encoded, Handler, Watch, shapes,
 };
@@ -27,7 +27,7 @@ pub struct PodPeers {
 
 /// How Pods are turned into peers.
 pub struct PodOptions {
-    pub place: Place,
+    pub place: PodPlace,
     /// The Service in the peers' names. Without it, each pod's own subdomain is used.
     pub service: Option<Label>,
     pub address_type: AddressType,

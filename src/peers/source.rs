@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::error::{SetupError, Waiting};
 use super::flags::{AddressType, Flags, given};
 use super::group::Group;
-use super::place::{Place, parse_name};
+use super::place::{PodPlace, parse_name};
 use super::pods::{PodOptions, PodPeers};
 use super::srv::SrvPeers;
 use crate::apiserver::Access;
@@ -20,7 +20,7 @@ pub enum PeerSource {
 
 impl PeerSource {
     pub async fn new(flags: &Flags) -> Result<Self, SetupError> {
-        let place = Place::of_this_pod(flags)?;
+        let place = PodPlace::of_this_pod(flags)?;
         let service = match given(&flags.service) {
             Some(name) => Some(parse_name("-service", name)?),
             None => None,
@@ -40,7 +40,7 @@ impl PeerSource {
         }
     }
 
-    fn from_srv(flags: &Flags, place: &Place, service: &Label) -> Result<Self, SetupError> {
+    fn from_srv(flags: &Flags, place: &PodPlace, service: &Label) -> Result<Self, SetupError> {
         let has_unused_flags = given(&flags.kubeconfig).is_some()
             || given(&flags.master).is_some()
             || flags.hosts_file.is_some();
@@ -56,7 +56,7 @@ impl PeerSource {
 
     async fn from_pods(
         flags: &Flags,
-        place: Place,
+        place: PodPlace,
         selector: &str,
         service: Option<Label>,
     ) -> Result<Self, SetupError> {

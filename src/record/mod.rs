@@ -23,7 +23,7 @@ pub use name::{Label, Name, NameError, unescape};
 pub use object::{Kind, ObjectKey};
 pub use origin::{MemberName, Origin, Rank, Role, Subject, Via};
 pub use port::{Port, Protocol};
-pub use records::{RecordSet, Records, RecordsBuilder, srv_data};
+pub use records::{RecordSet, Records, RecordsBuilder, SrvNumbers, srv_data};
 pub use source::Source;
 
 /// The labels before a zone's apex in the name of its own server.

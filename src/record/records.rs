@@ -201,15 +201,23 @@ impl RecordsBuilder {
     }
 }
 
+/// The numbers of an SRV record.
+#[derive(Clone, Copy)]
+pub struct SrvNumbers {
+    pub priority: u16,
+    pub weight: u16,
+    pub port: u16,
+}
+
 /// Lays out the data of an SRV record in `buffer`, which has room for the three
 /// numbers and the longest name.
 pub fn srv_data<'b>(
     buffer: &'b mut [u8; 261],
-    [priority, weight, port]: [u16; 3],
+    numbers: SrvNumbers,
     target: NameRef<'_>,
 ) -> &'b [u8] {
     let end = 6 + target.bytes().len();
-    let numbers = [priority, weight, port].map(u16::to_be_bytes);
+    let numbers = [numbers.priority, numbers.weight, numbers.port].map(u16::to_be_bytes);
     buffer[..6].copy_from_slice(numbers.as_flattened());
     buffer[6..end].copy_from_slice(target.bytes());
     &buffer[..end]

@@ -29,7 +29,7 @@ pub struct Candidates {
 /// Remembers, over the surveys of one search, since when a feeder that is in touch with
 /// its source has been passed over for being behind.
 #[derive(Default)]
-pub struct Patience {
+pub struct FitnessCheck {
     passed_over_since: Option<Instant>,
 }
 
@@ -53,7 +53,7 @@ impl Candidates {
         &self,
         max_age: Duration,
         lookup: Lookup,
-        patience: &mut Patience,
+        fitness: &mut FitnessCheck,
     ) -> Result<FeederConnection, NoFeeder> {
         let mut reasons = NoFeeder::default();
         let mut addresses = Vec::new();
@@ -80,7 +80,7 @@ impl Candidates {
         while let Some((address, outcome)) = greetings.next().await {
             match outcome {
                 Err(error) => reasons.passed_over.push((address, error)),
-                Ok(feeder) if !patience.accepts(&feeder.status, &own, Instant::now()) => {
+                Ok(feeder) if !fitness.accepts(&feeder.status, &own, Instant::now()) => {
                     reasons.passed_over.push((address, FeederError::Behind));
                 }
                 Ok(feeder) if feeder.status.age.is_zero() => return Ok(feeder),
@@ -97,14 +97,14 @@ impl Candidates {
     /// Returns a feeder that is clearly fresher than the present one. It surveys only
     /// while the present one is out of touch with its own source.
     pub async fn find_fresher(&self) -> FeederConnection {
-        let mut patience = Patience::default();
+        let mut fitness = FitnessCheck::default();
         loop {
             sleep(jittered(SURVEY_INTERVAL)).await;
             let Some(max_age) = self.freshness.age().checked_sub(TOLERATED_AGE) else {
-                patience = Patience::default();
+                fitness = FitnessCheck::default();
                 continue;
             };
-            let survey = self.survey(max_age, Lookup::Everywhere, &mut patience);
+            let survey = self.survey(max_age, Lookup::Everywhere, &mut fitness);
             if let Ok(feeder) = survey.await {
                 return feeder;
             }
@@ -122,7 +122,7 @@ impl Candidates {
     }
 }
 
-impl Patience {
+impl FitnessCheck {
     /// Whether a feeder with this status may replace this server's names.
     fn accepts(&mut self, feeder: &Status, own: &OwnData, now: Instant) -> bool {
         let has_every_object = feeder.progress.covers(&own.progress);
@@ -191,17 +191,17 @@ mod tests {
             progress: progress(50, 90),
             age: Duration::from_secs(5),
         };
-        let mut patience = Patience::default();
+        let mut fitness = FitnessCheck::default();
         let start = Instant::now();
 
-        assert!(patience.accepts(&status(50, 0), &own, start));
-        assert!(patience.accepts(&status(50, 5), &own, start));
-        assert!(!patience.accepts(&status(89, 6), &own, start));
-        assert!(patience.accepts(&status(90, 999), &own, start));
+        assert!(fitness.accepts(&status(50, 0), &own, start));
+        assert!(fitness.accepts(&status(50, 5), &own, start));
+        assert!(!fitness.accepts(&status(89, 6), &own, start));
+        assert!(fitness.accepts(&status(90, 999), &own, start));
 
         let late = start + RESTORE_PATIENCE;
-        assert!(!patience.accepts(&status(49, 0), &own, start));
-        assert!(!patience.accepts(&status(49, 1), &own, late));
-        assert!(patience.accepts(&status(49, 0), &own, late));
+        assert!(!fitness.accepts(&status(49, 0), &own, start));
+        assert!(!fitness.accepts(&status(49, 1), &own, late));
+        assert!(fitness.accepts(&status(49, 0), &own, late));
     }
 }

@@ -26,7 +26,7 @@ pub struct FeederConnection {
 }
 
 /// What a feeder sends after its snapshot.
-pub enum News {
+pub enum FeedEvent {
     /// Only the feeder's status is new.
     Heartbeat,
     Changes {
@@ -95,14 +95,14 @@ impl FeederConnection {
     }
 
     /// Waits for the next heartbeat or whole update.
-    pub async fn take_news(&mut self) -> Result<News, FeederError> {
+    pub async fn next_event(&mut self) -> Result<FeedEvent, FeederError> {
         loop {
             match self.receive().await? {
                 FeedMessage::Part | FeedMessage::Unknown => {}
-                FeedMessage::Heartbeat(_) => return Ok(News::Heartbeat),
+                FeedMessage::Heartbeat(_) => return Ok(FeedEvent::Heartbeat),
                 FeedMessage::Update(Update {
                     changes, serial, ..
-                }) => return Ok(News::Changes { changes, serial }),
+                }) => return Ok(FeedEvent::Changes { changes, serial }),
                 FeedMessage::SnapshotEnd(_) => return Err(FeederError::OutOfTurn),
             }
         }

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use tokio::time::sleep;
 
-use super::choice::{Candidates, Patience, SURVEY_INTERVAL};
-use super::connection::{FeederConnection, MAX_HOPS, News};
+use super::choice::{Candidates, FitnessCheck, SURVEY_INTERVAL};
+use super::connection::{FeedEvent, FeederConnection, MAX_HOPS};
 use super::error::FeederError;
 use crate::config::{HostPort, Zones};
 use crate::discovery::locate::{Locator, Lookup};
@@ -47,7 +47,7 @@ pub struct FollowerSettings {
 }
 
 /// How following one feeder ended.
-enum Ending {
+enum FollowEnd {
     /// Not even its snapshot came through.
     NoSnapshot(FeederError),
     Lost {
@@ -106,15 +106,15 @@ impl Follower {
             let status = feeder.close();
 
             let error = match ending {
-                Ending::FoundFresher(fresher) => {
+                FollowEnd::FoundFresher(fresher) => {
                     feeder = *fresher;
                     continue;
                 }
-                Ending::NoSnapshot(error) => {
+                FollowEnd::NoSnapshot(error) => {
                     backoff.pause().await;
                     error
                 }
-                Ending::Lost { error, last_heard } => {
+                FollowEnd::Lost { error, last_heard } => {
                     let age = status.age.saturating_add(last_heard.elapsed());
                     self.freshness.set_stale(SOURCE.name(), age);
                     backoff.reset();
@@ -130,11 +130,11 @@ impl Follower {
     /// Surveys the feeders until one will do.
     async fn find_feeder(&self) -> FeederConnection {
         let mut backoff = Backoff::up_to(SURVEY_INTERVAL);
-        let mut patience = Patience::default();
+        let mut fitness = FitnessCheck::default();
         let mut lookup = Lookup::KnownFirst;
         let mut reported = String::new();
         loop {
-            let survey = self.candidates.survey(Duration::MAX, lookup, &mut patience);
+            let survey = self.candidates.survey(Duration::MAX, lookup, &mut fitness);
             let reasons = match survey.await {
                 Ok(feeder) => return feeder,
                 Err(reasons) => reasons.to_string(),
@@ -152,9 +152,9 @@ impl Follower {
         }
     }
 
-    async fn follow(&mut self, feeder: &mut FeederConnection) -> Ending {
+    async fn follow(&mut self, feeder: &mut FeederConnection) -> FollowEnd {
         if let Err(error) = self.publish_snapshot(feeder).await {
-            return Ending::NoSnapshot(error);
+            return FollowEnd::NoSnapshot(error);
         }
         tracing::info!("following {}", feeder.address);
         if feeder.version() == FeedVersion::V1 {
@@ -166,8 +166,8 @@ impl Follower {
         self.metrics.recover();
 
         tokio::select! {
-            ending = self.publish_news(feeder) => ending,
-            fresher = self.candidates.find_fresher() => Ending::FoundFresher(Box::new(fresher)),
+            ending = self.publish_updates(feeder) => ending,
+            fresher = self.candidates.find_fresher() => FollowEnd::FoundFresher(Box::new(fresher)),
         }
     }
 
@@ -180,17 +180,17 @@ impl Follower {
     }
 
     /// Publishes each update, until the feeder is lost.
-    async fn publish_news(&self, feeder: &mut FeederConnection) -> Ending {
+    async fn publish_updates(&self, feeder: &mut FeederConnection) -> FollowEnd {
         loop {
             let last_heard = Instant::now();
             if let Err(error) = self.publish_next(feeder).await {
-                return Ending::Lost { error, last_heard };
+                return FollowEnd::Lost { error, last_heard };
             }
         }
     }
 
     async fn publish_next(&self, feeder: &mut FeederConnection) -> Result<(), FeederError> {
-        if let News::Changes { changes, serial } = feeder.take_news().await? {
+        if let FeedEvent::Changes { changes, serial } = feeder.next_event().await? {
             self.publisher.relay(self.admit(changes)?, serial);
         }
         self.adopt(&feeder.status);
@@ -207,7 +207,8 @@ impl Follower {
             return Err(FeederError::TooManyHops);
         }
 
-        changes.retain(|change| !is_spent(&change.origin) && !self.hears_itself(&change.origin));
+        changes
+            .retain(|change| !is_spent(&change.origin) && !self.has_own_source_for(&change.origin));
         for change in &mut changes {
             change.origin.via.hops += 1;
         }
@@ -215,7 +216,7 @@ impl Follower {
     }
 
     /// What this server hears for itself must not live on in a dead feeder's copy.
-    fn hears_itself(&self, origin: &Origin) -> bool {
+    fn has_own_source_for(&self, origin: &Origin) -> bool {
         let is_gossiped = origin.via.member.is_some();
         let is_announced = origin.rank() == Rank::Mdns;
         (is_gossiped && self.has_own_gossip) || (is_announced && self.has_own_mdns)

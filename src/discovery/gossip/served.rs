@@ -164,7 +164,7 @@ impl Pending {
 
 impl From<ShareFault> for Fault {
     fn from(fault: ShareFault) -> Self {
-        Self::new(Cause::SkippedPart(fault.to_string().into()))
+        Self::new(Cause::SkippedValue(fault.to_string().into()))
     }
 }
 

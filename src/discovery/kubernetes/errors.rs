@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::object::KUBE_SYSTEM;
-use crate::apiserver::DecodeError;
+use crate::apiserver::ShapeError;
 use crate::config::ZoneError;
 use crate::record::{Cause, Fault, Name, NameError, Severity};
 
@@ -16,7 +16,7 @@ pub enum ObjectError {
     #[error("metadata.name is missing; add it")]
     NoName,
     #[error(transparent)]
-    Decode(#[from] DecodeError),
+    Decode(#[from] ShapeError),
     #[error("{field} {text:?} cannot be a DNS label: {error}")]
     NotDnsLabel {
         field: &'static str,

@@ -19,7 +19,7 @@ use crate::sys;
 pub struct Connection(UnixStream);
 
 /// What the process in charge tells a newcomer.
-pub struct Greeting {
+pub struct Welcome {
     pub connection: Connection,
     /// Its listening sockets.
     pub sockets: Vec<OwnedFd>,
@@ -31,7 +31,7 @@ pub struct Greeting {
 impl Connection {
     /// Greets the process that listens at `path`, if there is one. It blocks, and needs
     /// a runtime's context.
-    pub fn greet(path: &Path) -> io::Result<Option<Greeting>> {
+    pub fn greet(path: &Path) -> io::Result<Option<Welcome>> {
         match read_greeting(path) {
             Ok(greeting) => Ok(Some(greeting)),
             Err(error) if means_nobody(&error) => Ok(None),
@@ -71,7 +71,7 @@ impl Connection {
     }
 }
 
-fn read_greeting(path: &Path) -> io::Result<Greeting> {
+fn read_greeting(path: &Path) -> io::Result<Welcome> {
     let stream = sys::connect_unix(path)?;
     stream.set_read_timeout(Some(GREETING_TIME))?;
 
@@ -89,7 +89,7 @@ fn read_greeting(path: &Path) -> io::Result<Greeting> {
     };
 
     stream.set_nonblocking(true)?;
-    Ok(Greeting {
+    Ok(Welcome {
         connection: Connection(UnixStream::from_std(stream)?),
         sockets,
         is_current: last_byte == CURRENT,

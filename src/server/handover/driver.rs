@@ -1,4 +1,4 @@
-//! Does what [`Roles`] decides: waits for events, looks at the handover socket, and
+//! Does what [`Succession`] decides: waits for events, looks at the handover socket, and
 //! tells the daemon when to start or stop the work of the process in charge.
 
 use std::io;
@@ -10,18 +10,18 @@ use std::time::Duration;
 use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 
-use super::conversation::{Connection, Greeting};
+use super::conversation::{Connection, Welcome};
 use super::folder::{Lock, SocketId, socket_path};
-use super::listener::{BoundSocket, Listener, Process};
-use super::roles::{Action, Event, Occupant, Role, Roles};
+use super::listener::{BoundSocket, HandoverListener, Process};
+use super::succession::{Action, Event, Occupant, Phase, Succession};
 
 /// One process's part in all the handovers of its life.
 pub struct Handover<P> {
     folder: PathBuf,
     process: Arc<P>,
-    roles: Roles,
+    succession: Succession,
     /// Present while this process is in charge, unless the folder cannot hold a socket.
-    listener: Option<Listener>,
+    listener: Option<HandoverListener>,
     /// The process in charge, while that is another.
     watched: Option<Peer>,
     /// Held from [`Turn::TakeCharge`] until [`Self::finish_takeover`].
@@ -110,9 +110,9 @@ impl Start {
 impl<P: Process> Handover<P> {
     /// With `stays`, the process stands by once it is replaced, and does not exit.
     pub fn new(start: Start, process: Arc<P>, stays: bool) -> Self {
-        let role = match start.predecessor {
-            Some(_) => Role::Starting,
-            None => Role::InCharge,
+        let phase = match start.predecessor {
+            Some(_) => Phase::Starting,
+            None => Phase::InCharge,
         };
         let listener = start
             .socket
@@ -120,7 +120,7 @@ impl<P: Process> Handover<P> {
         Self {
             folder: start.folder,
             process,
-            roles: Roles::new(role, stays),
+            succession: Succession::new(phase, stays),
             listener,
             watched: start.predecessor,
             lock: None,
@@ -133,18 +133,18 @@ impl<P: Process> Handover<P> {
         self.watched.is_some()
     }
 
-    /// Waits until this process's role changes.
+    /// Waits until this process's phase changes.
     pub async fn next_turn(&mut self) -> Turn {
         loop {
             let event = self.next_event().await;
-            let mut action = self.roles.handle(event);
+            let mut action = self.succession.handle(event);
 
             let mut lock = None;
             if action == Action::Look {
                 let folder = self.folder.clone();
                 lock = spawn_blocking(move || Lock::acquire(&folder)).await.ok();
                 let occupant = self.look().await;
-                action = self.roles.handle(Event::Found(occupant));
+                action = self.succession.handle(Event::Found(occupant));
             }
 
             match action {
@@ -177,10 +177,10 @@ impl<P: Process> Handover<P> {
     }
 
     async fn next_event(&mut self) -> Event {
-        match self.roles.role() {
-            Role::InCharge => self.next_event_in_charge().await,
-            Role::Starting | Role::StandingBy => self.next_event_watching().await,
-            Role::Leaving => std::future::pending().await,
+        match self.succession.phase() {
+            Phase::InCharge => self.next_event_in_charge().await,
+            Phase::Starting | Phase::StandingBy => self.next_event_watching().await,
+            Phase::Leaving => std::future::pending().await,
         }
     }
 
@@ -208,7 +208,7 @@ impl<P: Process> Handover<P> {
         };
 
         // A process that stands by waits only for the other to end, however fit it is.
-        let is_starting = self.roles.role() == Role::Starting;
+        let is_starting = self.succession.phase() == Phase::Starting;
         let peer_is_current = peer.is_current;
         let fit = async {
             while !is_fit(&*self.process, peer_is_current) {
@@ -255,7 +255,7 @@ impl<P: Process> Handover<P> {
 }
 
 impl Peer {
-    fn new(greeting: Greeting, socket: Option<SocketId>) -> Self {
+    fn new(greeting: Welcome, socket: Option<SocketId>) -> Self {
         Self {
             connection: greeting.connection,
             socket,

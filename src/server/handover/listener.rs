@@ -17,7 +17,7 @@ use crate::sys;
 
 /// Welcomes newcomers in a task of its own, so that it goes on while this process waits
 /// for the handover lock, which a newcomer may hold. Dropping it hangs up on all of them.
-pub struct Listener {
+pub struct HandoverListener {
     pub id: Option<SocketId>,
     outcomes: mpsc::UnboundedReceiver<io::Result<Connection>>,
     _task: AbortOnDropHandle<()>,
@@ -54,10 +54,10 @@ impl BoundSocket {
         })
     }
 
-    pub fn listen(self, process: Arc<impl Process>) -> Listener {
+    pub fn listen(self, process: Arc<impl Process>) -> HandoverListener {
         let (sender, outcomes) = mpsc::unbounded_channel();
         let task = tokio::spawn(welcome_all(self.listener, process, sender));
-        Listener {
+        HandoverListener {
             id: self.id,
             outcomes,
             _task: AbortOnDropHandle::new(task),
@@ -65,7 +65,7 @@ impl BoundSocket {
     }
 }
 
-impl Listener {
+impl HandoverListener {
     /// Waits until a newcomer takes over, and returns the connection to it. Returns
     /// nothing when one leaves without.
     pub async fn next_successor(&mut self) -> Option<Connection> {

@@ -4,16 +4,16 @@
 //! fall between them. They meet at a Unix socket in the state folder, and whoever
 //! listens there is in charge.
 //!
-//! `roles` decides what a process does next, `conversation` has the bytes on that
+//! `succession` decides what a process does next, `conversation` has the bytes on that
 //! socket, and `driver` joins the two.
 
 mod conversation;
 mod driver;
 mod folder;
 mod listener;
-mod roles;
 #[cfg(test)]
 mod simulation;
+mod succession;
 
 pub use driver::{Arrival, Handover, Start, Turn};
 pub use folder::has_been_used;

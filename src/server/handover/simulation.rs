@@ -1,7 +1,7 @@
-//! Runs [`Roles`] in many processes that start, take turns and die at random moments,
+//! Runs [`Succession`] in many processes that start, take turns and die at random moments,
 //! and checks that exactly one is in charge when all has settled.
 
-use super::roles::{Action, Event, Occupant, Role, Roles};
+use super::succession::{Action, Event, Occupant, Phase, Succession};
 
 /// The state folder, and every process that has used it. An index stands for a process.
 struct World {
@@ -20,7 +20,7 @@ struct Rules {
 }
 
 struct Process {
-    roles: Roles,
+    succession: Succession,
     is_alive: bool,
     is_listening: bool,
     step: Step,
@@ -51,12 +51,12 @@ impl World {
 
     fn start(&mut self, stays: bool) {
         let predecessor = self.listener();
-        let role = predecessor.map_or(Role::InCharge, |_| Role::Starting);
+        let phase = predecessor.map_or(Phase::InCharge, |_| Phase::Starting);
         if predecessor.is_none() {
             self.socket = Some(self.processes.len());
         }
         self.processes.push(Process {
-            roles: Roles::new(role, stays),
+            succession: Succession::new(phase, stays),
             is_alive: true,
             is_listening: predecessor.is_none(),
             step: Step::Idle,
@@ -78,7 +78,7 @@ impl World {
     fn hang_up(&mut self, id: usize, on_all: bool) {
         self.processes[id].is_listening = false;
         for other in &mut self.processes {
-            let is_hung_up = on_all || other.roles.role() == Role::Starting;
+            let is_hung_up = on_all || other.succession.phase() == Phase::Starting;
             if other.watched == Some(id) && is_hung_up {
                 other.watched = None;
                 other.inbox.push(Message::Disconnected);
@@ -95,7 +95,9 @@ impl World {
                 Message::Disconnected => self.handle(id, Event::Disconnected),
                 Message::RelievedBy(successor) => self.hear_of_takeover(id, successor),
             },
-            Step::Idle if process.roles.role() == Role::Starting => self.handle(id, Event::Fit),
+            Step::Idle if process.succession.phase() == Phase::Starting => {
+                self.handle(id, Event::Fit)
+            }
             Step::Idle => return false,
             Step::Look if self.lock.is_some() && self.rules.takes_lock => return false,
             Step::Look => self.look(id),
@@ -146,7 +148,7 @@ impl World {
     fn handle(&mut self, id: usize, event: Event) {
         let process = &mut self.processes[id];
         process.step = Step::Idle;
-        match process.roles.handle(event) {
+        match process.succession.handle(event) {
             Action::Look => process.step = Step::Look,
             Action::ListenAgain if !self.rules.listens_again => {}
             Action::TakeCharge | Action::ListenAgain => process.step = Step::Listen,
@@ -182,7 +184,7 @@ fn ends_well(seed: u64, rules: Rules) -> bool {
     while (0..world.processes.len()).any(|id| world.advance(id)) {}
 
     let is_alive = |id: &usize| world.processes[*id].is_alive;
-    let is_in_charge = |id: &usize| world.processes[*id].roles.role() == Role::InCharge;
+    let is_in_charge = |id: &usize| world.processes[*id].succession.phase() == Phase::InCharge;
     let alive: Vec<usize> = (0..world.processes.len()).filter(is_alive).collect();
     let in_charge: Vec<usize> = alive.iter().copied().filter(is_in_charge).collect();
     match world.listener() {

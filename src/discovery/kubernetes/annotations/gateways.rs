@@ -51,7 +51,7 @@ fn read_listener(
 
 /// A route counts only where its status says that the Gateway accepted it. That is how
 /// the Gateway's own rules on who may attach are honoured.
-pub fn route(reader: &mut AnnotationReader<'_>, namespace: &str, route: &api::Route) {
+pub fn route(reader: &mut AnnotationReader<'_>, namespace: &str, route: &api::GatewayRoute) {
     let mut names = reader.names(HOSTNAME);
     for text in &route.spec.hostnames {
         // A wildcard above the zones may still match a listener inside them.
@@ -78,7 +78,7 @@ pub fn route(reader: &mut AnnotationReader<'_>, namespace: &str, route: &api::Ro
 }
 
 /// The status may lag behind the spec, so a parent has to be in both.
-fn accepted_parents(namespace: &str, route: &api::Route) -> Vec<RouteParent> {
+fn accepted_parents(namespace: &str, route: &api::GatewayRoute) -> Vec<RouteParent> {
     let references = route.spec.parent_refs.iter();
     let wanted: Vec<RouteParent> = references
         .filter_map(|reference| read_parent(namespace, reference))

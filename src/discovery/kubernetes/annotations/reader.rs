@@ -7,7 +7,7 @@ use std::net::IpAddr;
 use foldhash::HashSet;
 
 use super::objects::{AnnotatedObject, Claim, ClaimTarget, Destination, Offer};
-use crate::apiserver::{DecodeError, Encoded, shapes};
+use crate::apiserver::{Encoded, ShapeError, shapes};
 use crate::config::{KubernetesSettings, ZoneError};
 use crate::discovery::kubernetes::errors::{FieldError, NoAddress, faults_about};
 use crate::record::{Cause, Fault, Name, NameError};
@@ -178,7 +178,7 @@ impl<'r> AnnotationReader<'r> {
 pub struct Annotations(BTreeMap<String, String>);
 
 impl Annotations {
-    pub fn decode(encoded: Encoded<'_>) -> Result<Self, DecodeError> {
+    pub fn decode(encoded: Encoded<'_>) -> Result<Self, ShapeError> {
         let object: shapes::Annotated = encoded.decode()?;
         Ok(Self(object.metadata.annotations))
     }

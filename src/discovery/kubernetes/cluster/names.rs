@@ -9,7 +9,7 @@ use super::objects::ServiceType;
 use crate::config::{KubernetesSettings, PodMode};
 use crate::record::{
     Derived, Endpoints, NAME_SERVER, Name, ObjectKey, Pods, Records, RecordsBuilder, Search,
-    Service, srv_data,
+    Service, SrvNumbers, srv_data,
 };
 use crate::wire::Type;
 
@@ -157,7 +157,11 @@ fn flat_records(
         }
         let buffer = &mut [0; _];
         for port in ports.iter() {
-            let numbers = [FLAT_SRV_PRIORITY, FLAT_SRV_WEIGHT, port.number];
+            let numbers = SrvNumbers {
+                priority: FLAT_SRV_PRIORITY,
+                weight: FLAT_SRV_WEIGHT,
+                port: port.number,
+            };
             records.add(Type::SRV, ttl, srv_data(buffer, numbers, name.as_ref()));
         }
     }

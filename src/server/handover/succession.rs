@@ -6,14 +6,14 @@
 
 /// One process's part in handovers.
 #[derive(Clone, Debug)]
-pub struct Roles {
-    role: Role,
+pub struct Succession {
+    phase: Phase,
     /// Whether it stands by, and does not exit, once it has been replaced.
     stays: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub enum Phase {
     /// It waits until it is fit to replace the process in charge.
     Starting,
     InCharge,
@@ -66,39 +66,41 @@ pub enum Action {
     Wait,
 }
 
-impl Roles {
-    pub fn new(role: Role, stays: bool) -> Self {
-        Self { role, stays }
+impl Succession {
+    pub fn new(phase: Phase, stays: bool) -> Self {
+        Self { phase, stays }
     }
 
-    pub fn role(&self) -> Role {
-        self.role
+    pub fn phase(&self) -> Phase {
+        self.phase
     }
 
     pub fn handle(&mut self, event: Event) -> Action {
         use Occupant::{Better, Nobody, Replaceable};
 
-        match (self.role, event) {
-            (Role::Leaving, _) => Action::Wait,
-            (Role::Starting, Event::Fit) | (_, Event::Disconnected) => Action::Look,
-            (Role::Starting, Event::Found(Nobody | Replaceable))
-            | (Role::StandingBy, Event::Found(Nobody)) => {
-                self.role = Role::InCharge;
+        match (self.phase, event) {
+            (Phase::Leaving, _) => Action::Wait,
+            (Phase::Starting, Event::Fit) | (_, Event::Disconnected) => Action::Look,
+            (Phase::Starting, Event::Found(Nobody | Replaceable))
+            | (Phase::StandingBy, Event::Found(Nobody)) => {
+                self.phase = Phase::InCharge;
                 Action::TakeCharge
             }
-            (Role::InCharge, Event::Found(Nobody)) => Action::ListenAgain,
+            (Phase::InCharge, Event::Found(Nobody)) => Action::ListenAgain,
             // Finding another process there means that its word was lost on the way.
-            (Role::InCharge, Event::Relieved | Event::Found(Replaceable | Better)) => self.resign(),
+            (Phase::InCharge, Event::Relieved | Event::Found(Replaceable | Better)) => {
+                self.resign()
+            }
             _ => Action::Wait,
         }
     }
 
     fn resign(&mut self) -> Action {
         if self.stays {
-            self.role = Role::StandingBy;
+            self.phase = Phase::StandingBy;
             Action::StandBy
         } else {
-            self.role = Role::Leaving;
+            self.phase = Phase::Leaving;
             Action::Exit
         }
     }
