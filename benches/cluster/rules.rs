@@ -80,8 +80,7 @@ impl Case {
 
         let mut servers = Vec::new();
         for build in Build::all() {
-            let has_rule = self.rule != Rule::Table || build == Build::Current;
-            if has_rule {
+            if build == Build::Current || self.rule.works_in_baseline() {
                 for kind in [Kind::RollcallWithFewRules, Kind::RollcallWithManyRules] {
                     servers.push(Server::start(Contender { kind, build }, plane));
                 }
@@ -123,6 +122,12 @@ impl Case {
 }
 
 impl Rule {
+    /// The first release has no tables, and with a probe for each of 10,000 stub domains it
+    /// runs out of descriptors.
+    fn works_in_baseline(self) -> bool {
+        !matches!(self, Self::Table | Self::StubDomain)
+    }
+
     fn key(self) -> &'static str {
         match self {
             Self::StubDomain => "stub-domain",
