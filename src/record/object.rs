@@ -87,39 +87,37 @@ impl fmt::Display for Kind {
 
 /// An object's namespace, if its kind has one, and its name.
 ///
-/// A cluster has very many of these, so both parts lie in one allocation, which
-/// clones share. Keys sort as their `namespace/name` texts do.
+/// Each object's key is held in several tables, so it is no more than a shared
+/// `namespace/name`. Keys sort as those texts do.
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ObjectKey {
+    /// Its first slash, if it has one, ends the namespace.
     text: Arc<str>,
-    /// Where the name begins in `text`. It is 0 if there is no namespace.
-    name_start: usize,
 }
 
 impl ObjectKey {
     /// The key of the object `name` in `namespace`.
     pub fn new(namespace: Option<&str>, name: &str) -> Self {
-        match namespace {
-            Some(namespace) => Self {
-                text: [namespace, "/", name].concat().into(),
-                name_start: namespace.len() + 1,
-            },
-            None => Self {
-                text: name.into(),
-                name_start: 0,
-            },
-        }
+        // No valid object has a slash of its own, and one from a bad manifest must not
+        // pass for the end of a namespace such as kube-system.
+        let escaped = |part: &str| part.replace('/', "%2F");
+        let text = match namespace {
+            Some(namespace) => [&escaped(namespace), "/", name].concat(),
+            None => escaped(name),
+        };
+        Self { text: text.into() }
     }
 
     /// Nothing for a kind that has no namespace, such as Node.
     pub fn namespace(&self) -> Option<&str> {
-        let end = self.name_start.checked_sub(1)?;
-        Some(&self.text[..end])
+        self.text.split_once('/').map(|(namespace, _)| namespace)
     }
 
     /// The object's own name.
     pub fn name(&self) -> &str {
-        &self.text[self.name_start..]
+        self.text
+            .split_once('/')
+            .map_or(&self.text, |(_, name)| name)
     }
 }
 
@@ -145,7 +143,9 @@ mod tests {
         let pod = ObjectKey::new(Some("kube-system"), "a");
 
         assert_eq!(node.namespace(), None);
-        assert_eq!(node.name(), "kube-system/a");
+        assert_eq!(node.name(), "kube-system%2Fa");
+        let forged = ObjectKey::new(Some("kube-system/x"), "a");
+        assert_eq!(forged.namespace(), Some("kube-system%2Fx"));
         assert_eq!(pod.namespace(), Some("kube-system"));
         assert_eq!(pod.name(), "a");
         assert_ne!(node, pod);

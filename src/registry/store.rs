@@ -183,6 +183,10 @@ impl Store {
     /// Returns whether any of `changes` said something new.
     pub(super) fn stage(&mut self, source: Source, changes: ChangeSet) -> bool {
         let count_before = self.staged.changes.len();
+        // Growing step by step would copy a whole listing, and raise the peak of memory.
+        self.staged.changes.reserve(changes.len());
+        self.origins
+            .reserve(changes.len().saturating_sub(self.origins.len()));
         for change in changes {
             self.replace(source, change);
         }

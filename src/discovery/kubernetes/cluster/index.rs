@@ -130,6 +130,8 @@ impl ClusterIndex {
     pub fn take_changes(&mut self) -> ChangeSet {
         self.mark_reselected_members();
         let mut changes = mem::take(&mut self.first_changes);
+        let changed = &self.changed;
+        changes.reserve(changed.services.len() + changed.namespaces.len() + changed.pods.len());
 
         // Services go before namespaces, since one that gains or loses its name may
         // change its namespace.
