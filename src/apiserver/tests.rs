@@ -140,7 +140,7 @@ fn a_slice_reads_back() {
     };
     let slice: shapes::EndpointSlice = read_back(&discovery::EndpointSlice {
         address_type: "IPv4".to_owned(),
-        endpoints: vec![endpoint].into(),
+        endpoints: vec![endpoint],
         ports: Some(vec![port]),
         ..Default::default()
     });

@@ -29,7 +29,7 @@ pub(super) fn run(StatusFlags { remote, probe }: StatusFlags) -> Result<ExitCode
     if remote.json {
         print_json(&status)?;
     } else {
-        print(Report::of(&status).lines.into_iter())?;
+        print(Report::of(&status).lines)?;
     }
     Ok(exit_code(status.problems.is_empty()))
 }

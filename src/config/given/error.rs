@@ -11,7 +11,7 @@ use crate::files::text::FileError;
 /// It starts as a bare [`Problem`], and gains its text, location and keys on the way out of serde.
 #[derive(Debug, thiserror::Error)]
 pub struct ReadError {
-    problem: Problem,
+    problem: Box<Problem>,
     /// The text that was refused, if the problem is with one text.
     text: Option<OsString>,
     location: Option<Location>,
@@ -71,7 +71,7 @@ impl ReadError {
 
     /// What is wrong, for a caller that names the value and its place itself.
     pub fn into_problem(self) -> Problem {
-        self.problem
+        *self.problem
     }
 
     /// The same error as a fault of the config file, if the value is from there.
@@ -100,7 +100,7 @@ impl ReadError {
 impl From<Problem> for ReadError {
     fn from(problem: Problem) -> Self {
         Self {
-            problem,
+            problem: Box::new(problem),
             text: None,
             location: None,
             keys: Vec::new(),

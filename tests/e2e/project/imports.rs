@@ -211,7 +211,8 @@ impl Module {
                 TokenTree::Group(group) => self.add_mentions(group.stream()),
                 // What follows one dot is a field or a method. Two dots make a range.
                 TokenTree::Punct(dot) if dot.as_char() == '.' => {
-                    if !matches!(rest.first(), None | Some(TokenTree::Group(_))) {
+                    let has_member = !matches!(rest.first(), None | Some(TokenTree::Group(_)));
+                    if has_member {
                         rest = &rest[1..];
                     }
                 }

@@ -35,7 +35,8 @@ impl Builds {
             assert!(!is_ci, "{notice}; fetch the whole history");
 
             // The harness would hide `eprintln!` in a test that passes.
-            writeln!(std::io::stderr(), "\n{notice}").unwrap();
+            let mut stderr = std::io::stderr();
+            writeln!(stderr, "\n{notice}").unwrap();
         }
         BUILDS.as_ref()
     }
