@@ -7,6 +7,7 @@ image: rollcall:0.1.0
 # The servers that watch the API. In the node layout they are the feeders.
 replicas: 3
 # About twice what 10,000 Services and 150,000 endpoints need, with a full cache.
+# With `pods: verified`, add 0.5 KiB for each pod, here and in `node.resources`.
 resources:
   requests: {cpu: 50m, memory: 48Mi}
   limits: {memory: 128Mi}
