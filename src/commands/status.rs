@@ -131,18 +131,14 @@ impl Report {
 }
 
 fn source_text(source: &SourceStatus) -> String {
-    let mut text = match &source.error {
+    match &source.error {
         Some(error) => format!(
             "{}: {} old: {error}",
             source.name,
             duration(source.age_seconds)
         ),
         None => format!("{}: current", source.name),
-    };
-    if source.rejected > 0 {
-        text += &format!("; {} skipped, see the log", source.rejected);
     }
-    text
 }
 
 fn fault_text(fault: &FaultStatus) -> String {

@@ -180,6 +180,8 @@ fn a_fault_is_logged_once_shown_everywhere_and_goes_when_it_is_mended() {
     write("hosts", "10.0.0.3 printer\n");
     wait_until_eq(faults, json!([]));
     assert_eq!(count("error") + count("warning"), 0.0);
+    let status = rollcall(&["status", &format!("--admin={}", server.admin)]);
+    assert!(status.contains("hosts-files: current\n"), "{status}");
 
     // The log is written in order, so all earlier lines are there once this one is.
     write("zone", "www CNAME\n");
