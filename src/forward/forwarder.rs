@@ -12,13 +12,14 @@ use tokio_rustls::rustls::ClientConfig;
 
 use super::cache::Cache;
 use super::failover::{self, FirstTry};
-use super::group::{Flight, Group, Joined, Member};
+use super::group::{Group, Member};
+use super::in_flight::NewFlight;
 use super::key::QueryKey;
 use super::link::Link;
 use super::searches::Searches;
 use super::upstream::{TrialError, Upstream};
 use crate::config::{Forward, Reloadable, UpstreamAddress};
-use crate::metrics::Metrics;
+use crate::metrics::{Metrics, Refusals};
 use crate::net::tls::{self, TrustError};
 use crate::policy::{Policy, UpstreamsId};
 use crate::record::Name;
@@ -33,6 +34,8 @@ pub struct Forwarder {
     /// Present with autopath.
     pub(super) searches: Option<Searches>,
     pub(super) metrics: Arc<Metrics>,
+    /// Names the clients that reach a limit. The threads' own counters count them.
+    pub(super) refusal_log: Refusals,
     pub(super) shared: SharedSettings,
     /// Lets groups that name one address find the same upstream. Groups keep them alive.
     upstreams: Mutex<HashMap<UpstreamAddress, Weak<Upstream>>>,
@@ -105,6 +108,7 @@ impl Forwarder {
             cache: Cache::new(shared.cache_size, metrics.forward.cache_evictions.clone()),
             searches: policy.has_autopath().then(Searches::new),
             upstreams: Mutex::default(),
+            refusal_log: Refusals::default(),
             groups,
             node_search,
             metrics,
@@ -199,14 +203,8 @@ impl Forwarder {
         }
     }
 
-    /// Joins the query for `key` that is in flight, or starts one. Returns nothing if the
-    /// route has no room for another.
-    pub(super) fn fetch(self: &Arc<Self>, key: &QueryKey, first_try: FirstTry) -> Option<Flight> {
-        let (flight, reply_sender) = match self.group(key.upstreams()).join_flight(key)? {
-            Joined::Running(flight) => return Some(flight),
-            Joined::New { flight, sender } => (flight, sender),
-        };
-
+    /// Asks the upstreams for `key` in a task of its own, and then ends `flight`.
+    pub(super) fn fetch(self: &Arc<Self>, key: &QueryKey, flight: NewFlight, first_try: FirstTry) {
         let forwarder = Arc::clone(self);
         let key = key.clone();
         self.runtime.spawn(async move {
@@ -215,16 +213,19 @@ impl Forwarder {
                 forwarder.metrics.forward.all_down.inc();
             }
             let members = group.members_to_ask();
-            let reply = failover::ask(&members, &key, first_try).await.map(Arc::new);
+            let reply = tokio::select! {
+                biased;
+                reply = failover::ask(&members, &key, first_try) => reply.map(Arc::new),
+                // This says nothing of the upstreams, so the cache is not told of a failure.
+                () = flight.given_up() => return,
+            };
 
             // The cache gets the reply before the flight ends, so that no query misses both.
             let times = group.forwarding.cache_times;
             let cache = &forwarder.cache;
             cache.store(&key, times, reply.as_ref(), Instant::now());
-            group.end_flight(&key);
-            reply_sender.send_replace(reply);
+            group.in_flight.end(flight, reply);
         });
-        Some(flight)
     }
 
     fn new_member(&self, group: &Group, address: &UpstreamAddress) -> Member {

@@ -1,27 +1,22 @@
 //! The upstreams of one route, and the questions that are on their way to them.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use arc_swap::ArcSwap;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 
-use super::key::QueryKey;
+use super::in_flight::InFlight;
 use super::loop_check::LoopCheck;
 use super::upstream::Upstream;
 use crate::config::{ForwardPolicy, ForwardProtocol};
 use crate::policy::RouteForwarding;
-use crate::wire::{Message, NameRef};
+use crate::wire::NameRef;
 
 /// The running state of one route's [`RouteForwarding`].
 pub(super) struct Group {
     pub forwarding: RouteForwarding,
     /// Swapped when a resolv.conf changes.
     pub members: ArcSwap<Vec<Member>>,
-    /// A permit for each client query that waits.
-    waiters: Arc<Semaphore>,
-    /// The upstream queries under way, by the bytes of their keys.
-    flights: Mutex<HashMap<Box<[u8]>, Flight>>,
+    pub in_flight: InFlight,
 }
 
 /// An upstream, as one route uses it.
@@ -33,28 +28,13 @@ pub(super) struct Member {
     pub loop_check: Arc<LoopCheck>,
 }
 
-/// An upstream query under way. It changes once: to the reply, or to nothing if no upstream
-/// gave one.
-pub(super) type Flight = watch::Receiver<Option<Arc<Message>>>;
-
-/// The flight that a question has joined.
-pub(super) enum Joined {
-    Running(Flight),
-    /// The caller must ask the upstreams, end the flight, and send the reply.
-    New {
-        flight: Flight,
-        sender: watch::Sender<Option<Arc<Message>>>,
-    },
-}
-
 impl Group {
     /// A group with no members yet.
     pub fn new(forwarding: &RouteForwarding) -> Self {
         Self {
             forwarding: forwarding.clone(),
             members: ArcSwap::default(),
-            waiters: Arc::new(Semaphore::new(forwarding.max_in_flight as usize)),
-            flights: Mutex::default(),
+            in_flight: InFlight::new(forwarding.max_in_flight as usize),
         }
     }
 
@@ -93,35 +73,6 @@ impl Group {
         };
         member.upstream.note_loop(&member.loop_check);
         true
-    }
-
-    /// A place among the client queries that wait, if one is free.
-    pub fn admit_waiter(&self) -> Option<OwnedSemaphorePermit> {
-        Arc::clone(&self.waiters).try_acquire_owned().ok()
-    }
-
-    /// Joins the upstream query for `key`, or registers a new one. Returns nothing if there is
-    /// no room for a new one.
-    pub fn join_flight(&self, key: &QueryKey) -> Option<Joined> {
-        let mut flights = self.flights();
-        if let Some(flight) = flights.get(key.bytes()) {
-            return Some(Joined::Running(flight.clone()));
-        }
-        if flights.len() >= self.forwarding.max_in_flight as usize {
-            return None;
-        }
-        let (sender, flight) = watch::channel(None);
-        flights.insert(key.bytes().into(), flight.clone());
-        Some(Joined::New { flight, sender })
-    }
-
-    /// Lets the next query for `key` start a flight of its own.
-    pub fn end_flight(&self, key: &QueryKey) {
-        self.flights().remove(key.bytes());
-    }
-
-    fn flights(&self) -> MutexGuard<'_, HashMap<Box<[u8]>, Flight>> {
-        self.flights.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -6,8 +6,10 @@
 
 mod cache;
 mod failover;
+mod flights;
 mod forwarder;
 mod group;
+mod in_flight;
 mod key;
 mod link;
 mod live;

@@ -4,16 +4,17 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tokio::sync::OwnedSemaphorePermit;
+use tokio::time::timeout;
 
 use super::cache::{self, Cached};
 use super::failover::FirstTry;
 use super::forwarder::Forwarder;
-use super::group::Flight;
+use super::in_flight::{NewFlight, Refresh, Wait, WaitOutcome};
 use super::key::{DnssecBits, QueryKey, UpstreamQuestion};
 use super::loop_check::LOOP_PROBE_TYPE;
 use crate::answer::{Outside, Relay, Unavailable};
 use crate::metrics::{CacheEvent, QueryCell};
+use crate::net::shares::Share;
 use crate::policy::{CacheTimes, UpstreamsId};
 use crate::record::Name;
 use crate::wire::{NameRef, Query, Transport, Type};
@@ -37,12 +38,10 @@ struct Fetched {
 /// The upstream query that the session must wait for next.
 struct Awaited {
     key: Box<[u8]>,
-    flight: Flight,
+    wait: Wait,
     cache_times: CacheTimes,
     /// An expired answer, to serve if the flight brings none in time.
     stale: Option<Relay>,
-    /// Counts this query against its route's limit while it waits.
-    _permit: OwnedSemaphorePermit,
 }
 
 impl Session {
@@ -57,26 +56,29 @@ impl Session {
 
     /// Returns when the answer that was pending is at hand, or will not come.
     pub async fn wait(&mut self, forwarder: &Forwarder) {
-        let Some(mut awaited) = self.awaited.take() else {
+        let Some(awaited) = self.awaited.take() else {
             return;
         };
-        // However the wait ends, the flight's value then says whether there is a reply.
-        if awaited.stale.is_some() {
-            let _ = tokio::time::timeout(PATIENCE_WITH_STALE, awaited.flight.changed()).await;
+        let waited = if awaited.stale.is_some() {
+            let in_time = timeout(PATIENCE_WITH_STALE, awaited.wait.outcome()).await;
+            in_time.unwrap_or(WaitOutcome::NoReply)
         } else {
-            let _ = awaited.flight.changed().await;
-        }
+            awaited.wait.outcome().await
+        };
 
-        let reply = awaited.flight.borrow().clone();
-        let outcome = match (reply, awaited.stale) {
-            (Some(reply), stale) if reply.is_answer() || stale.is_none() => {
+        let count = |event| forwarder.metrics.queries.local().count_cache(event);
+        if matches!(waited, WaitOutcome::Displaced) {
+            count(CacheEvent::Rejected);
+        }
+        let outcome = match (waited, awaited.stale) {
+            (WaitOutcome::Replied(reply), stale) if reply.is_answer() || stale.is_none() => {
                 Ok(cache::relay_uncached(reply, awaited.cache_times))
             }
             (_, Some(stale)) => {
-                let counters = forwarder.metrics.queries.local();
-                counters.count_cache(CacheEvent::Stale);
+                count(CacheEvent::Stale);
                 Ok(stale)
             }
+            (WaitOutcome::Displaced, None) => Err(Unavailable::Busy),
             (_, None) => Err(Unavailable::Unreachable),
         };
         let key = awaited.key;
@@ -87,6 +89,8 @@ impl Session {
 /// A session, with all that it needs to be the [`Outside`] of one call of `answer`.
 pub struct Lookups<'l> {
     pub session: &'l mut Session,
+    /// Whose share a wait counts against.
+    pub client: IpAddr,
     pub forwarder: &'l Arc<Forwarder>,
     pub counters: &'l QueryCell,
     pub now: Instant,
@@ -123,7 +127,7 @@ impl Outside for Lookups<'_> {
                 } else {
                     CacheEvent::NegativeHit
                 });
-                if wants_prefetch && self.fetch(&key).is_some() {
+                if wants_prefetch && self.refresh(&key) {
                     self.counters.count_cache(CacheEvent::Prefetch);
                 }
                 Ok(relay)
@@ -142,7 +146,7 @@ impl Outside for Lookups<'_> {
                 }
                 if group.is_down() {
                     // Nobody waits for this query, but the probes may be wrong.
-                    self.fetch(&key);
+                    self.refresh(&key);
                     return Ok(self.serve_stale(relay));
                 }
                 self.await_fetch(&key, Some(relay))
@@ -178,30 +182,55 @@ impl Lookups<'_> {
         }
 
         let group = self.forwarder.group(key.upstreams());
-        if let Some(permit) = group.admit_waiter()
-            && let Some(flight) = self.fetch(key)
-        {
-            self.session.awaited = Some(Box::new(Awaited {
-                key: key.bytes().into(),
-                flight,
-                cache_times: group.forwarding.cache_times,
-                stale,
-                _permit: permit,
-            }));
-            return Err(Unavailable::Pending);
-        }
+        let joined = match group.in_flight.join(self.client, key) {
+            Ok(joined) => joined,
+            Err(own_share) => {
+                self.log_refusal(own_share);
+                self.counters.count_cache(CacheEvent::Rejected);
+                let stale = stale.ok_or(Unavailable::Busy)?;
+                return Ok(self.serve_stale(stale));
+            }
+        };
 
-        self.counters.count_cache(CacheEvent::Rejected);
-        match stale {
-            Some(relay) => Ok(self.serve_stale(relay)),
-            None => Err(Unavailable::Busy),
+        if let Some(share) = joined.displaced {
+            self.log_refusal(share);
+        }
+        if let Some(flight) = joined.new_flight {
+            self.fetch(key, flight);
+        }
+        self.session.awaited = Some(Box::new(Awaited {
+            key: key.bytes().into(),
+            wait: joined.wait,
+            cache_times: group.forwarding.cache_times,
+            stale,
+        }));
+        Err(Unavailable::Pending)
+    }
+
+    /// Has the upstreams asked for the cache's sake. Returns whether there was room for that.
+    fn refresh(&self, key: &QueryKey) -> bool {
+        match self.forwarder.group(key.upstreams()).in_flight.refresh(key) {
+            Refresh::Running => true,
+            Refresh::New(flight) => {
+                self.fetch(key, flight);
+                true
+            }
+            Refresh::NoRoom => false,
         }
     }
 
-    fn fetch(&self, key: &QueryKey) -> Option<Flight> {
+    fn fetch(&self, key: &QueryKey, flight: NewFlight) {
         let protocol = self.forwarder.group(key.upstreams()).forwarding.protocol;
         let first_try = FirstTry::new(protocol, self.session.transport);
-        self.forwarder.fetch(key, first_try)
+        self.forwarder.fetch(key, flight, first_try);
+    }
+
+    #[cold]
+    fn log_refusal(&self, Share { amount, client }: Share) {
+        self.forwarder.refusal_log.note(format_args!(
+            "refusing forwarded queries of {client}, which has {amount} waiting: a route is at \
+             its forward-max-in-flight; see what that client asks for, or raise the limit"
+        ));
     }
 
     fn serve_stale(&self, relay: Relay) -> Relay {

@@ -1,6 +1,7 @@
-//! What the listeners and the peers share: accepting connections, TLS, and
-//! encryption under a shared secret.
+//! What the listeners and the peers share: accepting connections, sharing a limit out
+//! among clients, TLS, and encryption under a shared secret.
 
 pub mod accept;
 pub mod secure;
+pub mod shares;
 pub mod tls;

@@ -200,6 +200,7 @@ impl Batch<'_> {
         let mut lookups = match (session, &self.settings.forwarder) {
             (Some(session), Some(forwarder)) => Some(Lookups {
                 session,
+                client: arrival.client.ip(),
                 forwarder,
                 counters: self.counters,
                 now: self.started,

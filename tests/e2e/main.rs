@@ -29,6 +29,7 @@ mod resolvers;
 mod routes;
 mod schema;
 mod search_paths;
+mod sharing;
 mod succession;
 mod transfers;
 mod transports;

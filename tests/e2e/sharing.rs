@@ -1,0 +1,80 @@
+//! One client cannot take what others need. The greedy client has an address of its own,
+//! and the polite one asks from 127.0.0.1.
+
+use std::net::{Ipv4Addr, UdpSocket};
+
+use hickory_proto::op::Message;
+
+use crate::DEMO;
+use crate::support::process::wait_for;
+use crate::support::server::Rollcall;
+use crate::support::{client, dns};
+
+const GREEDY: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 2);
+
+/// Starts an upstream that is silent about names below `slow.test`, and answers all others.
+/// Returns the flag that forwards to it.
+fn start_selective_upstream() -> String {
+    let socket = UdpSocket::bind("127.0.0.1:0").unwrap();
+    let flag = format!("--forward={}", socket.local_addr().unwrap());
+    std::thread::spawn(move || {
+        let mut buffer = [0; 512];
+        while let Ok((len, source)) = socket.recv_from(&mut buffer) {
+            let query = Message::from_vec(&buffer[..len]).unwrap();
+            let name = query.queries[0].name.to_string();
+            let reply = match name.as_str() {
+                slow if slow.ends_with(".slow.test.") => continue,
+                "quick.test." => dns::reply(&query, "NOERROR\nquick.test. 30 A 192.0.2.1"),
+                _ => dns::reply(&query, "NXDOMAIN"),
+            };
+            socket.send_to(&reply.to_vec().unwrap(), source).unwrap();
+        }
+    });
+    flag
+}
+
+/// Asks for slow names, among this many different ones, until the server has no more room.
+fn ask_until_refused(server: &Rollcall, different_names: usize) {
+    let socket = UdpSocket::bind((GREEDY, 0)).unwrap();
+    socket.connect(server.dns).unwrap();
+    socket.set_nonblocking(true).unwrap();
+
+    let mut sent = 0;
+    wait_for("a refusal", || {
+        let query = dns::query(&format!("n{}.slow.test. A", sent % different_names));
+        socket.send(&query.to_vec().unwrap()).unwrap();
+        sent += 1;
+
+        let mut buffer = [0; 512];
+        let len = socket.recv(&mut buffer).ok()?;
+        let reply = Message::from_vec(&buffer[..len]).unwrap();
+        (dns::rcode(&reply) == "REFUSED").then_some(())
+    });
+}
+
+#[test]
+fn a_client_that_asks_for_slow_names_gives_way_to_others() {
+    for different_names in [1, 1000] {
+        let server = Rollcall::start(&[
+            DEMO,
+            &start_selective_upstream(),
+            "--forward-max-in-flight=4",
+            "--forward-protocol=prefer-udp",
+            "--cache-size=0",
+        ]);
+
+        let mut connection = client::connect(server.dns);
+        for _ in 0..5 {
+            ask_until_refused(&server, different_names);
+            assert_eq!(server.short("quick.test. A"), "192.0.2.1");
+
+            ask_until_refused(&server, different_names);
+            let reply = client::tcp(&mut connection, &dns::query("quick.test. A"));
+            assert_eq!(dns::short(&reply), "192.0.2.1");
+        }
+
+        assert!(server.metric("forward_rejected_total") >= 10.0);
+        let named = server.process.logged("refusing forwarded queries of ");
+        assert!(named.starts_with("127.0.0.2, which has 4 "), "{named}");
+    }
+}
