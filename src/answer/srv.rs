@@ -46,11 +46,12 @@ impl<'s> SrvSet<'s> {
         self.parent.service.ttl
     }
 
-    /// The number of records.
-    pub fn len(self) -> usize {
-        self.servers()
-            .map(|server| self.filter.numbers(server.ports).count())
-            .sum()
+    /// The number of records, or `most` if there are more.
+    pub fn len_up_to(self, most: usize) -> usize {
+        let records = self
+            .servers()
+            .flat_map(|server| self.filter.numbers(server.ports));
+        records.take(most).count()
     }
 
     /// Passes each target that has a matching port, with the numbers of those ports.
@@ -82,11 +83,15 @@ impl<'s> SrvSet<'s> {
             ports: endpoint.ports(),
         };
 
+        let has_match = move |ports: &[Port]| self.filter.numbers(ports).next().is_some();
+
         let mut single = None;
         let mut endpoints = None;
         match self.only {
             Some(endpoint) => single = Some(of_endpoint(endpoint)),
-            None if service.is_headless() => endpoints = Some(service.endpoints.targets()),
+            None if service.is_headless() => {
+                endpoints = Some(service.endpoints.targets_by_ports(has_match))
+            }
             None => {
                 single = Some(Server {
                     endpoint: None,

@@ -139,7 +139,8 @@ impl<S: Sink> Writer<'_, S> {
         let Some(set) = SrvSet::of(found) else {
             return Ok(false);
         };
-        let count = set.len();
+        // Past this many records the weight is 1, so a large Service need not be counted.
+        let count = set.len_up_to(TOTAL_WEIGHT);
         if count == 0 {
             return Ok(false);
         }

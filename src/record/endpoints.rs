@@ -9,6 +9,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::address::Dashed;
+use super::endpoint_index::{EndpointIndex, PortLists};
 use super::port::Port;
 use crate::wire::{NameBuf, NameRef, pick};
 
@@ -34,6 +35,8 @@ struct Extras {
     labels: Box<[u8]>,
     /// Each distinct list of ports.
     port_lists: Box<[Arc<[Port]>]>,
+    /// Only a large Service has one.
+    index: Option<Box<EndpointIndex>>,
 }
 
 /// One address, as it goes into [`Endpoints`].
@@ -88,7 +91,9 @@ impl Endpoints {
         for group in endpoints.chunk_by(share_name) {
             packer.add_group(group);
         }
-        packer.finish()
+        let mut packed = packer.finish();
+        packed.add_index();
+        packed
     }
 
     /// Whether the Service has no ready endpoint.
@@ -121,6 +126,20 @@ impl Endpoints {
         std::iter::successors(self.target_from(0), |last| self.target_from(last.end))
     }
 
+    /// The targets whose ports are wanted, in the order of [`Self::targets`]. Where there are
+    /// very many lists of ports, other targets may come too.
+    pub fn targets_by_ports(
+        &self,
+        is_wanted: impl Fn(&[Port]) -> bool,
+    ) -> impl Iterator<Item = Target<'_>> {
+        let lists = self.port_lists();
+        let wanted = PortLists::of((0..lists.len()).filter(|&number| is_wanted(&lists[number])));
+
+        // A target's members have one list, so the first member with a list begins a target.
+        let next_from = move |start| self.target_from(self.next_place_with(wanted, start)?);
+        std::iter::successors(next_from(0), move |last| next_from(last.end))
+    }
+
     /// The target that a lowercase `label` names.
     pub fn find(&self, label: &[u8]) -> Option<Target<'_>> {
         let start = partition_point(self.places(), |place| self.label(place) < label);
@@ -129,8 +148,39 @@ impl Endpoints {
             return Some(self.target(start..end));
         }
 
+        let place = self.unlabelled_with(Dashed::parse_canonical(label)?)?;
+        Some(self.target(place..place + 1))
+    }
+
+    /// Each name of `address`, with how it came about.
+    pub fn names_of(&self, address: IpAddr) -> impl Iterator<Item = (Naming, Target<'_>)> {
+        let unlabelled = self.unlabelled_with(address).into_iter();
+        let places = unlabelled.chain(self.labelled_with(address));
+        places.map(|place| (self.member(place).naming, self.target(place..place + 1)))
+    }
+
+    /// Plain members need no index: they are sorted by address, and have one list of ports.
+    fn add_index(&mut self) {
+        if self.extras.is_none() {
+            return;
+        }
+        let index = EndpointIndex::new(
+            self.labelled(),
+            |place| self.address(place),
+            |place| self.member(place).port_list.into(),
+        );
+        if let Some(extras) = &mut self.extras {
+            extras.index = index.map(Box::new);
+        }
+    }
+
+    fn index(&self) -> Option<&EndpointIndex> {
+        self.extras.as_ref()?.index.as_deref()
+    }
+
+    /// The place of the member that goes by the dashed form of `address`.
+    fn unlabelled_with(&self, address: IpAddr) -> Option<usize> {
         // The members with no label come first, in the order of their addresses.
-        let address = Dashed::parse_canonical(label)?;
         let is_unlabelled = |place: usize| self.member(place).label_start == 0;
         let place = partition_point(self.places(), |place| {
             is_unlabelled(place) && self.address(place) < address
@@ -138,29 +188,68 @@ impl Endpoints {
         let is_found = self.places().contains(&place)
             && is_unlabelled(place)
             && self.address(place) == address;
-        is_found.then(|| self.target(place..place + 1))
+        is_found.then_some(place)
     }
 
-    /// Each name of `address`, with how it came about.
-    pub fn names_of(&self, address: IpAddr) -> impl Iterator<Item = (Naming, Target<'_>)> {
-        let matches = self
-            .places()
-            .filter(move |place| self.address(*place) == address);
-        matches.map(|place| (self.member(place).naming, self.target(place..place + 1)))
+    /// The places of the members that have a label and `address`.
+    fn labelled_with(&self, address: IpAddr) -> impl Iterator<Item = usize> {
+        let mut indexed: &[u32] = &[];
+        let mut unindexed = 0..0;
+        match self.index() {
+            Some(index) => indexed = index.labelled_with(address, |place| self.address(place)),
+            None => unindexed = self.labelled(),
+        }
+        let read = unindexed.filter(move |&place| self.address(place) == address);
+        indexed.iter().map(|&place| place as usize).chain(read)
+    }
+
+    /// The first place from `start` on whose list of ports is among `wanted`.
+    fn next_place_with(&self, wanted: PortLists, start: usize) -> Option<usize> {
+        if wanted.is_empty() {
+            return None;
+        }
+        let has_wanted_list = |place: usize| {
+            let own = usize::from(self.member(place).port_list);
+            PortLists::of([own]).overlaps(wanted)
+        };
+
+        let mut place = start;
+        loop {
+            if let Some(index) = self.index() {
+                place = index.skip_to(wanted, place)?;
+            }
+            if place >= self.addresses.len() {
+                return None;
+            }
+            if has_wanted_list(place) {
+                return Some(place);
+            }
+            place += 1;
+        }
     }
 
     /// The target whose first member is at `start`, if there is a member there.
     fn target_from(&self, start: usize) -> Option<Target<'_>> {
-        if start >= self.addresses.len() {
+        let len = self.addresses.len();
+        if start >= len {
             return None;
         }
         let label_start = self.member(start).label_start;
         let has_same_label =
-            |place: &usize| label_start != 0 && self.member(*place).label_start == label_start;
-        let others = (start + 1..self.addresses.len())
-            .take_while(has_same_label)
-            .count();
-        Some(self.target(start..start + 1 + others))
+            |place: usize| label_start != 0 && self.member(place).label_start == label_start;
+
+        // Most targets have one member, but any number of endpoints may share a hostname.
+        let mut end = start + 1;
+        if end < len && has_same_label(end) {
+            end = partition_point(end..len, has_same_label);
+        }
+        Some(self.target(start..end))
+    }
+
+    /// The places of the members that have a label, which come last.
+    fn labelled(&self) -> Range<usize> {
+        let start = partition_point(self.places(), |place| self.member(place).label_start == 0);
+        start..self.addresses.len()
     }
 
     fn places(&self) -> Range<usize> {
@@ -320,6 +409,7 @@ impl Packer {
                 v6: self.v6.as_slice().into(),
                 labels: self.labels.as_slice().into(),
                 port_lists: self.port_lists.as_slice().into(),
+                index: None,
             })
         });
         Endpoints {
@@ -366,4 +456,110 @@ fn united_ports(group: &[Endpoint<'_>]) -> Arc<[Port]> {
     }
     let union: BTreeSet<&Port> = group.iter().flat_map(|e| e.ports.iter()).collect();
     union.into_iter().cloned().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::record::Protocol;
+
+    /// `len` endpoints that are drawn at random, with repeats of addresses and of labels.
+    fn random_endpoints(random: &mut fastrand::Rng, len: usize, lists: u16) -> Endpoints {
+        let labels: Vec<String> = (0..=len).map(|n| format!("host-{n}")).collect();
+        let list_of = |number| {
+            Arc::from([Port {
+                number,
+                protocol: Protocol::Tcp,
+                name: None,
+            }])
+        };
+        let lists: Vec<Arc<[Port]>> = (0..lists).map(list_of).collect();
+
+        let labelled_percent = random.choice([0, 50, 100]).unwrap();
+        let has_v6 = random.bool();
+        let endpoints = (0..len).map(|_| {
+            let is_labelled = random.u8(..100) < labelled_percent;
+            let label = labels[random.usize(..=len)].as_bytes();
+            // Every list but the first is rare.
+            let is_rare = random.u8(..50) == 0;
+            let list = if is_rare {
+                random.usize(..lists.len())
+            } else {
+                0
+            };
+            Endpoint {
+                label: if is_labelled { label } else { &[] },
+                naming: Naming::Generated,
+                address: address(random.usize(..=len), has_v6 && random.bool()),
+                ports: &lists[list],
+            }
+        });
+        Endpoints::new(endpoints.collect())
+    }
+
+    fn address(number: usize, is_v6: bool) -> IpAddr {
+        if is_v6 {
+            Ipv6Addr::from_bits(number as u128).into()
+        } else {
+            Ipv4Addr::from_bits(number as u32).into()
+        }
+    }
+
+    fn places_of<'a>(targets: impl Iterator<Item = Target<'a>>) -> Vec<Range<usize>> {
+        targets.map(|target| target.start..target.end).collect()
+    }
+
+    #[test]
+    fn a_search_finds_what_reading_every_member_would() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for case in 0..120 {
+            let len = random.choice([0, 1, 10, 300, 1000, 5000]).unwrap();
+            let lists = random.choice([1, 3, 200]).unwrap();
+            let all = random_endpoints(&mut random, len, lists);
+
+            for _ in 0..10 {
+                let asked = address(random.usize(..=len), random.bool());
+                let found = all.names_of(asked).map(|(_, target)| target.start);
+                let read = all.places().filter(|&place| all.address(place) == asked);
+                assert!(found.eq(read), "case {case}: {asked}");
+            }
+
+            for number in [0, random.u16(..lists), lists] {
+                let is_wanted = |ports: &[Port]| ports.iter().any(|port| port.number == number);
+                let has_port = |target: &Target<'_>| is_wanted(target.ports());
+                let mut found: Vec<Target<'_>> = all.targets_by_ports(is_wanted).collect();
+                if all.port_lists().len() > 64 {
+                    found.retain(has_port);
+                }
+                let read = places_of(all.targets().filter(has_port));
+                assert_eq!(places_of(found.into_iter()), read, "case {case}: {number}");
+            }
+
+            for target in all.targets() {
+                let label = all.label(target.start);
+                assert!((target.start..target.end).all(|place| all.label(place) == label));
+                let is_cut_short =
+                    target.end < all.addresses.len() && all.label(target.end) == label;
+                assert!(label.is_empty() || !is_cut_short, "case {case}");
+            }
+        }
+    }
+
+    #[test]
+    fn only_a_large_service_that_is_not_plain_has_an_index() {
+        let ports = Arc::default();
+        let has_index = |len: usize, label: &[u8]| {
+            let endpoint = |number| Endpoint {
+                label,
+                naming: Naming::Generated,
+                address: address(number, false),
+                ports: &ports,
+            };
+            let all = Endpoints::new((0..len).map(endpoint).collect());
+            all.index().is_some()
+        };
+        assert!(has_index(256, b"host"));
+        assert!(!has_index(255, b"host"));
+        assert!(!has_index(5000, b""));
+    }
 }

@@ -5,6 +5,7 @@ pub mod address;
 mod change;
 mod client;
 mod derived;
+mod endpoint_index;
 mod endpoints;
 mod fault;
 mod name;

@@ -1,11 +1,14 @@
 //! One client cannot take what others need. The greedy client has an address of its own,
 //! and the polite one asks from 127.0.0.1.
 
+use std::fs;
 use std::net::{Ipv4Addr, UdpSocket};
 
 use hickory_proto::op::Message;
+use serde_json::{Value, json};
 
 use crate::DEMO;
+use crate::support::objects::{service, slice, spec};
 use crate::support::process::wait_for;
 use crate::support::server::Rollcall;
 use crate::support::{client, dns};
@@ -77,4 +80,43 @@ fn a_client_that_asks_for_slow_names_gives_way_to_others() {
         let named = server.process.logged("refusing forwarded queries of ");
         assert!(named.starts_with("127.0.0.2, which has 4 "), "{named}");
     }
+}
+
+#[test]
+fn a_large_service_gives_its_srv_and_ptr_records() {
+    let big = service("shop", "big", spec("None"));
+    let mut manifest = format!("---\n{big}\n");
+    for third in 0..8 {
+        let endpoint = |fourth: u8| {
+            let hostname = format!("h{third}-{fourth}");
+            json!({"hostname": hostname, "addresses": [format!("10.1.{third}.{fourth}")]})
+        };
+        let endpoints: Value = (1..=250).map(endpoint).collect();
+        let ports = json!([{"name": "http", "port": 80}]);
+        let part = slice(&big, &third.to_string(), ports, endpoints);
+        manifest += &format!("---\n{part}\n");
+    }
+    let ports = json!([{"name": "rare", "port": 81}]);
+    let endpoints = json!([{"hostname": "last", "addresses": ["10.0.0.1"]}]);
+    manifest += &format!("---\n{}\n", slice(&big, "rare", ports, endpoints));
+
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("big.yaml"), manifest).unwrap();
+    let mut command = Rollcall::command(&["--manifests=big.yaml"]);
+    let server = Rollcall::spawn(command.current_dir(&folder));
+    server.wait_until_ready();
+
+    let name = "big.shop.svc.cluster.local.";
+    for (question, want) in [
+        ("9.7.1.10.in-addr.arpa. PTR".to_owned(), "h7-9"),
+        ("1.0.0.10.in-addr.arpa. PTR".to_owned(), "last"),
+        (format!("_rare._tcp.{name} SRV"), "0 100 81 last"),
+    ] {
+        assert_eq!(server.short(&question), format!("{want}.{name}"));
+    }
+
+    let reply = server.ask(&format!("_http._tcp.{name} SRV"));
+    assert!(reply.metadata.truncation);
+    let first = reply.answers[0].data.to_string();
+    assert_eq!(first, format!("0 1 80 h0-1.{name}"));
 }
