@@ -74,6 +74,15 @@ impl<T> Shares<T> {
         self.ranking.last().copied()
     }
 
+    /// Each item of the clients that hold the most. This reads the items of all clients.
+    pub fn items_of_largest(&self) -> impl Iterator<Item = (Ticket, &T)> {
+        let most = self.largest().map_or(0, |largest| largest.amount);
+        self.items
+            .iter()
+            .filter(move |(ticket, _)| self.share_of(ticket.client).amount == most)
+            .map(|(ticket, item)| (*ticket, &item.value))
+    }
+
     /// Gives `client` one more item.
     pub fn insert(&mut self, client: IpAddr, amount: usize, value: T) -> Ticket {
         let number = self.next_number;
@@ -189,7 +198,11 @@ mod tests {
                 let total: usize = model.iter().map(|(_, amount)| amount).sum();
                 prop_assert_eq!(shares.total(), total);
                 prop_assert_eq!(shares.largest(), largest_in(&model));
-                for (ticket, _) in &model {
+                let most = largest_in(&model).map(|largest| largest.amount);
+                let of_largest: Vec<Ticket> = shares.items_of_largest().map(|item| item.0).collect();
+                for (ticket, amount) in &model {
+                    let is_of_largest = Some(share_in(&model, ticket.client).amount) == most;
+                    prop_assert_eq!(of_largest.contains(ticket), is_of_largest && *amount > 0);
                     prop_assert_eq!(shares.share_of(ticket.client), share_in(&model, ticket.client));
                 }
             }

@@ -6,6 +6,7 @@ mod accepted;
 mod bind;
 mod bound;
 mod buffer;
+mod connection_state;
 mod connections;
 pub mod feed;
 pub mod handover;

@@ -75,7 +75,7 @@ impl QuicServer {
                 continue;
             }
 
-            let slot = self.connections.admit();
+            let slot = self.connections.admit(incoming.remote_address().ip());
             let responder = Arc::clone(&self.responder);
             tokio::spawn(serve_connection(incoming, slot, self.listener, responder));
         }
@@ -98,7 +98,7 @@ async fn serve_connection(
 ) {
     let handshake = tokio::select! {
         handshake = incoming => handshake,
-        () = slot.evicted() => return,
+        () = slot.state.evicted() => return,
     };
     let Ok(connection) = handshake else {
         return;
@@ -109,7 +109,7 @@ async fn serve_connection(
     loop {
         let streams = tokio::select! {
             streams = connection.accept_bi() => streams,
-            () = slot.evicted() => return connection.close(DOQ_EXCESSIVE_LOAD, b""),
+            () = slot.state.evicted() => return connection.close(DOQ_EXCESSIVE_LOAD, b""),
         };
         let Ok((send, receive)) = streams else {
             return;

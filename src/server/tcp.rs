@@ -81,7 +81,7 @@ impl TcpServer {
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => continue,
                 Err(_) => {
                     // File descriptors or memory have run out, so free some.
-                    self.connections.evict_idlest();
+                    self.connections.evict_one();
                     tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
                     continue;
                 }
@@ -91,7 +91,7 @@ impl TcpServer {
                 client,
                 listener,
                 responder: Arc::clone(&self.responder),
-                slot: self.connections.admit(),
+                slot: self.connections.admit(client.ip()),
                 stopping: self.stopping.clone(),
             };
             let protocol = protocol.clone();
@@ -99,7 +99,7 @@ impl TcpServer {
                 // An error means that the client has failed or stalled, and is not logged.
                 tokio::select! {
                     biased;
-                    () = accepted.slot.evicted() => {}
+                    () = accepted.slot.state.evicted() => {}
                     _ = serve(LazyStream::new(stream), &protocol, &accepted) => {}
                 }
             });

@@ -2,16 +2,17 @@
 //! and the polite one asks from 127.0.0.1.
 
 use std::fs;
-use std::net::{Ipv4Addr, UdpSocket};
+use std::net::{Ipv4Addr, SocketAddr, TcpStream, UdpSocket};
 
 use hickory_proto::op::Message;
 use serde_json::{Value, json};
+use socket2::{Domain, Socket, Type};
 
-use crate::DEMO;
 use crate::support::objects::{service, slice, spec};
-use crate::support::process::wait_for;
+use crate::support::process::{PATIENCE, wait_for};
 use crate::support::server::Rollcall;
 use crate::support::{client, dns};
+use crate::{DEMO, WEB};
 
 const GREEDY: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 2);
 
@@ -119,4 +120,43 @@ fn a_large_service_gives_its_srv_and_ptr_records() {
     assert!(reply.metadata.truncation);
     let first = reply.answers[0].data.to_string();
     assert_eq!(first, format!("0 1 80 h0-1.{name}"));
+}
+
+/// A connection of the greedy client. Its segments and its window are small, so that the
+/// kernel takes little of what the server writes to it.
+fn connect_greedily(server: &Rollcall) -> TcpStream {
+    let socket = Socket::new(Domain::IPV4, Type::STREAM, None).unwrap();
+    socket.set_tcp_mss(536).unwrap();
+    socket.set_recv_buffer_size(4096).unwrap();
+    socket.set_read_timeout(Some(PATIENCE)).unwrap();
+    socket.set_write_timeout(Some(PATIENCE)).unwrap();
+    socket.bind(&SocketAddr::from((GREEDY, 0)).into()).unwrap();
+    socket.connect(&server.dns.into()).unwrap();
+    socket.into()
+}
+
+#[track_caller]
+fn assert_is_answered(connection: &mut TcpStream) {
+    let reply = client::tcp(connection, &dns::query(WEB));
+    assert_eq!(dns::short(&reply), "10.96.0.7");
+}
+
+#[test]
+fn a_client_with_many_connections_loses_its_own() {
+    let server = Rollcall::start(&[DEMO, "--tcp-max-connections=4", "--tcp-idle-timeout=1h"]);
+    let mut idlest = client::connect(server.dns);
+    assert_is_answered(&mut idlest);
+
+    let mut greedy = Vec::new();
+    for _ in 0..20 {
+        let mut connection = connect_greedily(&server);
+        assert_is_answered(&mut connection);
+        greedy.push(connection);
+    }
+    assert_is_answered(&mut client::connect(server.dns));
+    assert_is_answered(&mut idlest);
+
+    assert_eq!(server.metric("tcp_evictions_total"), 18.0);
+    let named = server.process.logged("closing connections of ");
+    assert!(named.starts_with("127.0.0.2, which has 4 "), "{named}");
 }

@@ -52,7 +52,7 @@ topic! {
         /// This saves CPU, but [does not suit every cluster](../guides/operating.md#replies-in-pairs).
         udp_pairs: bool = Key::switch();
 
-        /// Most TCP connections; the longest idle one makes room
+        /// Most TCP connections; the client with the most loses its longest idle one
         ///
         /// TCP, TLS and HTTPS count together.
         tcp_max_connections: u32 as Bounded<1, { u32::MAX }> = Key::value("N").default("10000");
