@@ -24,7 +24,7 @@ use crate::health::lifecycle::Lifecycle;
 use crate::metrics::Metrics;
 use crate::net::tls::Identity;
 use crate::server::transfer::Transfers;
-use crate::server::{Bound, Responder, ResponderSettings, handover};
+use crate::server::{Bound, Budget, Responder, ResponderSettings, handover};
 
 /// What the process has before there is a server.
 pub struct Foundation {
@@ -101,6 +101,7 @@ pub fn assemble(settings: Settings, foundation: Foundation) -> Result<Assembled,
             transfers_need_signature: startup.transfers.transfer_key_file.is_some(),
         },
         current: Arc::clone(&sources.current),
+        budget: Budget::new(&metrics),
         metrics,
         live,
         transfers,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
+use super::budget::Charge;
 use super::connections::ConnectionSlot;
 use super::respond::{Listener, Responder};
 
@@ -16,4 +17,11 @@ pub(super) struct Accepted {
     pub slot: ConnectionSlot,
     /// Cancelled when the server begins to stop.
     pub stopping: CancellationToken,
+}
+
+impl Accepted {
+    /// Counts `bytes` against this connection in the server's budget.
+    pub fn charge(&self, bytes: usize) -> Charge {
+        self.responder.budget.charge(&self.slot.state, bytes)
+    }
 }

@@ -1,6 +1,7 @@
 //! What a connection's tasks share with the limits that may close it.
 
 use std::net::IpAddr;
+use std::pin::Pin;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
@@ -39,6 +40,16 @@ impl ConnectionState {
         let was_evicted = self.is_evicted.swap(true, SeqCst);
         self.eviction.notify_waiters();
         !was_evicted
+    }
+
+    /// Runs `work` to its end, unless the connection is evicted first. It is pinned by the
+    /// caller, because a future that is passed by value would be stored twice.
+    pub async fn until_evicted(&self, work: Pin<&mut impl Future>) {
+        tokio::select! {
+            biased;
+            () = self.evicted() => {}
+            _ = work => {}
+        }
     }
 
     /// Returns when the connection must close to make room.

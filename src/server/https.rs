@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::SocketAddr;
+use std::pin::pin;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
@@ -14,6 +15,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::timeout;
 
 use super::accepted::Accepted;
+use super::budget::{Charge, QUERY_TASK_SIZE};
 use super::respond::{Listener, Responder};
 use crate::wire::MAX_MESSAGE;
 
@@ -52,8 +54,13 @@ pub(super) async fn serve(
             responder: Arc::clone(responder),
             listener: accepted.listener,
             client: accepted.client,
+            charge: accepted.charge(QUERY_TASK_SIZE + head_len(&request)),
         };
-        responder.spawn(exchange.run(request, sender));
+        let state = Arc::clone(&accepted.slot.state);
+        responder.spawn(async move {
+            let work = pin!(exchange.run(request, sender));
+            state.until_evicted(work).await;
+        });
     }
 }
 
@@ -62,22 +69,24 @@ struct Exchange {
     responder: Arc<Responder>,
     listener: Listener,
     client: SocketAddr,
+    /// For the request, and then for its reply.
+    charge: Charge,
 }
 
 impl Exchange {
-    async fn run(self, request: Request<RecvStream>, sender: SendResponse<Bytes>) {
+    async fn run(mut self, request: Request<RecvStream>, sender: SendResponse<Bytes>) {
         // Sending fails only if the client has given up on the request.
         let _ = match self.reply_to(request).await {
-            Ok(reply) => send_reply(sender, reply),
+            Ok(reply) => send_reply(sender, self.charge.attach_to(reply)),
             Err(status) => send_status(sender, status),
         };
     }
 
-    async fn reply_to(&self, request: Request<RecvStream>) -> Result<Vec<u8>, StatusCode> {
+    async fn reply_to(&mut self, request: Request<RecvStream>) -> Result<Vec<u8>, StatusCode> {
         let responder = &self.responder;
         let query = timeout(
             responder.settings.transport.tcp_idle_timeout,
-            read_query(request),
+            read_query(request, &mut self.charge),
         )
         .await
         .map_err(|_| StatusCode::REQUEST_TIMEOUT)??;
@@ -86,7 +95,19 @@ impl Exchange {
     }
 }
 
-async fn read_query(request: Request<RecvStream>) -> Result<Vec<u8>, StatusCode> {
+/// The bytes of a request's URI and headers.
+fn head_len(request: &Request<RecvStream>) -> usize {
+    let target = request.uri().path_and_query();
+    let target_len = target.map_or(0, |target| target.as_str().len());
+    let headers = request.headers().iter();
+    let header_lens = headers.map(|(name, value)| name.as_str().len() + value.len());
+    target_len + header_lens.sum::<usize>()
+}
+
+async fn read_query(
+    request: Request<RecvStream>,
+    charge: &mut Charge,
+) -> Result<Vec<u8>, StatusCode> {
     let (head, body) = request.into_parts();
     if head.uri.path() != PATH {
         return Err(StatusCode::NOT_FOUND);
@@ -96,7 +117,7 @@ async fn read_query(request: Request<RecvStream>) -> Result<Vec<u8>, StatusCode>
     let has_dns_body = content_type.is_some_and(|kind| kind == MEDIA_TYPE);
     match head.method {
         Method::GET => query_in_uri(&head.uri).ok_or(StatusCode::BAD_REQUEST),
-        Method::POST if has_dns_body => read_body(body).await,
+        Method::POST if has_dns_body => read_body(body, charge).await,
         Method::POST => Err(StatusCode::UNSUPPORTED_MEDIA_TYPE),
         _ => Err(StatusCode::METHOD_NOT_ALLOWED),
     }
@@ -108,7 +129,8 @@ fn query_in_uri(uri: &Uri) -> Option<Vec<u8>> {
     BASE64_URL_SAFE_NO_PAD.decode(encoded).ok()
 }
 
-async fn read_body(mut body: RecvStream) -> Result<Vec<u8>, StatusCode> {
+async fn read_body(mut body: RecvStream, charge: &mut Charge) -> Result<Vec<u8>, StatusCode> {
+    let charged_for_head = charge.bytes();
     let mut query = Vec::new();
     while let Some(chunk) = body.data().await {
         let chunk = chunk.map_err(|_| StatusCode::BAD_REQUEST)?;
@@ -116,20 +138,22 @@ async fn read_body(mut body: RecvStream) -> Result<Vec<u8>, StatusCode> {
         if query.len() > MAX_MESSAGE {
             return Err(StatusCode::PAYLOAD_TOO_LARGE);
         }
+        charge.set(charged_for_head + query.capacity());
+
         // Let the client send as much again.
         let _ = body.flow_control().release_capacity(chunk.len());
     }
     Ok(query)
 }
 
-fn send_reply(mut sender: SendResponse<Bytes>, reply: Vec<u8>) -> Result<(), h2::Error> {
+fn send_reply(mut sender: SendResponse<Bytes>, reply: Bytes) -> Result<(), h2::Error> {
     let mut head = response_head(StatusCode::OK);
     let headers = head.headers_mut();
     headers.insert(CONTENT_TYPE, HeaderValue::from_static(MEDIA_TYPE));
     headers.insert(CONTENT_LENGTH, reply.len().into());
 
     let mut body = sender.send_response(head, false)?;
-    body.send_data(reply.into(), true)
+    body.send_data(reply, true)
 }
 
 /// Sends a response that has no body.

@@ -5,6 +5,7 @@
 mod accepted;
 mod bind;
 mod bound;
+mod budget;
 mod buffer;
 mod connection_state;
 mod connections;
@@ -23,6 +24,7 @@ mod udp;
 
 pub use bind::{BindError, Binder};
 pub use bound::Bound;
+pub use budget::Budget;
 pub use query_log::QUERY_LOG_TARGET;
 pub use respond::{Responder, ResponderSettings};
 pub use tcp::{StreamProtocol, TcpServer};

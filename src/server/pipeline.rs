@@ -4,16 +4,18 @@
 //! once go out in one write. The late ones, which come from upstreams or belong to a
 //! transfer, follow as they become ready.
 
+use std::future::poll_fn;
 use std::io;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::sync::mpsc;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::accepted::Accepted;
+use super::budget::Charge;
 use super::buffer::with_buffer;
 use super::respond::{Deferred, Response};
 use super::transfer::Transfer;
@@ -25,14 +27,27 @@ struct Pipeline<'a, S> {
     accepted: &'a Accepted,
     /// Bytes that are read, and not yet answered.
     input: Vec<u8>,
+    /// For the room in `input` beyond its first size. Most connections never need one.
+    input_charge: Option<Charge>,
     /// Only a whole query or reply moves this, so a trickle of bytes holds nothing open.
     idle_deadline: Instant,
     /// Set once the server is stopping: no query is read after this time.
     stop_deadline: Option<Instant>,
 }
 
-/// The way to the connection for late replies, each of which has its length before it.
-type LateSender = mpsc::Sender<Vec<u8>>;
+/// The way to the connection for late replies. What waits there is freed with the
+/// connection, and is bounded by what each reply holds.
+type LateSender = mpsc::UnboundedSender<Box<LateReply>>;
+
+/// A message with its length before it. It is boxed in the queue, whose first block of
+/// slots every connection pays for.
+struct LateReply {
+    bytes: Vec<u8>,
+    /// An upstream's answer counts against the budget.
+    _charge: Option<Charge>,
+    /// A transfer has only a few messages on their way at once.
+    _permit: Option<OwnedSemaphorePermit>,
+}
 
 /// Answers the queries on `stream`, until the client is done or idle, or the server stops.
 pub(super) async fn serve(
@@ -43,17 +58,18 @@ pub(super) async fn serve(
         stream,
         accepted,
         input: Vec::with_capacity(MIN_READ),
+        input_charge: None,
         idle_deadline: Instant::now() + accepted.responder.settings.transport.tcp_idle_timeout,
         stop_deadline: None,
     };
-    let (late_sender, mut late_replies) = mpsc::channel(QUEUED_LATE_REPLIES);
+    let (late_sender, mut late_replies) = mpsc::unbounded_channel();
     pipeline
         .read_queries(late_sender, &mut late_replies)
         .await?;
 
     // The channel closes when the last waiting query or transfer has ended.
     while let Some(reply) = late_replies.recv().await {
-        pipeline.send(&reply).await?;
+        pipeline.send(&reply.bytes, 0).await?;
     }
 
     if pipeline.stop_deadline.is_some() {
@@ -67,7 +83,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Pipeline<'_, S> {
     async fn read_queries(
         &mut self,
         late_sender: LateSender,
-        late_replies: &mut mpsc::Receiver<Vec<u8>>,
+        late_replies: &mut mpsc::UnboundedReceiver<Box<LateReply>>,
     ) -> io::Result<()> {
         let accepted = self.accepted;
         let mut stopping = pin!(accepted.stopping.cancelled());
@@ -75,7 +91,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Pipeline<'_, S> {
             let has_ended = tokio::select! {
                 biased;
                 Some(reply) = late_replies.recv() => {
-                    self.send(&reply).await?;
+                    self.send(&reply.bytes, 0).await?;
                     continue;
                 }
                 // An error is an end like any other: a TLS client may leave without saying so.
@@ -121,30 +137,47 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Pipeline<'_, S> {
             let mut unread = &self.input[answered_len..];
             let replies = answer_some(self.accepted, &mut unread, late_sender);
             answered_len = self.input.len() - unread.len();
-            self.send(&replies).await?;
+            self.send(&replies, replies.capacity()).await?;
         }
         self.input.drain(..answered_len);
 
-        // An idle connection stays small, and one that pipelines reads in bulk.
+        // An idle connection stays small, and one that pipelines comes to read in bulk.
         if was_full {
-            self.input.reserve(BULK_READ);
+            self.input.reserve(BULK_READ.min(2 * self.input.capacity()));
         } else if self.input.is_empty() {
             self.input.shrink_to(BULK_READ);
+        }
+
+        let growth = self.input.capacity().saturating_sub(MIN_READ);
+        match &mut self.input_charge {
+            Some(charge) => charge.set(growth),
+            None if growth > 0 => self.input_charge = Some(self.accepted.charge(growth)),
+            None => {}
         }
         Ok(())
     }
 
-    /// Writes replies, and counts the connection as active.
-    async fn send(&mut self, replies: &[u8]) -> io::Result<()> {
+    /// Writes replies, and counts the connection as active. If the client makes the write
+    /// wait, it is charged meanwhile for the `uncharged` bytes that this keeps in memory.
+    async fn send(&mut self, replies: &[u8], uncharged: usize) -> io::Result<()> {
         let responder = &self.accepted.responder;
         self.idle_deadline = Instant::now() + responder.settings.transport.tcp_idle_timeout;
         self.accepted.slot.mark_active();
 
-        let write = async {
+        let accepted = self.accepted;
+        let mut write = pin!(async {
             self.stream.write_all(replies).await?;
             self.stream.flush().await
-        };
-        responder.wait_for_client(write).await?
+        });
+        let mut charge = None;
+        let charged_write = poll_fn(|context| {
+            let progress = write.as_mut().poll(context);
+            if progress.is_pending() {
+                charge.get_or_insert_with(|| accepted.charge(uncharged));
+            }
+            progress
+        });
+        accepted.responder.wait_for_client(charged_write).await?
     }
 
     /// Closing a socket with input unread resets the connection, and the client may then
@@ -184,17 +217,40 @@ fn answer_some(accepted: &Accepted, unread: &mut &[u8], late_sender: &LateSender
 
 fn reply_later(accepted: &Accepted, deferred: Box<Deferred>, late_sender: LateSender) {
     let responder = Arc::clone(&accepted.responder);
+    let connection = Arc::clone(&accepted.slot.state);
+    let mut charge = accepted.charge(deferred.size());
+
     accepted.responder.spawn(async move {
-        if let Some(reply) = deferred.finish(&responder).await {
+        let work = pin!(async move {
+            let Some(reply) = deferred.finish(&responder).await else {
+                return;
+            };
+            let bytes = counted(&reply);
+            charge.set(bytes.capacity());
             // This fails only if the connection has closed meanwhile.
-            let _ = late_sender.send(counted(&reply)).await;
-        }
+            let _ = late_sender.send(Box::new(LateReply {
+                bytes,
+                _charge: Some(charge),
+                _permit: None,
+            }));
+        });
+        connection.until_evicted(work).await;
     });
 }
 
 /// Listing a large zone takes long, so it gets a thread of its own.
 fn start_transfer(accepted: &Accepted, transfer: Box<Transfer>, late_sender: LateSender) {
-    let send = move |message: &[u8]| late_sender.blocking_send(counted(message)).is_ok();
+    let runtime = accepted.responder.runtime.clone();
+    let permits = Arc::new(Semaphore::new(QUEUED_TRANSFER_MESSAGES));
+    let send = move |message: &[u8]| {
+        let permit = runtime.block_on(Arc::clone(&permits).acquire_owned());
+        let reply = Box::new(LateReply {
+            bytes: counted(message),
+            _charge: None,
+            _permit: permit.ok(),
+        });
+        late_sender.send(reply).is_ok()
+    };
     let runtime = &accepted.responder.runtime;
     runtime.spawn_blocking(move || transfer.run(send));
 }
@@ -205,7 +261,7 @@ const BULK_READ: usize = 8 << 10;
 const BULK_WRITE: usize = 32 << 10;
 /// Most replies are less than this many times as long as their query.
 const LIKELY_REPLY_GROWTH: usize = 3;
-const QUEUED_LATE_REPLIES: usize = 4;
+const QUEUED_TRANSFER_MESSAGES: usize = 4;
 /// While the server stops, a client that is silent for this long is taken to be done.
 const STOP_PAUSE: Duration = Duration::from_millis(500);
 /// While the server stops, even a busy client is read for no longer than this.

@@ -2,17 +2,19 @@
 
 use std::io;
 use std::net::{SocketAddr, UdpSocket};
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use quinn::crypto::rustls::QuicServerConfig;
 use quinn::{
-    Connection, Endpoint, EndpointConfig, Incoming, ReadToEndError, RecvStream, SendStream,
-    TokioRuntime, TransportConfig, VarInt,
+    Connection, Endpoint, EndpointConfig, Incoming, RecvStream, SendStream, TokioRuntime,
+    TransportConfig, VarInt,
 };
 use tokio::time::timeout;
 use tokio_rustls::rustls;
 
+use super::budget::{Charge, QUERY_TASK_SIZE};
 use super::connections::{ConnectionSlot, Connections};
 use super::respond::{Listener, Responder};
 use crate::wire::{MAX_MESSAGE, Query, Transport, counted, split_counted};
@@ -124,9 +126,12 @@ async fn serve_connection(
             listener,
             responder: Arc::clone(&responder),
         };
+        let charge = responder.budget.charge(&slot.state, QUERY_TASK_SIZE);
+        let state = Arc::clone(&slot.state);
         let time_limit = responder.settings.transport.tcp_idle_timeout;
         responder.spawn(async move {
-            let _ = timeout(time_limit, exchange.run()).await;
+            let work = pin!(timeout(time_limit, exchange.run(charge)));
+            state.until_evicted(work).await;
         });
     }
 }
@@ -158,26 +163,36 @@ enum ProtocolError {
 }
 
 impl Exchange {
-    async fn run(mut self) {
-        if let Err(error) = self.answer().await {
+    async fn run(mut self, charge: Charge) {
+        if let Err(error) = self.answer(charge).await {
             let reason = error.to_string();
             self.connection.close(DOQ_PROTOCOL_ERROR, reason.as_bytes());
         }
     }
 
-    async fn answer(&mut self) -> Result<(), ProtocolError> {
-        let bytes = match self.receive.read_to_end(MAX_STREAM_LEN).await {
-            Ok(bytes) => bytes,
-            Err(ReadToEndError::TooLong) => return Err(ProtocolError::MoreThanOneMessage),
-            // The client has cancelled this query, or the connection is gone.
-            Err(ReadToEndError::Read(_)) => return Ok(()),
-        };
+    /// `charge` is for the query, and then for its reply until the client has that.
+    async fn answer(&mut self, mut charge: Charge) -> Result<(), ProtocolError> {
+        let mut bytes = Vec::new();
+        loop {
+            match self.receive.read_chunk(MAX_STREAM_LEN, true).await {
+                Ok(Some(chunk)) => bytes.extend_from_slice(&chunk.bytes),
+                Ok(None) => break,
+                // The client has cancelled this query, or the connection is gone.
+                Err(_) => return Ok(()),
+            }
+            if bytes.len() > MAX_STREAM_LEN {
+                return Err(ProtocolError::MoreThanOneMessage);
+            }
+            charge.set(QUERY_TASK_SIZE + bytes.capacity());
+        }
         let packet = checked_message(&bytes)?;
 
         let reply = self.responder.reply_to(self.listener, self.client, packet);
-        let reply = reply.await.ok_or(ProtocolError::NotAQuery)?;
+        let reply = counted(&reply.await.ok_or(ProtocolError::NotAQuery)?);
+        drop(bytes);
+
         // These fail only if the client has given up on the query.
-        let _ = self.send.write_all(&counted(&reply)).await;
+        let _ = self.send.write_chunk(charge.attach_to(reply)).await;
         let _ = self.send.finish();
         Ok(())
     }

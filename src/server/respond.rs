@@ -11,6 +11,7 @@ use tokio::runtime::Handle;
 use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
+use super::budget::{Budget, QUERY_TASK_SIZE};
 use super::buffer::with_buffer;
 use super::query_log::log_query;
 use super::transfer::{Transfer, TransferAccess, TransferOutcome, Transfers};
@@ -30,6 +31,7 @@ pub struct Responder {
     /// What a reload swaps.
     pub live: Live,
     pub transfers: Transfers,
+    pub budget: Arc<Budget>,
     pub runtime: Handle,
     /// Connections and waiting queries, which a shutdown lets finish.
     pub tasks: TaskTracker,
@@ -296,6 +298,11 @@ pub(super) struct Deferred {
 }
 
 impl Deferred {
+    /// About how much memory the query takes while it waits.
+    pub fn size(&self) -> usize {
+        QUERY_TASK_SIZE + self.packet.len()
+    }
+
     /// Returns the reply. Each time that an upstream has answered, the query is answered
     /// again from the start, until it needs nothing more from outside.
     pub async fn finish(mut self: Box<Self>, responder: &Responder) -> Option<Vec<u8>> {

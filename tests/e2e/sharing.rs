@@ -2,6 +2,7 @@
 //! and the polite one asks from 127.0.0.1.
 
 use std::fs;
+use std::io::Write;
 use std::net::{Ipv4Addr, SocketAddr, TcpStream, UdpSocket};
 
 use hickory_proto::op::Message;
@@ -159,4 +160,75 @@ fn a_client_with_many_connections_loses_its_own() {
     assert_eq!(server.metric("tcp_evictions_total"), 18.0);
     let named = server.process.logged("closing connections of ");
     assert!(named.starts_with("127.0.0.2, which has 4 "), "{named}");
+}
+
+/// A server on which `big.test` has 50 kB of TXT records, and the folder that holds those.
+fn start_with_big_answer() -> (Rollcall, tempfile::TempDir) {
+    let mut zone = "$ORIGIN test.\n@ 30 SOA ns admin 1 1 1 1 30\n@ NS ns\n".to_owned();
+    for number in 0..20 {
+        let text = format!("{number:x>250} ").repeat(10);
+        zone += &format!("big TXT {text}\n");
+    }
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("test.zone"), zone).unwrap();
+
+    let manifests = concat!(env!("CARGO_MANIFEST_DIR"), "/config/demo/cluster.yaml");
+    let mut command = Rollcall::command(&[
+        "--manifests",
+        manifests,
+        "--zone-file=test.zone",
+        "--tcp-idle-timeout=1h",
+    ]);
+    let server = Rollcall::spawn(command.current_dir(&folder));
+    server.wait_until_ready();
+    (server, folder)
+}
+
+/// The greedy client sends `bytes` on each of many connections and reads nothing. It must
+/// lose some, while the polite client keeps one that has held memory for longer.
+#[track_caller]
+fn assert_only_the_greedy_client_loses(server: &Rollcall, connections: usize, bytes: &[u8]) {
+    let mut polite = client::connect(server.dns);
+    let pipelined = client::framed(&dns::query(WEB)).repeat(30);
+    polite.write_all(&pipelined).unwrap();
+    for _ in 0..30 {
+        client::read_reply(&mut polite);
+    }
+
+    let mut greedy = Vec::new();
+    for _ in 0..connections {
+        let mut connection = connect_greedily(server);
+        // The server may close it before all is written.
+        let _ = connection.write_all(bytes);
+        greedy.push(connection);
+    }
+
+    let named = server.process.logged("closing connections of ");
+    assert!(named.starts_with("127.0.0.2, whose queries"), "{named}");
+    assert!(server.metric("tcp_evictions_total") > 0.0);
+    assert_is_answered(&mut polite);
+    assert_eq!(server.short(WEB), "10.96.0.7");
+}
+
+#[test]
+fn a_client_that_fills_the_memory_budget_loses_its_own_connections() {
+    let big_queries = client::framed(&dns::query("big.test. TXT")).repeat(100);
+
+    // Queries that are never finished.
+    let server = Rollcall::start(&[DEMO, "--tcp-idle-timeout=1h"]);
+    assert_only_the_greedy_client_loses(&server, 400, &[0xFF; 50_000]);
+
+    // Replies that are never read.
+    let (server, _folder) = start_with_big_answer();
+    assert_only_the_greedy_client_loses(&server, 400, &big_queries);
+
+    // Replies from an upstream that are never read.
+    let (upstream, _folder) = start_with_big_answer();
+    let server = Rollcall::start(&[
+        DEMO,
+        &format!("--forward={}", upstream.dns),
+        "--cache-size=0",
+        "--tcp-idle-timeout=1h",
+    ]);
+    assert_only_the_greedy_client_loses(&server, 30, &big_queries);
 }
