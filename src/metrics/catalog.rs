@@ -17,12 +17,14 @@ use super::export::{Labelled, register};
 use super::forward::ForwardMetrics;
 use super::queries::QueryCollector;
 use super::refusals::Refusals;
+use super::socket_drops::SocketDrops;
 use super::source::{SourceFamilies, SourceMetrics};
 
 /// The metrics of one process. The help texts in [`Self::new`] say what each means.
 pub struct Metrics {
     // Answering.
     pub queries: QueryCells,
+    pub socket_drops: SocketDrops,
     pub forward: ForwardMetrics,
     pub tcp_connections: Gauge,
     pub tcp_evictions: Counter,
@@ -66,8 +68,10 @@ impl Metrics {
         let mut root = Registry::default();
         let own = root.sub_registry_with_prefix("rollcall");
         let build = register_build_info(own);
+        let socket_drops = SocketDrops::default();
         let mut metrics = Self {
-            queries: register_queries(own),
+            queries: register_queries(own, &socket_drops),
+            socket_drops,
             forward: ForwardMetrics::new(own),
             tcp_connections: register(own, "tcp_connections", "Open DNS connections"),
             tcp_evictions: register(own, "tcp_evictions", "Connections closed to make room"),
@@ -185,10 +189,11 @@ fn register_build_info(registry: &mut Registry) -> Labelled<Gauge> {
     build
 }
 
-fn register_queries(registry: &mut Registry) -> QueryCells {
+fn register_queries(registry: &mut Registry, socket_drops: &SocketDrops) -> QueryCells {
     let cells = QueryCells::default();
     registry.register_collector(Box::new(QueryCollector {
         cells: cells.clone(),
+        socket_drops: socket_drops.clone(),
     }));
     cells
 }

@@ -10,6 +10,7 @@ mod export;
 mod forward;
 mod queries;
 mod refusals;
+mod socket_drops;
 mod source;
 
 pub use catalog::{Metrics, MirrorMetrics};

@@ -7,12 +7,14 @@ use prometheus_client::encoding::DescriptorEncoder;
 
 use super::cells::{CacheEvent, Dropped, IpFamily, QueryCells, rcode_slots, type_slots};
 use super::export::{begin_counter, write_counter, write_sample};
+use super::socket_drops::SocketDrops;
 use crate::wire::Transport;
 
 /// The `rollcall_dns_*` and `rollcall_cache_*` counters.
 #[derive(Debug)]
 pub struct QueryCollector {
     pub cells: QueryCells,
+    pub socket_drops: SocketDrops,
 }
 
 impl Collector for QueryCollector {
@@ -95,7 +97,8 @@ impl QueryCollector {
             let value = self.cells.dropped(reason);
             write_sample(&mut counter, &[("reason", reason.label())], value)?;
         }
-        Ok(())
+        let by_kernel = self.socket_drops.total();
+        write_sample(&mut counter, &[("reason", "queue_full")], by_kernel)
     }
 }
 

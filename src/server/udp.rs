@@ -21,7 +21,7 @@ pub struct UdpWorker {
 
 /// What the thread shares with its handle, its watchdog and its waiting queries.
 struct Shared {
-    socket: UdpSocket,
+    socket: Arc<UdpSocket>,
     listener: Listener,
     responder: Arc<Responder>,
     is_stopping: AtomicBool,
@@ -37,6 +37,8 @@ impl UdpWorker {
         lifecycle: &Lifecycle,
     ) -> io::Result<Self> {
         let address = socket.local_addr()?;
+        let socket = Arc::new(socket);
+        responder.metrics.socket_drops.watch(&socket);
         let shared = Arc::new(Shared {
             socket,
             listener: Listener {

@@ -77,6 +77,25 @@ pub fn has_waiting(socket: &UdpSocket) -> bool {
     rustix::net::recv(socket, &mut [0; 1], flags).is_ok()
 }
 
+/// How many datagrams the kernel has dropped at `socket` since it was opened, mostly because
+/// its queue was full. The count wraps around. A sandbox's kernel may not keep one.
+pub fn dropped_datagrams(socket: &UdpSocket) -> Option<u32> {
+    const DROPS: usize = libc::SK_MEMINFO_DROPS as usize;
+    let mut numbers = [0_u32; DROPS + 1];
+    let mut len = size_of_val(&numbers) as libc::socklen_t;
+    // SAFETY: the pointer and the length describe `numbers`, which outlives the call.
+    let status = unsafe {
+        libc::getsockopt(
+            socket.as_raw_fd(),
+            libc::SOL_SOCKET,
+            libc::SO_MEMINFO,
+            numbers.as_mut_ptr().cast(),
+            &raw mut len,
+        )
+    };
+    (status == 0).then_some(numbers[DROPS])
+}
+
 /// Opens a non-blocking socket of `remote`'s family. It gets a random port when it
 /// connects.
 pub fn open_udp(remote: SocketAddr) -> io::Result<UdpSocket> {

@@ -6,6 +6,7 @@ use std::io::Write;
 use std::net::{Ipv4Addr, SocketAddr, TcpStream, UdpSocket};
 
 use hickory_proto::op::Message;
+use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 use socket2::{Domain, Socket, Type};
 
@@ -231,4 +232,27 @@ fn a_client_that_fills_the_memory_budget_loses_its_own_connections() {
         "--tcp-idle-timeout=1h",
     ]);
     assert_only_the_greedy_client_loses(&server, 30, &big_queries);
+}
+
+#[test]
+fn queries_that_overflow_the_udp_queue_are_counted() {
+    const SENT: u32 = 20_000;
+    let server = Rollcall::start(&[DEMO]);
+    let dropped = || server.metric(r#"dns_dropped_total{reason="queue_full"}"#);
+    assert_eq!(server.short(WEB), "10.96.0.7");
+    assert_eq!(dropped(), 0.0);
+
+    let socket = UdpSocket::bind((GREEDY, 0)).unwrap();
+    let query = dns::query(WEB).to_vec().unwrap();
+    server.process.signal(Signal::SIGSTOP);
+    for _ in 0..SENT {
+        socket.send_to(&query, server.dns).unwrap();
+    }
+    server.process.signal(Signal::SIGCONT);
+
+    wait_for("the drops", || (dropped() > 0.0).then_some(()));
+    // A scrape does not count again what an earlier one saw.
+    for _ in 0..3 {
+        assert!(dropped() < f64::from(SENT));
+    }
 }
