@@ -61,6 +61,8 @@ pub fn assemble(settings: Settings, foundation: Foundation) -> Result<Assembled,
         .as_ref()
         .is_some_and(handover::Start::has_predecessor);
 
+    // This notes the time, which must not be later than the sources' first serial.
+    let transfers = Transfers::default();
     let (sources, mut files) = sources::start(sources::SourceContext {
         startup: &startup,
         server_addresses: &Bound::reachable_at(&opened.sockets.plain),
@@ -80,7 +82,6 @@ pub fn assemble(settings: Settings, foundation: Foundation) -> Result<Assembled,
     .map_err(Failure::usage)?;
     let live = Arc::clone(&reconfigure.live);
     let identity = Identity::of(&startup.encryption);
-    let transfers = Transfers::default();
 
     // Files of settings are small, and must be in place before the first query. Files of
     // names may take long, so the thread that follows them also reads them first.

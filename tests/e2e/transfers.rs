@@ -8,7 +8,7 @@ use crate::support::control_plane::ControlPlane;
 use crate::support::namespace::isolate;
 use crate::support::objects::{namespace, service, slice, spec};
 use crate::support::peers::Peer;
-use crate::support::process::{run, tool, wait_for, wait_until_eq};
+use crate::support::process::{run, tool, wait_until_eq};
 use crate::support::server::Rollcall;
 use crate::support::{client, dns};
 use crate::{DEMO, WEB};
@@ -90,6 +90,10 @@ fn a_knot_secondary_follows_changes_and_restarts() {
         "10-1-0-1.big.shop.svc.cluster.local.",
     );
 
+    // The serial of the server's first second is no base for an IXFR, so get past it.
+    api.create(&service("shop", "first", spec("10.96.0.6")));
+    reaches("first.shop.svc.cluster.local. A", "10.96.0.6");
+
     // Many changes within one second: the last must not be missed.
     let web = api.create(&service("shop", "web", spec("10.96.0.7")));
     for n in 1..=30 {
@@ -126,13 +130,6 @@ fn a_knot_secondary_follows_changes_and_restarts() {
     assert!(serial(&server) >= before);
     reaches(WEB, "NXDOMAIN");
     assert!(serial(&server) > before);
-    // If Knot was given this serial before the reverse zone's source had listed, that zone
-    // is offered only from the next serial on.
-    let reverse_transfer = ["@127.0.0.1", "-y", KEY, "AXFR", "10.in-addr.arpa"];
-    wait_until_eq(
-        || run(tool("dig").args(reverse_transfer)).contains("XFR size"),
-        true,
-    );
     converges();
 }
 
@@ -162,9 +159,7 @@ fn a_transfer_needs_an_allowed_address_and_the_key() {
         &key_flag,
     ]);
     let signed = format!("-y {KEY}");
-    let whole = wait_for("the zone", || {
-        Some(kdig(&format!("{signed} AXFR corp.example"))).filter(|o| !o.contains("SERVFAIL"))
-    });
+    let whole = kdig(&format!("{signed} AXFR corp.example"));
     assert!(
         whole.contains("printer.corp.example.") && !whole.contains("WARNING"),
         "{whole}"

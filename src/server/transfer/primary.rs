@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use tokio::sync::Semaphore;
 
-use super::editions::Editions;
+use super::editions::{Edition, Editions};
 use super::keys::TsigKeys;
 use super::single_reply::{SingleReply, sign_in_place};
 use super::stream::Transfer;
@@ -22,7 +22,8 @@ pub struct Transfers {
     editions: Mutex<Editions>,
     /// One for each transfer that may run at a time.
     permits: Arc<Semaphore>,
-    /// A process before this one may have used the serials up to here.
+    /// A process before this one may have used the serials up to here. The registry follows
+    /// each first listing with a higher serial, so a secondary never stays at this one.
     start_serial: u32,
 }
 
@@ -102,9 +103,9 @@ impl Transfers {
         }
     }
 
-    /// Whether the zone is whole, and its serial is this process's own.
+    /// Whether the zone is whole, and its serial is no older than this process.
     pub(in crate::server) fn can_offer(&self, snapshot: &Snapshot, zone: &Zone) -> bool {
-        !snapshot.is_incomplete_within(zone.apex()) && snapshot.serial() > self.start_serial
+        !snapshot.is_incomplete_within(zone.apex()) && snapshot.serial() >= self.start_serial
     }
 
     /// The request, and the signer for its replies if it is signed. Returns nothing if
@@ -141,11 +142,14 @@ impl Transfers {
         let permit = permit.map_err(|_| BUSY)?;
 
         let mut editions = self.editions.lock().unwrap_or_else(PoisonError::into_inner);
-        let base = secondary_serial.and_then(|serial| editions.with_serial(serial));
-        let edition = editions.latest(snapshot);
-        // A zone that came after the edition has to wait for the next serial.
+        let base = secondary_serial.and_then(|serial| self.base(&editions, serial, &apex));
+        let mut edition = editions.latest(snapshot);
         if self.offered_zone(&edition, &apex).is_err() {
-            return Err(NOT_READY);
+            if edition.serial() != snapshot.serial() {
+                return Err(NOT_READY);
+            }
+            // The zone came after this serial's edition, which is therefore no base for it.
+            edition = Arc::clone(snapshot);
         }
 
         Ok(Transfer {
@@ -157,6 +161,17 @@ impl Transfers {
             udp_size: request.context.max_udp_size,
             _permit: permit,
         })
+    }
+
+    /// What a secondary with this serial has of the zone at `apex`, if that is certain.
+    fn base(&self, editions: &Editions, serial: u32, apex: &Name) -> Option<Edition> {
+        // The secondary may have got such a serial from the process before, with other names.
+        if serial <= self.start_serial {
+            return None;
+        }
+        let edition = editions.with_serial(serial)?;
+        let has_zone = self.offered_zone(&edition.snapshot, apex).is_ok();
+        has_zone.then_some(edition)
     }
 
     fn offered_zone<'s>(
@@ -227,3 +242,103 @@ const BUSY: SingleReply<'_> = SingleReply::Error(
     Some(Reason::new(Reason::OTHER, "too many transfers at once")),
 );
 const MAX_TRANSFERS: usize = 16;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{Fixture, dns};
+    use crate::wire::MAX_MESSAGE;
+
+    const START: u32 = 1000;
+
+    /// A primary for the zones `a.test` and `b.test`, which started at [`START`].
+    struct Primary {
+        fixture: Fixture,
+        transfers: Transfers,
+    }
+
+    impl Primary {
+        fn new() -> Self {
+            Self {
+                fixture: Fixture::new(&["--zone=a.test,b.test", "--transfer-allow=10.0.0.0/8"]),
+                transfers: Transfers {
+                    start_serial: START,
+                    ..Transfers::default()
+                },
+            }
+        }
+
+        fn publish(&mut self, serial: u32, incomplete: &[&str]) {
+            let snapshot = &mut self.fixture.store.snapshot;
+            snapshot.set_serial(serial);
+            let apex = |zone: &&str| Name::from_zone_text(zone, None).unwrap();
+            snapshot.set_incomplete(incomplete.iter().map(apex).collect());
+        }
+
+        /// What a secondary with `serial` gets when it asks for an IXFR.
+        fn ask(&self, zone: &str, serial: u32) -> &'static str {
+            let mut request = dns::query(&format!("{zone} TYPE{}", Type::IXFR.0));
+            let soa = format!("NOERROR\n^ {zone} 1 SOA ns.test. admin.test. {serial} 1 1 1 1");
+            request.authorities = dns::reply(&request, &soa).authorities;
+            let packet = request.to_vec().unwrap();
+
+            let fixture = &self.fixture;
+            let snapshot = Arc::new(fixture.store.snapshot.clone());
+            let access = TransferAccess {
+                networks: &fixture.settings.reloadable.access.transfer_allow,
+                needs_signature: false,
+            };
+            let outcome = self.transfers.respond(
+                &snapshot,
+                &packet,
+                &Query::parse(&packet).unwrap(),
+                fixture.context(Transport::Tcp, 0),
+                access,
+                &mut vec![0; MAX_MESSAGE],
+            );
+            match outcome {
+                TransferOutcome::Replied(answered) => answered.rcode.name(),
+                TransferOutcome::Granted(transfer) if transfer.base.is_some() => "the changes",
+                TransferOutcome::Granted(transfer) => {
+                    assert!(
+                        !transfer
+                            .edition
+                            .is_incomplete_within(transfer.apex.as_ref())
+                    );
+                    "the whole zone"
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn the_first_serial_is_served_but_is_no_base_for_changes() {
+        let mut primary = Primary::new();
+        primary.publish(START - 1, &[]);
+        assert_eq!(primary.ask("a.test.", 1), "SERVFAIL");
+
+        primary.publish(START, &[]);
+        assert_eq!(primary.ask("a.test.", 1), "the whole zone");
+
+        primary.publish(START + 1, &[]);
+        assert_eq!(primary.ask("a.test.", START), "the whole zone");
+
+        primary.publish(START + 2, &[]);
+        assert_eq!(primary.ask("a.test.", START + 1), "the changes");
+    }
+
+    #[test]
+    fn a_zone_that_is_completed_within_a_serial_is_served_at_once() {
+        let mut primary = Primary::new();
+        primary.publish(START + 1, &["b.test."]);
+        assert_eq!(primary.ask("a.test.", 1), "the whole zone");
+        assert_eq!(primary.ask("b.test.", 1), "SERVFAIL");
+
+        primary.publish(START + 1, &[]);
+        assert_eq!(primary.ask("b.test.", 1), "the whole zone");
+
+        primary.publish(START + 2, &[]);
+        assert_eq!(primary.ask("a.test.", START + 1), "the changes");
+        assert_eq!(primary.ask("b.test.", START + 1), "the whole zone");
+    }
+}
