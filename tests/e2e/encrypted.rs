@@ -1,23 +1,25 @@
 //! TLS, HTTPS and QUIC, with kdig as the client.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use hickory_proto::op::{Message, MessageType};
 use hickory_proto::rr::rdata::opt::EdnsOption;
 use quinn::crypto::rustls::QuicClientConfig;
 use quinn::{ConnectionError, ReadError, ReadToEndError};
+use tokio::net::TcpStream;
+use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::pki_types::CertificateDer;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::{ClientConfig, RootCertStore};
 
-use crate::DEMO;
 use crate::support::namespace::isolate;
 use crate::support::peers::{Peer, make_certificate};
 use crate::support::process::{Process, tool, wait_until_eq};
 use crate::support::server::Rollcall;
 use crate::support::{client, dns};
+use crate::{DEMO, WEB};
 
 #[test]
 #[ignore = "needs kdig and Unbound: use tests/run"]
@@ -125,9 +127,7 @@ fn a_client_that_says_nothing_after_its_handshake_is_closed() {
     }
 }
 
-/// Sends `bytes` on one stream of a new connection, which kdig cannot do. Returns the
-/// reply's response code, or the code and reason with which the server closed.
-async fn send_over_quic(certificate: &Path, bytes: &[u8]) -> String {
+fn client_config(certificate: &Path, protocol: &str) -> ClientConfig {
     let mut roots = RootCertStore::empty();
     let certificate = CertificateDer::from_pem_slice(&fs::read(certificate).unwrap());
     roots.add(certificate.unwrap()).unwrap();
@@ -135,12 +135,22 @@ async fn send_over_quic(certificate: &Path, bytes: &[u8]) -> String {
     let mut tls = ClientConfig::builder()
         .with_root_certificates(roots)
         .with_no_client_auth();
-    tls.alpn_protocols = vec![b"doq".into()];
-    let config = quinn::ClientConfig::new(Arc::new(QuicClientConfig::try_from(tls).unwrap()));
+    tls.alpn_protocols = vec![protocol.into()];
+    tls
+}
 
+async fn connect_over_quic(certificate: &Path) -> quinn::Connection {
+    let tls = QuicClientConfig::try_from(client_config(certificate, "doq")).unwrap();
+    let config = quinn::ClientConfig::new(Arc::new(tls));
     let endpoint = quinn::Endpoint::client(([127, 0, 0, 1], 0).into()).unwrap();
     let connecting = endpoint.connect_with(config, ([127, 0, 0, 1], 853).into(), "one.example");
-    let connection = connecting.unwrap().await.unwrap();
+    connecting.unwrap().await.unwrap()
+}
+
+/// Sends `bytes` on one stream of a new connection, which kdig cannot do. Returns the
+/// reply's response code, or the code and reason with which the server closed.
+async fn send_over_quic(certificate: &Path, bytes: &[u8]) -> String {
+    let connection = connect_over_quic(certificate).await;
     let (mut send, mut receive) = connection.open_bi().await.unwrap();
     send.write_all(bytes).await.unwrap();
     send.finish().unwrap();
@@ -225,4 +235,73 @@ fn a_protocol_error_closes_a_quic_connection() {
     };
     assert!(kdig_is_answered("+ednsopt=65001"));
     assert!(!kdig_is_answered("+ednsopt=11"));
+}
+
+/// Begins as many queries as one connection may have, and keeps them open for ever.
+async fn leave_queries_unfinished_over_quic(certificate: PathBuf) {
+    let connection = connect_over_quic(&certificate).await;
+    let mut streams = Vec::new();
+    while let Ok((mut send, receive)) = connection.open_bi().await {
+        let _ = send.write_all(UNFINISHED_QUERY).await;
+        streams.push((send, receive));
+    }
+}
+
+/// The same as [`leave_queries_unfinished_over_quic`], with POST requests.
+async fn leave_queries_unfinished_over_https(certificate: PathBuf) {
+    let tls = TlsConnector::from(Arc::new(client_config(&certificate, "h2")));
+    let tcp = TcpStream::connect("127.0.0.1:443").await.unwrap();
+    let stream = tls.connect("one.example".try_into().unwrap(), tcp).await;
+    let (mut sender, connection) = h2::client::handshake(stream.unwrap()).await.unwrap();
+    let connection = tokio::spawn(connection);
+
+    let mut streams = Vec::new();
+    for _ in 0..100 {
+        let request = http::Request::post("https://one.example/dns-query")
+            .header("content-type", "application/dns-message");
+        sender = sender.ready().await.unwrap();
+        let (response, mut body) = sender
+            .send_request(request.body(()).unwrap(), false)
+            .unwrap();
+        body.send_data(UNFINISHED_QUERY.into(), false).unwrap();
+        streams.push((response, body));
+    }
+    let _ = connection.await;
+}
+
+const UNFINISHED_QUERY: &[u8] = &[0xFF; 50_000];
+
+#[test]
+#[ignore = "needs openssl: use tests/run"]
+fn unfinished_queries_over_https_and_quic_count_against_the_memory_budget() {
+    isolate();
+    let folder = tempfile::tempdir().unwrap();
+    make_certificate(folder.path(), "one.example");
+    let flags = "--quic-listen=127.0.0.1:853 --https-listen=127.0.0.1:443 --tls-cert=cert.pem \
+                 --tls-key=key.pem --tcp-idle-timeout=1h";
+
+    for is_quic in [false, true] {
+        let mut command = Rollcall::command(&[DEMO]);
+        let server = Rollcall::spawn(command.args(flags.split_whitespace()).current_dir(&folder));
+        server.wait_until_ready();
+
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build()
+            .unwrap();
+        for _ in 0..4 {
+            let certificate = folder.path().join("cert.pem");
+            if is_quic {
+                runtime.spawn(leave_queries_unfinished_over_quic(certificate));
+            } else {
+                runtime.spawn(leave_queries_unfinished_over_https(certificate));
+            }
+        }
+
+        let named = server.process.logged("closing connections of ");
+        assert!(named.starts_with("127.0.0.1, whose queries"), "{named}");
+        wait_until_eq(|| server.metric("tcp_connections") < 4.0, true);
+        assert_eq!(server.short(WEB), "10.96.0.7");
+    }
 }
