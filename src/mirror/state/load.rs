@@ -49,11 +49,21 @@ fn read(path: &Path, identities: &[u64]) -> Result<LoadedState, Unusable> {
     if !identities.contains(&state.header.identity) {
         return Err(Unusable::Foreign);
     }
-    let age = modified(path).and_then(|time| time.elapsed().ok());
     Ok(LoadedState {
         state,
-        age: age.unwrap_or_default(),
+        age: age(path),
     })
+}
+
+/// A date in the future shows that the clock has been set back, but not by how much. The
+/// names may then be of any age, and must not pass for fresh.
+fn age(path: &Path) -> Duration {
+    if let Some(age) = modified(path).and_then(|time| time.elapsed().ok()) {
+        return age;
+    }
+    let shown = path.display();
+    tracing::warn!("{shown} is dated in the future, so its age is not known; check the clock");
+    UNKNOWN_AGE
 }
 
 fn modified(path: &Path) -> Option<SystemTime> {
@@ -69,3 +79,6 @@ fn set_aside(path: &Path, reason: &Unusable) {
         Err(error) => tracing::warn!("{shown} is not used: {reason}; it cannot be moved: {error}"),
     }
 }
+
+/// What an age that is not known counts as. It is enough to set off an alert.
+const UNKNOWN_AGE: Duration = Duration::from_hours(1);

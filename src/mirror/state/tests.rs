@@ -69,3 +69,17 @@ fn both_files_of_another_cluster_are_set_aside() {
     assert!(folder.path().join("state.set-aside").exists());
     assert!(folder.path().join("state-2.set-aside").exists());
 }
+
+#[test]
+fn a_file_from_before_the_clock_was_set_back_is_used_but_counts_as_old() {
+    for seconds_ahead in [600, 3584, 1_000_000] {
+        let folder = folder_with_ages(10, 20);
+        let date = SystemTime::now() + Duration::from_secs(seconds_ahead);
+        folder::redate(folder.path(), CURRENT_FILE, date).unwrap();
+
+        let loaded = load(folder.path(), &[IDENTITY]).unwrap();
+
+        assert_eq!(loaded.state.header.serial, 2);
+        assert_eq!(loaded.age, Duration::from_hours(1));
+    }
+}
