@@ -295,7 +295,10 @@ fn check_names(file: &str, text: &[u8]) {
 /// Each name server that is read comes back the same from its text.
 fn check_resolv_conf(text: &[u8]) {
     let file = file_of(text);
-    for server in crate::forward::read_nameservers(file.path()).unwrap() {
+    let Ok(servers) = crate::forward::read_nameservers(file.path()) else {
+        return assert!(text.contains(&0), "only a NUL byte makes a file no text");
+    };
+    for server in servers {
         assert_eq!(server.to_string().parse(), Ok(server));
     }
 }
@@ -303,7 +306,9 @@ fn check_resolv_conf(text: &[u8]) {
 /// Whatever an import prints is valid TOML.
 fn check_corefile(text: &[u8]) {
     let file = file_of(text);
-    let text = crate::files::text::read(file.path(), 1).unwrap();
+    let Ok(text) = crate::files::text::read(file.path(), 1) else {
+        return assert!(text.contains(&0), "only a NUL byte makes a file no text");
+    };
 
     // An `import` of a path or a variable could lead to any file of this machine.
     let has_import = text.to_lowercase().contains("import");
