@@ -16,6 +16,8 @@ pub(super) struct LoopCheck {
     pub over_tcp: bool,
     /// It is in the prober's queue, or has just been probed.
     pub is_queued: AtomicBool,
+    /// A query has failed since its last probe was sent, so that probe does not clear it.
+    pub has_new_trouble: AtomicBool,
     probe_name: Name,
     probe_came_back: AtomicBool,
     is_looping: AtomicBool,
@@ -35,6 +37,7 @@ impl LoopCheck {
             suffix: suffix.clone(),
             over_tcp,
             is_queued: AtomicBool::new(false),
+            has_new_trouble: AtomicBool::new(false),
             probe_name,
             probe_came_back: AtomicBool::new(false),
             is_looping: AtomicBool::new(false),

@@ -110,10 +110,11 @@ impl Upstream {
 
     /// Probes until the upstream is found up, and not looping for `route`.
     pub fn probe(self: &Arc<Self>, route: &Arc<LoopCheck>) {
+        let mut probing = self.probing();
         if route.is_queued.swap(true, Relaxed) {
+            route.has_new_trouble.store(true, Relaxed);
             return;
         }
-        let mut probing = self.probing();
         probing.suspects.push_back(Suspect {
             route: Arc::downgrade(route),
             due: Instant::now(),
@@ -153,7 +154,7 @@ impl Upstream {
         } else {
             LOOP_PROBES_IN_A_ROUND
         };
-        let mut due = Vec::new();
+        let mut due: Vec<Arc<LoopCheck>> = Vec::new();
         self.probing().suspects.retain(|suspect| {
             let is_taken = suspect.due <= now && due.len() < limit;
             if is_taken {
@@ -161,6 +162,9 @@ impl Upstream {
             }
             !is_taken
         });
+        for route in &due {
+            route.has_new_trouble.store(false, Relaxed);
+        }
         due
     }
 
@@ -184,7 +188,7 @@ impl Upstream {
         for route in suspects {
             let pause = if route.is_looping() {
                 LOOP_INTERVAL
-            } else if is_failing {
+            } else if is_failing || route.has_new_trouble.load(Relaxed) {
                 PROBE_INTERVAL
             } else {
                 route.is_queued.store(false, Relaxed);
