@@ -4,15 +4,17 @@
 //! once go out in one write. The late ones, which come from upstreams or belong to a
 //! transfer, follow as they become ready.
 
-use std::future::poll_fn;
 use std::io;
+use std::mem;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::FutureExt;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::sync::Semaphore;
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::task::yield_now;
+use tokio::time::{Instant, sleep_until, timeout};
 
 use super::accepted::Accepted;
 use super::budget::Charge;
@@ -71,7 +73,9 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Pipeline<'_, S> {
     async fn read_queries(&mut self) -> io::Result<()> {
         let accepted = self.accepted;
         let mut stopping = pin!(accepted.stopping.cancelled());
+        let mut is_first_read = true;
         loop {
+            let deadline = self.read_deadline();
             let has_ended = tokio::select! {
                 biased;
                 Some(reply) = self.late_replies.next() => {
@@ -84,12 +88,12 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Pipeline<'_, S> {
                     self.begin_to_stop();
                     continue;
                 }
-                () = sleep(STOP_PAUSE), if self.stop_deadline.is_some() => true,
-                () = sleep_until(self.idle_deadline) => true,
+                // In a block of its own, the timer is made only if the read has to wait.
+                () = async { sleep_until(deadline).await } => true,
             };
             self.answer_input().await?;
 
-            // A client that always has more to read never lets the branch above run.
+            // A client that always has more to read never lets the branch for `stopping` run.
             if self.stop_deadline.is_none() && accepted.stopping.is_cancelled() {
                 self.begin_to_stop();
             }
@@ -103,6 +107,20 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Pipeline<'_, S> {
             if has_ended || is_idle || must_stop {
                 return Ok(());
             }
+
+            // Most clients hang up after one reply. If the other tasks run first, the next read
+            // often finds that out at once, and needs neither the poller nor a timer.
+            if mem::take(&mut is_first_read) {
+                yield_now().await;
+            }
+        }
+    }
+
+    /// When a read that begins now is given up.
+    fn read_deadline(&self) -> Instant {
+        match self.stop_deadline {
+            Some(_) => self.idle_deadline.min(Instant::now() + STOP_PAUSE),
+            None => self.idle_deadline,
         }
     }
 
@@ -157,20 +175,17 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Pipeline<'_, S> {
         self.idle_deadline = Instant::now() + responder.settings.transport.tcp_idle_timeout;
         self.accepted.slot.mark_active();
 
-        let accepted = self.accepted;
         let mut write = pin!(async {
             self.stream.write_all(replies).await?;
             self.stream.flush().await
         });
-        let mut charge = None;
-        let charged_write = poll_fn(|context| {
-            let progress = write.as_mut().poll(context);
-            if progress.is_pending() {
-                charge.get_or_insert_with(|| accepted.charge(uncharged));
-            }
-            progress
-        });
-        accepted.responder.wait_for_client(charged_write).await?
+        // Most writes end at once, and need no timer. One that does not is polled again below,
+        // with the task's own waker.
+        if let Some(outcome) = write.as_mut().now_or_never() {
+            return outcome;
+        }
+        let _charge = self.accepted.charge(uncharged);
+        responder.wait_for_client(write).await?
     }
 
     /// Closing a socket with input unread resets the connection, and the client may then

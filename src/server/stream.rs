@@ -1,15 +1,14 @@
 //! A TCP connection that is registered with tokio's poller only when it has to wait.
 //!
 //! Most connections carry one query, which is there by the time that they are accepted.
-//! On a busy server the client has also hung up by the task's next turn. Such a
-//! connection is spared the system calls that register it and remove it again.
+//! On a busy server the client has also hung up by the next read, which `pipeline` puts off for
+//! a turn. Such a connection is spared the system calls that register it and remove it again.
 
-use std::io::{self, ErrorKind, IoSlice, Read};
+use std::io::{self, ErrorKind, IoSlice, Read, Write};
 use std::net::{self, Shutdown};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::task::coop;
@@ -20,8 +19,6 @@ pub(super) struct LazyStream {
     direct: Option<net::TcpStream>,
     /// The connection after that. If registering has failed, neither is set.
     registered: Option<TcpStream>,
-    /// Whether a read has already been put off for one turn.
-    has_yielded: bool,
 }
 
 impl LazyStream {
@@ -29,7 +26,6 @@ impl LazyStream {
         Self {
             direct: Some(stream),
             registered: None,
-            has_yielded: false,
         }
     }
 
@@ -59,13 +55,6 @@ impl AsyncRead for LazyStream {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {}
                 outcome => return Poll::Ready(outcome.map(|len| buffer.advance(len))),
             }
-
-            // Let the other tasks run, and try once more before registering.
-            if !self.has_yielded {
-                self.has_yielded = true;
-                cx.waker().wake_by_ref();
-                return Poll::Pending;
-            }
         }
         self.register()?.poll_read(cx, buffer)
     }
@@ -85,8 +74,12 @@ impl AsyncWrite for LazyStream {
         cx: &mut Context<'_>,
         parts: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        if let Some(direct) = &self.direct {
-            match SockRef::from(direct).send_vectored(parts) {
+        if let Some(direct) = &mut self.direct {
+            let outcome = match parts {
+                [only] => direct.write(only),
+                _ => direct.write_vectored(parts),
+            };
+            match outcome {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {}
                 outcome => return Poll::Ready(outcome),
             }
