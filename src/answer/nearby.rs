@@ -10,11 +10,11 @@ use crate::wire::Type;
 
 /// Present if `found` is the own name of a Service that prefers nearby endpoints.
 #[inline]
-pub(super) fn preference(found: Found<'_>) -> Option<&Nearby> {
-    let Found::Stored(records) = found else {
-        return None;
-    };
-    records.derived()?.as_service()?.nearby.as_deref()
+pub(super) fn preference<'s>(snapshot: &Snapshot, found: Found<'s>) -> Option<&'s Nearby> {
+    match found {
+        Found::Stored(records) if snapshot.has_nearby_endpoints() => records.nearby(),
+        _ => None,
+    }
 }
 
 /// The addresses of `rtype` on the client's node, or else in its zone. Nothing if there are none.

@@ -54,7 +54,7 @@ impl<S: Sink> Writer<'_, S> {
         rtype: Type,
     ) -> Result<bool, Full> {
         if let Some(set) = found.stored_set(rtype) {
-            match nearby::preference(found)
+            match nearby::preference(self.snapshot, found)
                 .and_then(|all| nearby::addresses(self.snapshot, self.viewer, all, rtype))
             {
                 Some(near) => self.some_addresses(section, owner, set, near)?,

@@ -8,6 +8,7 @@ use triomphe::ThinArc;
 
 use super::address;
 use super::derived::{Derived, Pods};
+use super::nearby::Nearby;
 use crate::wire::{NameRef, Type, pick};
 
 /// A name and its record sets. Clones share their memory.
@@ -68,6 +69,11 @@ impl Records {
             Derived::Pods(pods) => Some(pods),
             Derived::Service(_) => None,
         }
+    }
+
+    /// Present if this is the name of a Service that prefers the endpoints near its client.
+    pub fn nearby(&self) -> Option<&Nearby> {
+        self.derived()?.as_service()?.nearby.as_deref()
     }
 
     #[inline]

@@ -56,6 +56,9 @@ pub struct Snapshot {
     boundary_count: usize,
     /// With no Service that has zonal names, a query need not look for their labels.
     zonal_count: usize,
+    /// With no Service that prefers nearby endpoints, a query for addresses need not load the
+    /// Service, which is seldom in the processor's cache.
+    nearby_count: usize,
     /// How many edits of names have led to this snapshot.
     version: u64,
     journal: Arc<Journal>,
@@ -76,6 +79,7 @@ impl Default for Snapshot {
             wildcard_count: 0,
             boundary_count: 0,
             zonal_count: 0,
+            nearby_count: 0,
             version: 0,
             journal: Arc::default(),
         }
@@ -220,6 +224,12 @@ impl Snapshot {
         self.zonal_count > 0
     }
 
+    /// Whether any Service prefers the endpoints near its client.
+    #[inline]
+    pub fn has_nearby_endpoints(&self) -> bool {
+        self.nearby_count > 0
+    }
+
     #[inline]
     fn hash_name(&self, name: NameRef<'_>) -> u32 {
         (self.hasher.hash_one(name.bytes()) >> 32) as u32
@@ -271,11 +281,13 @@ impl Snapshot {
             self.wildcard_count -= usize::from(name.is_wildcard());
             self.boundary_count -= usize::from(is_boundary(&old));
             self.zonal_count -= usize::from(is_zonal(&old));
+            self.nearby_count -= usize::from(old.nearby().is_some());
         }
         if let Some(new) = new {
             self.wildcard_count += usize::from(name.is_wildcard());
             self.boundary_count += usize::from(is_boundary(&new));
             self.zonal_count += usize::from(is_zonal(&new));
+            self.nearby_count += usize::from(new.nearby().is_some());
             self.note_pod_domain(&new);
             self.names.insert(hash, new);
         }
@@ -422,7 +434,12 @@ impl Snapshot {
         names.sort_by_key(|records| records.name());
         let mut reverse: Vec<_> = self.reverse.iter().collect();
         reverse.sort();
-        let counts = (self.wildcard_count, self.boundary_count, self.zonal_count);
+        let counts = [
+            self.wildcard_count,
+            self.boundary_count,
+            self.zonal_count,
+            self.nearby_count,
+        ];
         let clients = self.clients.contents();
         (
             names,
