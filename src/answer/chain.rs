@@ -176,7 +176,10 @@ impl<'c, 'o, S: Sink, O: Observer> Chain<'c, 'o, S, O> {
         mut rcode: Rcode,
         next: &mut Option<NameBuf>,
     ) -> Result<Rcode, Stop> {
-        while let Some(target) = next.take() {
+        // Taking copies the whole buffer even if there is no name, as there is none for most queries.
+        while next.is_some()
+            && let Some(target) = next.take()
+        {
             self.count_alias()?;
             rcode = self.resolve_target(target.as_ref(), next)?;
         }
