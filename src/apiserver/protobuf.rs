@@ -141,15 +141,19 @@ async fn read_varint(mut body: impl AsyncBufRead + Unpin) -> io::Result<u64> {
 
 /// Replaces the content of `buffer` with the next `len` bytes.
 async fn read_bytes(
-    mut body: impl AsyncBufRead + Unpin,
+    body: impl AsyncBufRead + Unpin,
     len: u64,
     buffer: &mut Vec<u8>,
 ) -> io::Result<()> {
     if len > MAX_OBJECT_LEN {
         return Err(not_protobuf());
     }
-    buffer.resize(len as usize, 0);
-    body.read_exact(buffer).await?;
+    // The buffer grows only as bytes arrive, so a length that is merely claimed takes no memory.
+    buffer.clear();
+    let arrived = body.take(len).read_to_end(buffer).await?;
+    if (arrived as u64) < len {
+        return Err(ErrorKind::UnexpectedEof.into());
+    }
     Ok(())
 }
 
@@ -170,6 +174,14 @@ const MAX_OBJECT_LEN: u64 = 64 << 20;
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[tokio::test]
+    async fn a_length_that_is_only_claimed_takes_no_memory() {
+        let mut buffer = Vec::new();
+        let outcome = read_bytes(b"short".as_slice(), MAX_OBJECT_LEN, &mut buffer).await;
+        assert_eq!(outcome.unwrap_err().kind(), ErrorKind::UnexpectedEof);
+        assert!(buffer.capacity() < 1024);
+    }
 
     #[tokio::test]
     async fn a_list_cut_at_any_byte_is_an_error() {
