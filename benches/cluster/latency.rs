@@ -24,6 +24,40 @@ const FLOOD_TIME: Duration = Duration::from_secs(1);
 /// The shares of Knot's top rate at which delays are measured.
 const SHARES: [f64; 2] = [0.1, 0.5];
 
+/// The last is a control: it shows what the relists cost a server that takes no part in them.
+const CASES: [Case; 4] = [
+    Case::alone(Kind::Knot),
+    Case::alone(Kind::Rollcall),
+    Case::alone(Kind::RollcallRelisting),
+    Case {
+        asked: Kind::Knot,
+        neighbour: Some(Kind::RollcallRelisting),
+    },
+];
+
+struct Case {
+    asked: Kind,
+    /// It shares the core, and gets no queries.
+    neighbour: Option<Kind>,
+}
+
+impl Case {
+    const fn alone(asked: Kind) -> Self {
+        Self {
+            asked,
+            neighbour: None,
+        }
+    }
+
+    fn name(&self) -> String {
+        let name = Contender::from(self.asked).name();
+        match self.neighbour {
+            Some(kind) => format!("{name}, beside {}", Contender::from(kind).name()),
+            None => name,
+        }
+    }
+}
+
 /// The delays of one run at a set rate.
 struct Delays {
     median_us: f64,
@@ -46,12 +80,12 @@ pub fn measure(plane: &ControlPlane) {
 
 fn below_saturation(plane: &ControlPlane, load: &Load) {
     let knots_rate = top_rate(&Server::start(Kind::Knot, plane), load);
-    let contenders = [Kind::Knot, Kind::Rollcall, Kind::RollcallRelisting].map(Contender::from);
 
-    // One server runs at a time, so that the relists disturb no other.
+    // One case runs at a time, so that the relists disturb no other.
     let spinner = keep_server_core_awake();
-    let results = rounds(&contenders, 1, |&contender| {
-        let server = Server::start(contender, plane);
+    let results = rounds(&CASES, 1, |case| {
+        let server = Server::start(case.asked, plane);
+        let _neighbour = case.neighbour.map(|kind| Server::start(kind, plane));
         SHARES.map(|share| {
             on_core(Core::Clients, || {
                 time(server.address, load, knots_rate * share)
@@ -67,8 +101,8 @@ fn below_saturation(plane: &ControlPlane, load: &Load) {
     header(
         "Delay | At a tenth: median, µs | p99 | Thousand sent a second | At half: median | p99 | Sent",
     );
-    for (contender, runs) in contenders.iter().zip(results) {
-        print!("| {} |", contender.name());
+    for (case, runs) in CASES.iter().zip(results) {
+        print!("| {} |", case.name());
         for share in 0..SHARES.len() {
             let median = runs.spread(|delays| delays[share].median_us);
             let p99 = runs.spread(|delays| delays[share].p99_us);
