@@ -6,11 +6,12 @@ use serde_json::{Value, json};
 
 use crate::contenders::{Contender, Kind};
 use crate::cores::{Core, on_core};
-use crate::edits::Edits;
+use crate::edits::{Edits, Prober};
 use crate::load::Load;
 use crate::rounds::{percentile, rounds};
 use crate::servers::Server;
 use crate::support::control_plane::ControlPlane;
+use crate::support::lan::Machine;
 use crate::support::objects;
 use crate::table::header;
 use crate::turns::{TURN_TIME, TURNS, under_load};
@@ -23,6 +24,7 @@ pub fn measure(plane: &ControlPlane) {
     let load = Load::new();
     header("From watch event to answer | Case | Median, ms | p99, ms");
     in_small_services(plane);
+    from_a_pod(plane);
     under_saturation(plane, &load);
     in_a_large_service(plane);
     throughput(plane, &load);
@@ -33,6 +35,19 @@ fn in_small_services(plane: &ControlPlane) {
         let server = Server::start(contender, plane);
         let edits = Edits::across_the_cluster(TIME);
         report(plane, &server, "15 endpoints", &edits);
+    }
+}
+
+fn from_a_pod(plane: &ControlPlane) {
+    let pod = Machine::new("pod", 3);
+    let prober = Prober::Pod(&pod);
+    for kind in [Kind::Rollcall, Kind::RollcallInKernel] {
+        let server = Server::start(Contender::on_bridge(kind), plane);
+        let edits = Edits::across_the_cluster(TIME);
+        report_from(prober, plane, &server, "15 endpoints, from a pod", &edits);
+
+        let share = server.metric("kernel_answers_total") / server.metric("dns_responses_total");
+        assert_eq!(share > 0.9, kind == Kind::RollcallInKernel, "{share}");
     }
 }
 
@@ -87,7 +102,19 @@ fn large_service_slice(number: u32) -> Value {
 }
 
 fn report(plane: &ControlPlane, server: &Server, case: &str, edits: &Edits) {
-    let delays = on_core(Core::Server, || edits.time(&plane.api(), server.address));
+    report_from(Prober::Local, plane, server, case, edits);
+}
+
+fn report_from(
+    prober: Prober<'_>,
+    plane: &ControlPlane,
+    server: &Server,
+    case: &str,
+    edits: &Edits,
+) {
+    let delays = on_core(Core::Server, || {
+        edits.time(&plane.api(), server.address, prober)
+    });
     let delays_ms: Vec<f64> = delays.iter().map(|d| d.as_secs_f64() * 1000.0).collect();
     let median = percentile(&delays_ms, 50);
     let p99 = percentile(&delays_ms, 99);

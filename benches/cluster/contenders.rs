@@ -4,6 +4,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 
 use crate::builds::Build;
 use crate::reference::SERVICES;
+use crate::support::lan;
 
 /// A server that gets a row in a table.
 #[derive(Clone, Copy, PartialEq)]
@@ -30,6 +31,14 @@ impl Contender {
             }
         }
         contenders
+    }
+
+    /// One that the machines on the bridge can reach.
+    pub fn on_bridge(kind: Kind) -> Self {
+        Self {
+            host: lan::HUB.parse().unwrap(),
+            ..kind.into()
+        }
     }
 
     /// Where it serves DNS. Each has a port of its own, so that all can run at once.

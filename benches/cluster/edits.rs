@@ -17,6 +17,7 @@ use crate::cores::{Core, on_core};
 use crate::etcd::Etcd;
 use crate::reference::{SERVICES, Service};
 use crate::support::control_plane::Api;
+use crate::support::lan::Machine;
 use crate::support::{client, dns};
 
 const PROBE_INTERVAL: Duration = Duration::from_micros(100);
@@ -35,16 +36,29 @@ struct Edit {
     address: Ipv4Addr,
 }
 
+/// Who asks whether a change is served yet.
+#[derive(Clone, Copy)]
+pub enum Prober<'m> {
+    /// It asks for the endpoint's own name.
+    Local,
+    /// It asks for the Service's name, since the kernel does not answer for an endpoint's.
+    Pod(&'m Machine),
+}
+
 impl Edit {
-    /// The query whose answer the edit changes.
-    fn query(&self) -> Message {
+    /// A query whose answer the edit changes.
+    fn query(&self, prober: Prober<'_>) -> Message {
         let metadata = &self.slice["metadata"];
         let labels = [
             &self.slice["endpoints"][0]["hostname"],
             &metadata["labels"]["kubernetes.io/service-name"],
             &metadata["namespace"],
         ];
-        let name = labels.map(|label| label.as_str().unwrap()).join(".");
+        let labels = labels.map(|label| label.as_str().unwrap());
+        let name = match prober {
+            Prober::Local => labels.join("."),
+            Prober::Pod(_) => labels[1..].join("."),
+        };
         dns::query(&format!("{name}.svc.cluster.local. A"))
     }
 }
@@ -107,15 +121,20 @@ impl Edits {
 
     /// Makes the changes, and returns the delay of each at `server`. It
     /// includes one query, and up to one interval between probes.
-    pub fn time(&self, api: &Api, server: SocketAddr) -> Vec<Duration> {
+    pub fn time(&self, api: &Api, server: SocketAddr, prober: Prober<'_>) -> Vec<Duration> {
         let queries: BTreeMap<String, Message> = self
             .edits
             .iter()
-            .map(|edit| (edit.address.to_string(), edit.query()))
+            .map(|edit| (edit.address.to_string(), edit.query(prober)))
             .collect();
+        let is_served = |address: &str| {
+            let reply = client::udp(server, &queries[address]).unwrap();
+            let mut records = reply.answers.iter();
+            records.any(|record| record.data.to_string() == address)
+        };
         let delay = |event: Event| {
             let address = event.new_address();
-            while dns::short(&client::udp(server, &queries[&address]).unwrap()) != address {
+            while !is_served(&address) {
                 let waited = event.arrived.elapsed();
                 assert!(waited.as_secs() < 60, "{address} is never served");
                 thread::sleep(PROBE_INTERVAL);
@@ -126,7 +145,11 @@ impl Edits {
         let request = watch_request(api);
         let (sender, events) = mpsc::channel();
         thread::scope(|scope| {
-            let prober = scope.spawn(|| events.into_iter().map(delay).collect());
+            let probe = || events.into_iter().map(delay).collect();
+            let prober = scope.spawn(move || match prober {
+                Prober::Local => probe(),
+                Prober::Pod(pod) => pod.enter(probe),
+            });
             api.runtime.block_on(async move {
                 let mut stream = pin!(api.client.request_stream(request).await.unwrap());
                 scope.spawn(|| on_core(Core::Clients, || self.make()));

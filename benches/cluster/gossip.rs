@@ -5,7 +5,7 @@ use std::{fs, thread};
 
 use crate::rounds::percentile;
 use crate::support::avahi::Avahi;
-use crate::support::lan::{self, Machine};
+use crate::support::lan::Machine;
 use crate::support::process::wait_until_eq;
 use crate::support::server::Rollcall;
 use crate::table::header;
@@ -77,7 +77,6 @@ fn idle_bytes_a_second(members: &[Rollcall]) -> f64 {
 
 /// A new instance is timed from when avahi has finished probing for its name.
 fn mdns() {
-    lan::bridge();
     let other = Machine::new("other", 11);
     let own = Machine::new("own", 12);
     let avahi = Avahi::start(&other, "");

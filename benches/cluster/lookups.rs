@@ -12,7 +12,7 @@ use crate::load::{self, Load};
 use crate::rounds::{percentile, rounds};
 use crate::servers::Server;
 use crate::support::control_plane::ControlPlane;
-use crate::support::lan::{self, Machine};
+use crate::support::lan::Machine;
 use crate::support::process::Process;
 use crate::table::header;
 
@@ -25,7 +25,6 @@ struct Turn {
 }
 
 pub fn measure(plane: &ControlPlane) {
-    lan::bridge();
     let pod = Machine::new("pod", 2);
     let kinds = [
         Kind::RollcallInKernel,
@@ -34,13 +33,7 @@ pub fn measure(plane: &ControlPlane) {
         Kind::Knot,
         Kind::CoreDns,
     ];
-    let servers = kinds.map(|kind| {
-        let contender = Contender {
-            host: lan::HUB.parse().unwrap(),
-            ..kind.into()
-        };
-        Server::start(contender, plane)
-    });
+    let servers = kinds.map(|kind| Server::start(Contender::on_bridge(kind), plane));
     let load = Load::new();
 
     header("Node | Server | Median, µs | p99 | CPU for a lookup, µs");

@@ -90,6 +90,7 @@ fn measure(named: &[&str]) {
     builds::prepare();
 
     let plane = ControlPlane::start();
+    support::lan::bridge();
     launch::write_data(&plane);
     if parts.iter().any(|part| part.needs_reference_cluster) {
         eprintln!("creating the reference cluster");
