@@ -1,5 +1,8 @@
 //! Answers in the kernel, for a machine behind a veth pair.
 
+mod crash_loop;
+mod neighbours;
+
 use std::fs;
 use std::io;
 use std::net::{SocketAddr, UdpSocket};
@@ -114,6 +117,11 @@ fn end(mut server: Rollcall, signal: Signal) {
     server.process.exit_status();
 }
 
+/// A server that starts from its state file changes the table once more, and closes it for that.
+fn wait_until_listed(server: &Rollcall) {
+    wait_until_eq(|| server.metric("data_age_seconds"), 0.0);
+}
+
 const REFUSED: &str = "connection refused";
 
 #[test]
@@ -209,13 +217,16 @@ fn it_follows_names_and_interfaces_and_stands_aside_when_it_must() {
 fn it_outlives_a_crash_and_an_upgrade_but_not_a_stop_or_a_rollback() {
     let node = Node::new();
     for _ in 0..2 {
-        end(node.serve(ON), Signal::SIGKILL);
+        let server = node.serve(ON);
+        wait_until_listed(&server);
+        end(server, Signal::SIGKILL);
         assert_eq!(node.ask(IPV4, WEB), "10.96.0.7");
     }
 
     let mut old = node.serve(ON);
     let new = node.serve(ON);
     assert!(old.process.exit_status().success());
+    wait_until_listed(&new);
     assert_eq!(node.ask(IPV6, WEB), "10.96.0.7");
     wait_until_eq(|| new.metric("kernel_answers_total"), 1.0);
     assert_eq!(pins(), 1);
