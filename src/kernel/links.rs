@@ -25,8 +25,10 @@ pub struct Links {
     folder: Option<PathBuf>,
     /// By the interface's index.
     links: BTreeMap<u32, Link>,
-    /// The interfaces that have been tried, with or without success.
-    tried: BTreeSet<u32>,
+    /// The interfaces that have been given this process's program.
+    served: BTreeSet<u32>,
+    /// The interfaces whose failure has been logged. They are tried again in each scan.
+    reported: BTreeSet<u32>,
 }
 
 struct Link {
@@ -62,7 +64,8 @@ impl Links {
             patterns,
             links: pins.filter_map(open).collect(),
             folder,
-            tried: BTreeSet::new(),
+            served: BTreeSet::new(),
+            reported: BTreeSet::new(),
         }
     }
 
@@ -81,7 +84,8 @@ impl Links {
                 .any(|pattern| glob::matches(pattern, name))
         });
 
-        self.tried.retain(|index| wanted.contains_key(index));
+        self.served.retain(|index| wanted.contains_key(index));
+        self.reported.retain(|index| wanted.contains_key(index));
         for index in Vec::from_iter(self.links.keys().copied()) {
             if !wanted.contains_key(&index) {
                 self.unpin(index);
@@ -89,7 +93,11 @@ impl Links {
             }
         }
         for (index, name) in wanted {
-            if let Err(error) = self.tend(index, &name) {
+            let Err(error) = self.tend(index, &name) else {
+                continue;
+            };
+            self.served.remove(&index);
+            if self.reported.insert(index) {
                 let with_causes = anyhow::Error::from(error);
                 tracing::warn!("the socket answers for the interface {name}: {with_causes:#}");
             }
@@ -97,7 +105,7 @@ impl Links {
     }
 
     fn tend(&mut self, index: u32, name: &str) -> Result<(), AttachError> {
-        let is_new = self.tried.insert(index);
+        let is_new = self.served.insert(index);
         let is_orphan = self.links.get_mut(&index).is_some_and(Link::is_orphan);
         if (is_new || is_orphan) && self.replace(index).is_err() {
             self.attach(index, name)?;
@@ -183,10 +191,10 @@ impl Link {
 }
 
 fn make_folder(folder: &Path) -> bool {
-    let outcome = fs::create_dir_all(folder);
+    let outcome = fs::create_dir_all(folder).and_then(|()| sys::check_takes_pins(folder));
     if let Err(error) = &outcome {
         tracing::warn!(
-            "the kernel's answers will end with this process: cannot make {}: {error}; \
+            "the kernel's answers will end with this process: cannot use {}: {error}; \
              mount a bpf file system on /sys/fs/bpf",
             folder.display()
         );

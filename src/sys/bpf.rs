@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::CStr;
 use std::io;
+use std::path::Path;
 use std::time::Duration;
 
 use rustix::time::{ClockId, clock_gettime};
@@ -29,6 +30,16 @@ pub fn interfaces() -> io::Result<BTreeMap<u32, String>> {
     // SAFETY: the list came from `if_nameindex`, and nothing borrows from it any more.
     unsafe { libc::if_freenameindex(list) };
     Ok(found)
+}
+
+/// Fails unless `folder` is on a bpf file system.
+pub fn check_takes_pins(folder: &Path) -> io::Result<()> {
+    // The type of the field differs between platforms, and the number has 32 bits.
+    let kind = rustix::fs::statfs(folder)?.f_type as u32;
+    if kind != libc::BPF_FS_MAGIC as u32 {
+        return Err(io::Error::other("it is on another kind of file system"));
+    }
+    Ok(())
 }
 
 /// The clock that a BPF program reads.

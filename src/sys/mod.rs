@@ -23,7 +23,7 @@ pub use acceptor::Acceptor;
 pub use activation::activated_sockets;
 pub use batch::{Flow, Inbox, Outbox};
 #[cfg(feature = "kernel")]
-pub use bpf::{interfaces, time_since_boot};
+pub use bpf::{check_takes_pins, interfaces, time_since_boot};
 pub use capabilities::allow_low_ports;
 pub use file::{FileVersion, copy_attributes};
 #[cfg(target_env = "gnu")]

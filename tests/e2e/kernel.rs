@@ -295,6 +295,22 @@ fn a_frozen_table_steps_aside_and_soonest_at_a_services_address() {
 
 #[test]
 #[ignore = "needs root: use tests/run"]
+fn without_a_bpf_file_system_it_answers_for_as_long_as_the_process_lives() {
+    let node = Node::new();
+    cover("/sys/fs/bpf", node.folder.path());
+    let server = node.serve(ON);
+    server
+        .process
+        .logged("mount a bpf file system on /sys/fs/bpf");
+
+    assert_eq!(node.ask(IPV4, WEB), "10.96.0.7");
+    wait_until_eq(|| server.metric("kernel_answers_total"), 1.0);
+    end(server, Signal::SIGKILL);
+    wait_until_eq(|| node.ask(IPV4, WEB), REFUSED);
+}
+
+#[test]
+#[ignore = "needs root: use tests/run"]
 fn three_capabilities_are_enough_and_without_them_the_socket_answers() {
     let node = Node::new();
     let with_only = |capabilities: &str, subcommand: &str| {
