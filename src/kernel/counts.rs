@@ -6,8 +6,10 @@ use std::time::Duration;
 use super::layout::{RCODES, Report, TYPES};
 use super::parts::Parts;
 use super::program::CountMaps;
-use crate::policy::Notes;
+use crate::metrics::BlockCounters;
+use crate::policy::{Notes, Reports};
 use crate::traffic::Exchange;
+use crate::wire::Transport;
 
 /// The program's counters, and how far they have been read.
 pub struct Counts {
@@ -31,6 +33,7 @@ impl Counts {
             return;
         };
         let families: [IpAddr; 2] = [Ipv4Addr::UNSPECIFIED.into(), Ipv6Addr::UNSPECIFIED.into()];
+        let settings = parts.live.load();
         for (index, seen) in self.seen.iter_mut().enumerate() {
             let total: u64 = of_each_cpu.iter().map(|counts| counts[index]).sum();
             let new = total - std::mem::replace(seen, total);
@@ -43,6 +46,9 @@ impl Counts {
                 .queries
                 .local()
                 .count_datagrams(family, qtype, rcode, new);
+            if let Some(block) = block_of(parts, &settings.reports, family) {
+                block.local().count_datagrams(family, qtype, rcode, new);
+            }
             parts.metrics.kernel_answers.inc_by(new);
         }
     }
@@ -70,6 +76,15 @@ impl Counts {
             });
         }
     }
+}
+
+/// The counters of the Corefile's block for the domain. The program does not count by address, so
+/// the first address of a family stands for the others.
+fn block_of<'r>(parts: &Parts, reports: &'r Reports, family: IpAddr) -> Option<&'r BlockCounters> {
+    let mut addresses = parts.addresses.iter();
+    let first = addresses.find(|address| address.is_ipv4() == family.is_ipv4())?;
+    let report = reports.find(Transport::Udp, *first, parts.domain())?;
+    report.counters.as_ref()
 }
 
 /// More than the ring holds.

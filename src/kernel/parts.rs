@@ -10,6 +10,8 @@ use crate::forward::Live;
 use crate::metrics::Metrics;
 use crate::snapshot::Current;
 use crate::traffic::{Counter, Tail};
+#[cfg(feature = "kernel")]
+use crate::wire::NameRef;
 
 /// The server's settings, data and counters.
 #[derive(Clone)]
@@ -23,6 +25,14 @@ pub struct Parts {
     pub metrics: Arc<Metrics>,
     pub counter: Arc<Counter>,
     pub tail: Arc<Tail>,
+}
+
+#[cfg(feature = "kernel")]
+impl Parts {
+    /// The cluster domain that pods search, which is the one that the kernel answers.
+    pub fn domain(&self) -> Option<NameRef<'_>> {
+        Some(self.startup.zones.cluster_domain.first()?.as_ref())
+    }
 }
 
 /// Where the servers that share `state_dir` pin the program. Every release must look here.

@@ -16,7 +16,7 @@ use crate::forward::LiveSettings;
 use crate::record::Name;
 use crate::snapshot::{Bookmark, Snapshot, Zone};
 use crate::sys;
-use crate::wire::{CLASS_IN, NameRef, Type};
+use crate::wire::{CLASS_IN, NameRef, Transport, Type};
 
 /// The program's maps, and what they were made from.
 pub struct Table {
@@ -44,8 +44,10 @@ pub enum Aside {
     Listing,
     #[error("a [[policy]] makes answers depend on the client")]
     Policy,
-    #[error("queries are logged, or counted by server block")]
+    #[error("queries are logged")]
     QueryLog,
+    #[error("the cluster domain's route has stages, such as a template or an access rule")]
+    Stages,
     #[error("`rollcall tail` is listening")]
     Tail,
 }
@@ -112,9 +114,9 @@ impl Table {
         self.renew(&self.parts.current.load_full());
     }
 
-    /// The cluster domain that pods search, once all its names are known.
+    /// The kernel's domain, once all its names are known.
     fn listed_zone<'s>(&self, snapshot: &'s Snapshot) -> Option<&'s Zone> {
-        let domain = self.parts.startup.zones.cluster_domain.first()?.as_ref();
+        let domain = self.parts.domain()?;
         let zone = snapshot.zone_at(domain)?;
         (!snapshot.is_incomplete_within(domain)).then_some(zone)
     }
@@ -123,14 +125,26 @@ impl Table {
         let LiveSettings {
             reloadable,
             reports,
+            policy,
             ..
         } = &*self.settings;
+        // Only the domain's own route counts. A name that has another is left to the socket anyway.
+        let mut has_log_rules = false;
+        let mut has_stages = false;
+        if let Some(domain) = self.parts.domain() {
+            for &address in &self.parts.addresses {
+                let report = reports.find(Transport::Udp, address, Some(domain));
+                has_log_rules |= report.is_some_and(|report| !report.log.is_empty());
+                has_stages |= policy.route(address, domain, Type::A).stages.is_some();
+            }
+        }
         let reasons = [
             (!reloadable.tenancy.policy.is_empty(), Aside::Policy),
             (
-                reloadable.logs.log_queries || !reports.is_empty(),
+                reloadable.logs.log_queries || has_log_rules,
                 Aside::QueryLog,
             ),
+            (has_stages, Aside::Stages),
             (self.parts.tail.has_listeners(), Aside::Tail),
             // Only if this is the sole reason does a predecessor's program stay.
             (!is_listed, Aside::Listing),

@@ -62,12 +62,6 @@ impl Reports {
         Self { listeners }
     }
 
-    /// Whether no query is reported.
-    #[cfg(feature = "kernel")]
-    pub fn is_empty(&self) -> bool {
-        self.listeners.is_empty()
-    }
-
     /// The report for `name`, in any letter case, on the socket that is bound to `listener`.
     #[inline]
     pub fn find(

@@ -213,6 +213,48 @@ fn it_follows_names_and_interfaces_and_stands_aside_when_it_must() {
 }
 
 #[test]
+#[ignore = "needs root: use tests/run"]
+fn under_a_corefile_its_answers_count_in_their_block_unless_that_block_needs_the_socket() {
+    let node = Node::new();
+    let corefile = node.folder.path().join("Corefile");
+    let write_corefile = |further: &str| {
+        let main = format!(
+            ". {{\nkubernetes cluster.local in-addr.arpa ip6.arpa {{\n\
+             fallthrough in-addr.arpa ip6.arpa\n}}\nprometheus\nloadbalance\n\
+             forward . 127.0.0.1:5399\ncache 30\n{further}\n}}"
+        );
+        let other = "corp {\nlog\nforward . 127.0.0.1:5399\n}";
+        let draft = node.folder.path().join("draft");
+        fs::write(&draft, format!("{main}\n{other}\n")).unwrap();
+        fs::rename(draft, &corefile).unwrap();
+    };
+    write_corefile("");
+    let server = node.serve(&[ON, &[&format!("--corefile={}", corefile.display())]].concat());
+
+    assert_eq!(node.ask(IPV4, WEB), "10.96.0.7");
+    wait_until_eq(|| server.metric("kernel_answers_total"), 1.0);
+    let (_, metrics) = server.get("/metrics");
+    let mut counted = Vec::from_iter(metrics.lines());
+    counted.retain(|line| line.starts_with("coredns_dns_requests_total") && !line.ends_with(" 0"));
+    let [only] = counted[..] else {
+        panic!("{counted:?}");
+    };
+    assert!(
+        only.contains(r#"zone=".""#) && only.ends_with(" 1"),
+        "{only}"
+    );
+
+    write_corefile("acl {\nblock net 192.0.2.0/24\n}");
+    server
+        .process
+        .logged("the kernel stands aside, since the cluster domain's route has stages");
+    write_corefile("log");
+    server
+        .process
+        .logged("the kernel stands aside, since queries are logged");
+}
+
+#[test]
 #[ignore = "needs root and the git history: use tests/run"]
 fn it_outlives_a_crash_and_an_upgrade_but_not_a_stop_or_a_rollback() {
     let node = Node::new();
