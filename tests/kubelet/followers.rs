@@ -96,6 +96,65 @@ pub fn the_kernel_answers_through_a_rollout(cluster: &Cluster) {
     release::assert_new_service_resolves(cluster, "node-1", "in-the-kernel");
 }
 
+/// After the second kill, the kubelet leaves the follower dead for 10 s.
+pub fn the_kernel_answers_through_a_crash_loop(cluster: &Cluster) {
+    cluster.add("link-local-client");
+    let follower = release::follower_on(cluster, "node-2").name;
+    let status = format!(
+        "kubectl -n kube-system get pod {follower} -o json | jq -er '.status.containerStatuses[0]"
+    );
+    let container_after = |restarts: u32| {
+        let id = cluster.wait_for(&format!(
+            "{status} | select(.restartCount == {restarts} and .ready) | .containerID'"
+        ));
+        id.replace("containerd://", "")
+    };
+
+    for restarts in 0..2 {
+        let container = container_after(restarts);
+        wait_until_the_kernel_is_settled(cluster, "node-2");
+        cluster.on(
+            "node-2",
+            &format!("ctr --namespace k8s.io task kill --signal KILL {container}"),
+        );
+    }
+    container_after(2);
+    let dead_seconds = cluster.sh(&format!(
+        "{status} | (.state.running.startedAt | fromdate) - (.lastState.terminated.finishedAt | fromdate)'"
+    ));
+    assert!(dead_seconds.parse::<u32>().unwrap() >= 5, "{dead_seconds}");
+
+    let now = cluster.sh("date +%s%3N");
+    for library in ["glibc", "musl"] {
+        let log = format!("kubectl logs deployment/link-local-client -c {library}");
+        cluster.wait_for(&format!(
+            r#"{log} | awk '$1 == "total" && $3 >= {now}' | grep ."#
+        ));
+        assert_eq!(
+            cluster.sh(&format!("{log} | sed -n /^lost/p")),
+            "",
+            "{library}"
+        );
+    }
+    cluster.sh("kubectl delete deployment link-local-client --cascade=foreground");
+
+    // The other clients also ask for outside names, which a dying process may take with it.
+    let mut lost = cluster.lost_lookups();
+    lost.retain(|line| !line.contains(".test. "));
+    assert_eq!(lost, [""; 0]);
+}
+
+/// Until every pod has the program, and the follower has caught up with its feeder. A kill in
+/// the midst of that change would leave the table closed.
+fn wait_until_the_kernel_is_settled(cluster: &Cluster, node: &str) {
+    cluster.wait_for(&format!(
+        "pods=$(cluster on {node} ip -o link | grep -c ': veth'); \
+         metrics=$(cluster on {node} busybox wget -qO- 127.0.0.1:9253/metrics); \
+         grep -x \"rollcall_kernel_interfaces $pods\" <<<$metrics; \
+         grep -Ex 'rollcall_data_age_seconds 0(.0)?' <<<$metrics"
+    ));
+}
+
 /// After an uninstall.
 pub fn nothing_is_left_in_the_kernel(cluster: &Cluster) {
     cluster.wait_for("[[ -z $(cluster on node-1 find /sys/fs/bpf -mindepth 2) ]]");

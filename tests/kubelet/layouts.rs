@@ -68,6 +68,7 @@ pub fn node(cluster: &Cluster) {
     followers::a_follower_starts_before_kube_proxy(cluster);
     if cfg!(feature = "kernel") {
         followers::the_kernel_answers_through_a_rollout(cluster);
+        followers::the_kernel_answers_through_a_crash_loop(cluster);
     }
 
     runbook.run(&[section, "Go back"]);
