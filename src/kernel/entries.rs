@@ -1,15 +1,16 @@
 //! Decides, through `resolve`, what the program may say of each name.
 //!
 //! The table has the cluster domain, the names right below it, and the two levels below `svc`:
-//! namespaces and Services. The program takes the closest entry, so a name with an entry that
-//! says nothing leaves all that lies below it to the socket.
+//! namespaces and Services. The program takes the closest entry, so an entry that says nothing leaves
+//! to the socket its own name, and those below it that have no entry.
 
 use std::net::{Ipv4Addr, SocketAddr};
+use std::ptr;
 
 use super::layout::{AddressSet, Entry, TYPES, key};
 use crate::answer::listing::Collector;
 use crate::answer::{NameLocation, Observer, Request, Step, resolve};
-use crate::policy::{Policy, Requester, Viewer};
+use crate::policy::{Policy, Reports, Requester, Viewer};
 use crate::record::Records;
 use crate::snapshot::Snapshot;
 use crate::wire::{NameBuf, NameRef, Rcode, Transport, Type};
@@ -18,6 +19,7 @@ use crate::wire::{NameBuf, NameRef, Rcode, Transport, Type};
 pub struct Entries<'s> {
     pub snapshot: &'s Snapshot,
     pub policy: &'s Policy,
+    pub reports: &'s Reports,
     pub domain: NameRef<'s>,
     /// An answer must be the same at each of these sockets.
     pub listeners: &'s [SocketAddr],
@@ -82,6 +84,12 @@ impl Entries<'_> {
         listeners.all(agrees).then_some(first)
     }
 
+    /// The program logs nothing, and counts all its answers in the domain's server block.
+    fn is_reported_as_domain(&self, listener: SocketAddr, name: NameRef<'_>) -> bool {
+        let report = |name| self.reports.find(Transport::Udp, listener, Some(name));
+        report(name).map(ptr::from_ref) == report(self.domain).map(ptr::from_ref)
+    }
+
     /// Nothing unless the answer has `rcode`, comes straight from the domain's own records, and
     /// does not depend on the client.
     fn plain_answer(
@@ -91,6 +99,9 @@ impl Entries<'_> {
         qtype: Type,
         rcode: Rcode,
     ) -> Option<AddressSet> {
+        if !self.is_reported_as_domain(listener, name) {
+            return None;
+        }
         let nobody = Requester {
             address: Ipv4Addr::UNSPECIFIED.into(),
             port: 0,

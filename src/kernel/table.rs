@@ -128,7 +128,7 @@ impl Table {
             policy,
             ..
         } = &*self.settings;
-        // Only the domain's own route counts. A name that has another is left to the socket anyway.
+        // Only the domain's own route counts here. `entries` looks at the route of each name.
         let mut has_log_rules = false;
         let mut has_stages = false;
         if let Some(domain) = self.parts.domain() {
@@ -160,6 +160,7 @@ impl Table {
         let entries = Entries {
             snapshot,
             policy: &settings.policy,
+            reports: &settings.reports,
             domain,
             listeners: &listeners,
         };

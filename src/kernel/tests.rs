@@ -33,13 +33,15 @@ impl Twins {
         let mut fixture = Fixture::configured(config, &[]);
         fixture.load("cluster.yaml", cluster()).unwrap();
         let settings = fixture.settings.clone();
+        let metrics = Metrics::new(None);
+        let reports = Reports::compile(&settings.startup, &settings.reloadable, &metrics);
         let live = LiveSettings {
             policy: Policy::compile(
                 &settings.reloadable,
                 settings.startup.cluster_names.autopath,
             ),
             reloadable: settings.reloadable,
-            reports: Reports::default(),
+            reports,
             forwarder: None,
         };
         let parts = Parts {
@@ -47,7 +49,7 @@ impl Twins {
             addresses: SERVERS.map(|text| text.parse().unwrap()).into(),
             current: Arc::new(ArcSwap::from_pointee(fixture.store.snapshot.clone())),
             live: Arc::new(ArcSwap::from_pointee(live)),
-            metrics: Metrics::new(None),
+            metrics,
             counter: Arc::default(),
             tail: Arc::default(),
         };
@@ -457,4 +459,22 @@ fn odd_packets_go_on() {
     let sum = checksum(&fragment[14..34]);
     fragment[24..26].copy_from_slice(&sum.to_be_bytes());
     assert_eq!(twins.run(&fragment), None);
+}
+
+#[test]
+#[ignore = "needs the right to load BPF programs: use tests/run"]
+fn names_that_a_route_logs_are_left_to_the_socket() {
+    for (suffix, own_name, search_step) in [
+        ("corp", "10.96.0.7", "NXDOMAIN"),
+        ("web.shop.svc.cluster.local", "socket", "NXDOMAIN"),
+        ("shop.svc.cluster.local", "socket", "socket"),
+        ("svc.cluster.local", "socket", "socket"),
+        ("cluster.local", "socket", "socket"),
+        (".", "socket", "socket"),
+    ] {
+        let config = format!("[[route]]\nsuffix = '{suffix}'\n[[route.log]]");
+        let mut twins = Twins::new(&config, 100);
+        assert_eq!(twins.ask("web.shop.svc~ A"), own_name, "{suffix}");
+        assert_eq!(twins.ask("web.shop.shop.svc~ A"), search_step, "{suffix}");
+    }
 }
