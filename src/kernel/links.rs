@@ -94,6 +94,7 @@ impl Links {
         }
         for (index, name) in wanted {
             let Err(error) = self.tend(index, &name) else {
+                self.reported.remove(&index);
                 continue;
             };
             self.served.remove(&index);
@@ -111,10 +112,12 @@ impl Links {
             self.attach(index, name)?;
         }
 
-        // A predecessor that stopped may have taken the pin of a link that both held.
+        // A predecessor that stopped may have taken the pin of a link that both held, and an
+        // operator the whole folder.
         if let Some(path) = self.pin_path(index).filter(|path| !path.exists())
             && let Some(mut link) = self.links.remove(&index)
         {
+            let _ = self.folder.as_ref().map(fs::create_dir_all);
             link.handle = link.handle.pin(path)?.into();
             self.links.insert(index, link);
         }

@@ -75,7 +75,12 @@ impl Node {
 
     fn serve(&self, further: &[&str]) -> Rollcall {
         let flags = self.flags(further);
-        Rollcall::start(&Vec::from_iter(flags.iter().map(String::as_str)))
+        let server = Rollcall::start(&Vec::from_iter(flags.iter().map(String::as_str)));
+        // Being ready does not wait for the program to be attached.
+        if further.contains(&"--kernel-answers") {
+            server.process.logged("the kernel answers");
+        }
+        server
     }
 
     /// With no process and no program, the node refuses the query.
@@ -315,8 +320,14 @@ fn a_live_server_takes_its_links_back_from_a_dead_successor_and_pins_them_again(
         (server.metric("kernel_answers_total") > 0.0).then_some(())
     });
 
-    run(tool("sh").args(["-c", "rm /sys/fs/bpf/rollcall-*/*"]));
-    wait_until_eq(pins, 1);
+    // The second fails if the server pins the link again before the folder is gone.
+    for removal in [
+        "rm /sys/fs/bpf/rollcall-*/*",
+        "rm -r /sys/fs/bpf/rollcall-* || true",
+    ] {
+        run(tool("sh").args(["-c", removal]));
+        wait_until_eq(pins, 1);
+    }
 }
 
 #[test]
