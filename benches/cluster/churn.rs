@@ -23,8 +23,15 @@ pub fn measure(plane: &ControlPlane) {
     for id in plane.process_ids() {
         Core::Both.confine(id);
     }
-    let server = Server::start(Kind::Rollcall, plane);
+    // Many writes share one revision here, as they never do through an API server, so a watch
+    // that is resumed amid them misses some. If those were creations, the server would find its
+    // count of objects wrong, and list again. So all slices exist before it starts.
     let mut etcd = Etcd::connect();
+    for first in (CHANGES..CHANGES + SERVICES).step_by(AT_ONCE as usize) {
+        etcd.put_all("endpointslices", (first..first + AT_ONCE).map(change));
+    }
+    let server = Server::start(Kind::Rollcall, plane);
+    wait_until_served(&server, &change(CHANGES + SERVICES - 1));
 
     header("Changes | Publishes | Resident, MiB");
     for first in (0..CHANGES).step_by(AT_ONCE as usize) {
