@@ -86,7 +86,7 @@ impl<'s> NamedService<'s> {
     pub(super) fn of(records: &'s Records) -> Option<Self> {
         Some(Self {
             name: records.name(),
-            service: records.derived()?.as_service()?,
+            service: records.service()?,
         })
     }
 }

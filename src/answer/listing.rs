@@ -79,7 +79,7 @@ pub fn everything(snapshot: &Snapshot) -> impl Iterator<Item = Listed> {
     let mut seen_addresses = foldhash::HashSet::default();
     let names = stored.into_iter().flat_map(move |records| {
         let mut computed = Vec::from_iter(computed_names(records, NameRef::ROOT, &pods));
-        if let Some(service) = records.derived().and_then(|derived| derived.as_service()) {
+        if let Some(service) = records.service() {
             let addresses = service.reverse_addresses();
             let unseen = addresses.filter(|address| seen_addresses.insert(*address));
             computed.extend(unseen.map(reverse_name));

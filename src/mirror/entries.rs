@@ -121,7 +121,7 @@ pub fn entries_of(snapshot: &Snapshot, records: &Records) -> Vec<Entry> {
         entries.extend(addresses.filter_map(|address| Entry::new(name.into(), address)));
     }
 
-    if let Some(service) = records.derived().and_then(|derived| derived.as_service()) {
+    if let Some(service) = records.service() {
         for endpoint in service.endpoints.iter() {
             if endpoint.naming == Naming::Hostname
                 && let Some(host) = NameBuf::child(endpoint.label, name)

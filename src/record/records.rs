@@ -7,7 +7,7 @@ use std::sync::Arc;
 use triomphe::ThinArc;
 
 use super::address;
-use super::derived::{Derived, Pods};
+use super::derived::{Derived, Pods, Service};
 use super::nearby::Nearby;
 use crate::wire::{NameRef, Type, pick};
 
@@ -71,9 +71,15 @@ impl Records {
         }
     }
 
+    /// The rule for a Service's computed names, if this is its own name.
+    #[inline]
+    pub fn service(&self) -> Option<&Service> {
+        self.derived()?.as_service()
+    }
+
     /// Present if this is the name of a Service that prefers the endpoints near its client.
     pub fn nearby(&self) -> Option<&Nearby> {
-        self.derived()?.as_service()?.nearby.as_deref()
+        self.service()?.nearby.as_deref()
     }
 
     #[inline]

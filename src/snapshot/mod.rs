@@ -174,7 +174,7 @@ impl Snapshot {
     /// add one that lacks it, so the caller must check each.
     pub fn services_near(&self, address: IpAddr) -> impl Iterator<Item = (NameRef<'_>, &Service)> {
         self.near(address)
-            .filter_map(|records| Some((records.name(), records.derived()?.as_service()?)))
+            .filter_map(|records| Some((records.name(), records.service()?)))
             .filter(|(_, service)| service.has_reverse)
     }
 
@@ -388,7 +388,7 @@ impl Snapshot {
     }
 
     fn address_hashes(&self, records: Option<&Records>) -> Vec<u32> {
-        let service = records.and_then(|records| records.derived()?.as_service());
+        let service = records.and_then(Records::service);
         let addresses = service.into_iter().flat_map(Service::reverse_addresses);
         let mut hashes: Vec<u32> = addresses.map(|a| self.hash_address(a)).collect();
         hashes.sort_unstable();
@@ -413,7 +413,7 @@ fn is_boundary(records: &Records) -> bool {
 }
 
 fn is_zonal(records: &Records) -> bool {
-    let service = records.derived().and_then(|derived| derived.as_service());
+    let service = records.service();
     service.is_some_and(|service| service.kind == ServiceKind::Zonal)
 }
 
