@@ -10,6 +10,7 @@ use std::thread;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::replace_file;
 use crate::support::objects::{pod, running, service, spec};
 use crate::support::server::Rollcall;
 
@@ -68,10 +69,8 @@ impl CountedFeed {
     /// `address`.
     fn cost_of(&self, object: &Value, name: &str, address: Ipv4Addr) -> usize {
         let before = self.bytes.load(Ordering::SeqCst);
-        let draft = self.folder.path().join(".draft");
-        fs::write(&draft, object.to_string()).unwrap();
         let file = format!("{}.json", object["kind"].as_str().unwrap());
-        fs::rename(draft, self.folder.path().join(file)).unwrap();
+        replace_file(self.folder.path(), &file, &object.to_string());
 
         let question = format!("{name}.cluster.local. A");
         self.follower

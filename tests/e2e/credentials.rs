@@ -6,6 +6,7 @@ use std::path::Path;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
+use crate::replace_file;
 use crate::support::control_plane::ControlPlane;
 use crate::support::process::{Process, run, tool, wait_until_eq};
 use crate::support::server::Rollcall;
@@ -42,9 +43,7 @@ fn plugin(plane: &ControlPlane, script: &str) -> Value {
 /// Sets what a plugin prints with `cat credential`.
 fn set_credential(plane: &ControlPlane, status: Value) {
     let credential = json!({"apiVersion": VERSION, "kind": "ExecCredential", "status": status});
-    let draft = plane.folder().join("draft");
-    fs::write(&draft, credential.to_string()).unwrap();
-    fs::rename(draft, plane.folder().join("credential")).unwrap();
+    replace_file(plane.folder(), "credential", &credential.to_string());
 }
 
 fn read(plane: &ControlPlane, name: &str) -> String {

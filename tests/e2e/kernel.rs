@@ -22,7 +22,7 @@ use crate::support::objects::{pod, running, service, spec};
 use crate::support::process::{Process, run, tool, wait_for, wait_until_eq};
 use crate::support::revision::{LAST_RELEASE, Revision};
 use crate::support::server::Rollcall;
-use crate::{WEB, rollcall};
+use crate::{WEB, replace_file, rollcall};
 
 const IPV4: &str = "10.9.0.1:53";
 const IPV6: &str = "[fd09::1]:53";
@@ -60,9 +60,7 @@ impl Node {
         let mut cart = pod("shop", "cart-0", "cart");
         cart["status"] = running(&["10.9.0.2"], true)["status"].take();
         let web = service("shop", "web", spec(address));
-        let draft = self.folder.path().join("draft");
-        fs::write(&draft, format!("{web}\n{cart}")).unwrap();
-        fs::rename(draft, self.folder.path().join("manifests")).unwrap();
+        replace_file(self.folder.path(), "manifests", &format!("{web}\n{cart}"));
     }
 
     fn flags(&self, further: &[&str]) -> Vec<String> {
@@ -229,9 +227,11 @@ fn under_a_corefile_its_answers_count_in_their_block_unless_that_block_needs_the
              forward . 127.0.0.1:5399\ncache 30\n{further}\n}}"
         );
         let other = "corp {\nlog\nforward . 127.0.0.1:5399\n}";
-        let draft = node.folder.path().join("draft");
-        fs::write(&draft, format!("{main}\n{other}\n")).unwrap();
-        fs::rename(draft, &corefile).unwrap();
+        replace_file(
+            node.folder.path(),
+            "Corefile",
+            &format!("{main}\n{other}\n"),
+        );
     };
     write_corefile("");
     let server = node.serve(&[ON, &[&format!("--corefile={}", corefile.display())]].concat());

@@ -61,3 +61,10 @@ fn rollcall(arguments: &[&str]) -> std::process::Command {
     command.args(arguments).env_clear();
     command
 }
+
+/// Writes the file `name` in `folder` in one step, so that a server never reads half of it.
+fn replace_file(folder: &std::path::Path, name: &str, content: &str) {
+    let draft = folder.join(".draft");
+    std::fs::write(&draft, content).unwrap();
+    std::fs::rename(draft, folder.join(name)).unwrap();
+}

@@ -11,10 +11,10 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::rollcall;
 use crate::support::namespace::isolate;
 use crate::support::server::Rollcall;
 use crate::support::upstream::NumberedUpstream;
+use crate::{replace_file, rollcall};
 
 /// A network of the test's own, with two upstreams and a folder.
 struct Site {
@@ -46,10 +46,8 @@ impl Site {
     /// In `text`, a semicolon stands for a new line. The file is replaced in one step.
     fn write(&self, name: &str, text: &str) {
         let path = self.folder.path().join(name);
-        let draft = self.folder.path().join(".draft");
         fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(&draft, text.replace(';', "\n")).unwrap();
-        fs::rename(draft, path).unwrap();
+        replace_file(self.folder.path(), name, &text.replace(';', "\n"));
     }
 
     fn path(&self) -> &Path {
