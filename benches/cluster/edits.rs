@@ -128,9 +128,11 @@ impl Edits {
             .map(|edit| (edit.address.to_string(), edit.query(prober)))
             .collect();
         let is_served = |address: &str| {
-            let reply = client::udp(server, &queries[address]).unwrap();
-            let mut records = reply.answers.iter();
-            records.any(|record| record.data.to_string() == address)
+            let answer = dns::short(&client::udp(server, &queries[address]).unwrap());
+            match prober {
+                Prober::Local => answer == address,
+                Prober::Pod(_) => answer.split(' ').any(|one| one == address),
+            }
         };
         let delay = |event: Event| {
             let address = event.new_address();
