@@ -1,5 +1,5 @@
-# CoreDNS behind the kube-dns Service, with kubeadm's names, labels, plugins, rights and limits,
-# and a stub domain.
+# CoreDNS behind the kube-dns Service, with kubeadm's names, labels, plugins, probes, rights and
+# limits, and a stub domain.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -112,7 +112,7 @@ spec:
             initialDelaySeconds: 60
             timeoutSeconds: 5
             failureThreshold: 5
+          # A quicker probe would take both pods out of the Service as they reload, since this
+          # CoreDNS closes the port for the length of its lameduck.
           readinessProbe:
             httpGet: {port: 8181, path: /ready}
-            periodSeconds: 2
-            timeoutSeconds: 5
