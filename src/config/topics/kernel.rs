@@ -14,8 +14,7 @@ topic! {
         kernel_answers: bool = Key::switch();
 
         /// The interfaces that lead to pods; one * stands for any part of a name
-        kernel_interface: Vec<String> =
-            Key::value("GLOB").list().otherwise("veth*, cali*, lxc*, eni*, gke*, azv*");
+        kernel_interface: Vec<String> = Key::value("GLOB").list().otherwise(USUAL_INTERFACES);
 
         /// How long the kernel goes on answering after the process has died; needs --state-dir
         kernel_grace: Duration as Period = Key::value("TIME").default("5m");
@@ -23,13 +22,15 @@ topic! {
 }
 
 impl KernelSettings {
-    /// By default, the names that the common CNI plugins give to the node's end of a pod's link.
+    /// Those of `--kernel-interface`, or else the usual ones.
     #[cfg(feature = "kernel")]
     pub fn interface_patterns(&self) -> Vec<String> {
         if !self.kernel_interface.is_empty() {
             return self.kernel_interface.clone();
         }
-        let usual = ["veth*", "cali*", "lxc*", "eni*", "gke*", "azv*"];
-        usual.map(String::from).into()
+        USUAL_INTERFACES.split(", ").map(String::from).collect()
     }
 }
+
+/// The names that the common CNI plugins give to the node's end of a pod's link.
+const USUAL_INTERFACES: &str = "veth*, cali*, lxc*, eni*, gke*, azv*";
