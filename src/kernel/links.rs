@@ -56,8 +56,7 @@ impl Links {
         let pins = folder.iter().flat_map(fs::read_dir).flatten().flatten();
         let open = |pin: fs::DirEntry| {
             let index = pin.file_name().to_str()?.parse().ok()?;
-            let handle = PinnedLink::from_pin(pin.path()).ok()?.into();
-            Some((index, Link::new(handle).ok()?))
+            Some((index, Link::from_pin(&pin.path())?))
         };
         Self {
             program,
@@ -126,7 +125,12 @@ impl Links {
 
     /// Fails if there is no link, or if its interface is gone and another has the index now.
     fn replace(&mut self, index: u32) -> Result<(), AttachError> {
-        let old = self.links.remove(&index).ok_or(ProgramError::NotAttached)?;
+        // During a handover, the other process may have seen the interface first. A second link
+        // would stand in front of that one, and nobody would take it back if this process died.
+        let held = self.links.remove(&index);
+        let old = held.or_else(|| Link::from_pin(&self.pin_path(index)?));
+        let old = old.ok_or(ProgramError::NotAttached)?;
+
         let program = self.program.classifier()?;
         let id = program.attach_to_link(old.handle.try_into()?)?;
         let handle = program.take_link(id)?.try_into()?;
@@ -174,6 +178,10 @@ impl Link {
             program_id,
             scans_since_adoption: 0,
         })
+    }
+
+    fn from_pin(path: &Path) -> Option<Self> {
+        Self::new(PinnedLink::from_pin(path).ok()?.into()).ok()
     }
 
     fn is_adopted(&self) -> bool {

@@ -81,15 +81,33 @@ impl Node {
         server
     }
 
-    /// With no process and no program, the node refuses the query.
+    /// Starts a successor that is stuck before it relieves the first server: it has the same state
+    /// folder by its name, but sees an empty one. It does not answer at the node's addresses.
+    fn serve_beside(&self) -> Rollcall {
+        let empty = self.folder.path().join("empty");
+        fs::create_dir(&empty).unwrap();
+        let state = self.folder.path().join("state-dir");
+        let mut flags = self.flags(ON);
+        flags.retain(|flag| !flag.starts_with("--listen"));
+
+        let start = || {
+            unshare(CloneFlags::CLONE_NEWNS).unwrap();
+            cover(state.to_str().unwrap(), &empty);
+            Rollcall::start(&Vec::from_iter(flags.iter().map(String::as_str)))
+        };
+        std::thread::scope(|scope| scope.spawn(start).join().unwrap())
+    }
+
     fn ask(&self, server: &str, question: &str) -> String {
-        match self
-            .pod
-            .enter(|| exchange(server.parse().unwrap(), question))
-        {
-            Ok(reply) => dns::short(&reply),
-            Err(error) => error.kind().to_string(),
-        }
+        ask_from(&self.pod, server, question)
+    }
+}
+
+/// With no process and no program, the node refuses the query.
+fn ask_from(pod: &Machine, server: &str, question: &str) -> String {
+    match pod.enter(|| exchange(server.parse().unwrap(), question)) {
+        Ok(reply) => dns::short(&reply),
+        Err(error) => error.kind().to_string(),
     }
 }
 
@@ -298,23 +316,7 @@ fn it_outlives_a_crash_and_an_upgrade_but_not_a_stop_or_a_rollback() {
 fn a_live_server_takes_its_links_back_from_a_dead_successor_and_pins_them_again() {
     let node = Node::new();
     let server = node.serve(ON);
-
-    // This one has the same state folder by its name, but sees an empty one, and so relieves nobody.
-    let empty = tempfile::tempdir().unwrap();
-    let rival = || {
-        unshare(CloneFlags::CLONE_NEWNS).unwrap();
-        cover(
-            node.folder.path().join("state-dir").to_str().unwrap(),
-            empty.path(),
-        );
-        let mut flags = node.flags(ON);
-        flags.retain(|flag| !flag.starts_with("--listen"));
-        Rollcall::start(&Vec::from_iter(flags.iter().map(String::as_str)))
-    };
-    end(
-        std::thread::scope(|scope| scope.spawn(rival).join().unwrap()),
-        Signal::SIGKILL,
-    );
+    end(node.serve_beside(), Signal::SIGKILL);
     wait_for("an answer from the live server's program", || {
         node.ask(IPV4, WEB);
         (server.metric("kernel_answers_total") > 0.0).then_some(())
@@ -328,6 +330,41 @@ fn a_live_server_takes_its_links_back_from_a_dead_successor_and_pins_them_again(
         run(tool("sh").args(["-c", removal]));
         wait_until_eq(pins, 1);
     }
+}
+
+#[test]
+#[ignore = "needs root: use tests/run"]
+fn a_pod_that_comes_during_a_handover_is_not_left_with_the_table_of_the_process_that_dies() {
+    let node = Node::new();
+    let old = node.serve(ON);
+    old.process.signal(Signal::SIGSTOP);
+    let _new = node.serve_beside();
+    let second = Machine::new("second", 3);
+    wait_until_eq(pins, 2);
+
+    old.process.signal(Signal::SIGCONT);
+    wait_until_eq(|| old.metric("kernel_interfaces"), 2.0);
+    end(old, Signal::SIGKILL);
+    wait_until_eq(|| ask_from(&second, IPV4, WEB), REFUSED);
+}
+
+#[test]
+#[ignore = "needs root: use tests/run"]
+fn an_interface_that_has_failed_is_tried_again() {
+    let node = Node::new();
+    let server = node.serve(ON);
+    run(tool("mount").args(["-o", "remount,bind,ro", "/sys/fs/bpf"]));
+    let second = Machine::new("second", 3);
+    server
+        .process
+        .logged("the socket answers for the interface port3");
+    assert_eq!(ask_from(&second, IPV4, WEB), "10.96.0.7");
+
+    run(tool("mount").args(["-o", "remount,bind,rw", "/sys/fs/bpf"]));
+    wait_until_eq(pins, 2);
+    wait_until_listed(&server);
+    end(server, Signal::SIGKILL);
+    assert_eq!(ask_from(&second, IPV4, WEB), "10.96.0.7");
 }
 
 #[test]
