@@ -1,4 +1,4 @@
-//! The image's binary: static, and with a file capability.
+//! The image's binary: static, with a file capability, and with its code in order.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -10,6 +10,7 @@ use tempfile::TempDir;
 use crate::support::namespace::isolate;
 use crate::support::process::{Process, run, tool};
 use crate::support::server::Rollcall;
+use crate::support::sources::project_path;
 use crate::support::static_binary::static_binary;
 use crate::support::{client, dns};
 
@@ -139,4 +140,24 @@ fn copy_to_replaces_a_copy_that_is_running_and_explains_a_missing_folder() {
     let failure = copy_to(&folder.path().join("missing/rollcall"));
     assert_eq!(failure.status.code(), Some(1));
     assert!(String::from_utf8_lossy(&failure.stderr).contains("mount a writable volume"));
+}
+
+/// Only the `dist` profile uses the script, and that takes too long to build here.
+#[test]
+fn the_order_of_the_code_is_taken_by_rusts_linker_and_by_the_systems() {
+    let folder = tempfile::tempdir().unwrap();
+    let source = folder.path().join("main.rs");
+    let binary = folder.path().join("main");
+    fs::write(&source, r#"fn main() { print!("linked") }"#).unwrap();
+    let script = format!("-Clink-arg=-T{}", project_path("hot-code.ld").display());
+
+    for linker in [None, Some("-Clink-arg=-fuse-ld=bfd")] {
+        let mut rustc = Command::new("rustc");
+        rustc.arg(&source).arg(&script).args(linker);
+        run(rustc.arg("-o").arg(&binary));
+
+        assert_eq!(run(&mut Command::new(&binary)), "linked");
+        let sections = run(tool("size").arg("-A").arg(&binary));
+        assert!(sections.contains(".text.hot"), "{sections}");
+    }
 }
