@@ -38,5 +38,7 @@ pub use locate::NameLocation;
 pub use outside::{Outside, Relay, Unavailable};
 pub use packet::{Answered, Context, answer};
 pub use resolve::resolve;
+#[cfg(feature = "kernel")]
+pub use sink::Sink;
 pub use step::{Maker, Observer, Step};
 pub use verdict::Stop;

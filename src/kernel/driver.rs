@@ -7,10 +7,11 @@ use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
 
 use super::counts::Counts;
+use super::limits::Aside;
 use super::links::Links;
 use super::parts::{Parts, pin_folder};
 use super::program::{Program, Refused};
-use super::table::{Aside, Table};
+use super::table::Table;
 use crate::sys;
 
 /// The table, while this process is the one in charge. The registry and the driver share it.

@@ -8,12 +8,11 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::ptr;
 
 use super::layout::{AddressSet, Entry, TYPES, key};
-use crate::answer::listing::Collector;
-use crate::answer::{NameLocation, Observer, Request, Step, resolve};
-use crate::policy::{Policy, Reports, Requester, Viewer};
+use crate::answer::{NameLocation, Observer, Request, Sink, Step, resolve};
+use crate::policy::{Policy, Reports, Requester, Route, Viewer};
 use crate::record::Records;
 use crate::snapshot::Snapshot;
-use crate::wire::{NameBuf, NameRef, Rcode, Transport, Type};
+use crate::wire::{Full, NameBuf, NameRef, Owner, Rcode, Section, Transport, Type};
 
 /// One snapshot under one policy.
 pub struct Entries<'s> {
@@ -21,6 +20,8 @@ pub struct Entries<'s> {
     pub policy: &'s Policy,
     pub reports: &'s Reports,
     pub domain: NameRef<'s>,
+    /// The TTL that the program gives to the SOA of each denial.
+    pub denial_ttl: u32,
     /// An answer must be the same at each of these sockets.
     pub listeners: &'s [SocketAddr],
 }
@@ -63,7 +64,8 @@ impl Entries<'_> {
     }
 
     /// This resolves a made-up child, which stands for every child that is not stored. It can, since
-    /// each name with a rule of its own gets an entry. With autopath, a denial depends on the pod.
+    /// each name with a rule of its own gets an entry, and the table denies nothing under stages
+    /// that tell such names apart. With autopath, a denial depends on the pod.
     fn denies_below(&self, parent: NameRef<'_>) -> bool {
         let Some(child) = NameBuf::child(b"\0", parent) else {
             return false;
@@ -115,9 +117,11 @@ impl Entries<'_> {
             wants_recursion: true,
             rotation: 0,
         };
-        let mut collector = Collector::new(name.into());
+        let own_route = self.policy.route(listener, self.domain, qtype);
+        let mut written = Written::default();
         let mut path = Path {
             domain: self.domain,
+            own_route,
             is_plain: true,
         };
         let outcome = resolve(
@@ -126,30 +130,69 @@ impl Entries<'_> {
             &viewer,
             request,
             None,
-            &mut collector,
+            &mut written,
             &mut path,
         );
 
         let has_rcode =
             outcome.is_ok_and(|verdict| verdict.rcode == rcode && verdict.reason.is_none());
-        let records = collector.records;
-        (has_rcode && path.is_plain && !viewer.notes().wants_identity).then(|| AddressSet {
-            ttl: records.first().map_or(0, |record| record.ttl),
-            addresses: records.into_iter().map(|record| record.data).collect(),
-        })
+        let is_everyones = path.is_plain && !viewer.notes().wants_identity;
+        // The program always rotates, and has one SOA for all denials.
+        let rotates = own_route
+            .stages
+            .as_ref()
+            .is_none_or(|stages| stages.rotates);
+        let can_be_written = match written.set.addresses.len() {
+            0 => written.denial_ttl == Some(self.denial_ttl),
+            1 => true,
+            _ => rotates,
+        };
+        (has_rcode && is_everyones && can_be_written).then_some(written.set)
+    }
+}
+
+/// The records of a plain answer: addresses, or the SOA of a denial.
+#[derive(Default)]
+struct Written {
+    set: AddressSet,
+    denial_ttl: Option<u32>,
+}
+
+impl Sink for Written {
+    fn push(
+        &mut self,
+        section: Section,
+        _: Owner<'_>,
+        _: Type,
+        ttl: u32,
+        data: &[u8],
+    ) -> Result<(), Full> {
+        if section == Section::Answer {
+            self.set.ttl = ttl;
+            self.set.addresses.push(data.to_vec());
+        } else {
+            self.denial_ttl = Some(ttl);
+        }
+        Ok(())
+    }
+
+    fn clear(&mut self) {
+        *self = Self::default();
     }
 }
 
 /// Notes whether a resolution did anything but look in the domain.
 struct Path<'d> {
     domain: NameRef<'d>,
+    /// The domain's. `Limits` has looked at its stages, and at no others.
+    own_route: &'d Route,
     is_plain: bool,
 }
 
 impl Observer for Path<'_> {
     fn observe(&mut self, step: Step<'_>) {
         self.is_plain &= match step {
-            Step::Routed { route, .. } => route.stages.is_none(),
+            Step::Routed { route, .. } => route.stages.is_none() || ptr::eq(route, self.own_route),
             Step::Located {
                 location:
                     NameLocation::Here {

@@ -1,7 +1,8 @@
 //! Answers cluster names in the kernel, at each pod's interface.
 //!
 //! `program.c` is the BPF program, and `layout` has the bytes that it shares with the server.
-//! `entries` decides what it may say of a name, and `table` keeps that in step with the snapshot.
+//! `limits` decides what the settings leave to it, and `entries` what it may say of a name.
+//! `table` keeps that in step with the snapshot.
 //! `links` attaches it, `counts` reads what it has answered, and `driver` joins them all.
 
 #[cfg(not(feature = "kernel"))]
@@ -14,6 +15,8 @@ mod driver;
 mod entries;
 #[cfg(feature = "kernel")]
 mod layout;
+#[cfg(feature = "kernel")]
+mod limits;
 #[cfg(feature = "kernel")]
 mod links;
 mod parts;

@@ -10,13 +10,14 @@ use std::time::Duration;
 
 use super::entries::Entries;
 use super::layout::{self, Control, Entry};
+use super::limits::{Aside, Limits};
 use super::parts::Parts;
 use super::program::TableMaps;
 use crate::forward::LiveSettings;
 use crate::record::Name;
 use crate::snapshot::{Bookmark, Snapshot, Zone};
 use crate::sys;
-use crate::wire::{CLASS_IN, NameRef, Transport, Type};
+use crate::wire::{CLASS_IN, NameRef, Type};
 
 /// The program's maps, and what they were made from.
 pub struct Table {
@@ -26,6 +27,7 @@ pub struct Table {
     generation: u64,
     control: Control,
     settings: Arc<LiveSettings>,
+    limits: Limits,
     /// Absent until the names have been filled in under `settings`.
     bookmark: Option<Bookmark>,
     /// The entries that say nothing, because a rule is about that name or one below it.
@@ -37,28 +39,15 @@ pub struct Table {
     pub aside: Option<Aside>,
 }
 
-/// Why the socket answers everything for now.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Aside {
-    #[error("the cluster's names are not all known yet")]
-    Listing,
-    #[error("a [[policy]] makes answers depend on the client")]
-    Policy,
-    #[error("queries are logged")]
-    QueryLog,
-    #[error("the cluster domain's route has stages, such as a template or an access rule")]
-    Stages,
-    #[error("`rollcall tail` is listening")]
-    Tail,
-}
-
 impl Table {
     pub fn new(maps: TableMaps, parts: Parts) -> Self {
+        let settings = parts.live.load_full();
         let mut table = Self {
             maps,
             generation: 0,
             control: Control::default(),
-            settings: parts.live.load_full(),
+            limits: Limits::of(&parts, &settings),
+            settings,
             parts,
             bookmark: None,
             ruled: BTreeSet::new(),
@@ -81,6 +70,7 @@ impl Table {
         let snapshot = self.parts.current.load_full();
         let settings = self.parts.live.load_full();
         if !Arc::ptr_eq(&settings, &self.settings) {
+            self.limits = Limits::of(&self.parts, &settings);
             self.settings = settings;
             self.bookmark = None;
         }
@@ -91,14 +81,15 @@ impl Table {
             self.bookmark = None;
             return;
         };
-        self.update_names(&snapshot, zone.apex());
+        let denial_ttl = self.limits.denial_ttl.limit(zone.negative_ttl());
+        self.update_names(&snapshot, zone.apex(), denial_ttl);
         self.control = Control {
             listeners: Vec::new(),
-            udp_size: self.parts.startup.transport.max_udp_size,
+            udp_size: self.limits.udp_size,
             forwards: self.settings.policy.forwards(),
-            may_deny: self.left_out.is_empty(),
+            may_deny: self.limits.may_deny && self.left_out.is_empty(),
             wants_reports: snapshot.clients().identifies(),
-            soa: denial_record(zone),
+            soa: denial_record(zone, denial_ttl),
         };
         self.renew(&snapshot);
         self.set_open(self.aside.is_none());
@@ -122,39 +113,13 @@ impl Table {
     }
 
     fn reason_to_stand_aside(&self, is_listed: bool) -> Option<Aside> {
-        let LiveSettings {
-            reloadable,
-            reports,
-            policy,
-            ..
-        } = &*self.settings;
-        // Only the domain's own route counts here. `entries` looks at the route of each name.
-        let mut has_log_rules = false;
-        let mut has_stages = false;
-        if let Some(domain) = self.parts.domain() {
-            for &address in &self.parts.addresses {
-                let report = reports.find(Transport::Udp, address, Some(domain));
-                has_log_rules |= report.is_some_and(|report| !report.log.is_empty());
-                has_stages |= policy.route(address, domain, Type::A).stages.is_some();
-            }
-        }
-        let reasons = [
-            (!reloadable.tenancy.policy.is_empty(), Aside::Policy),
-            (
-                reloadable.logs.log_queries || has_log_rules,
-                Aside::QueryLog,
-            ),
-            (has_stages, Aside::Stages),
-            (self.parts.tail.has_listeners(), Aside::Tail),
-            // Only if this is the sole reason does a predecessor's program stay.
-            (!is_listed, Aside::Listing),
-        ];
-        reasons
-            .into_iter()
-            .find_map(|(holds, reason)| holds.then_some(reason))
+        let tail = self.parts.tail.has_listeners().then_some(Aside::Tail);
+        // Only if this is the sole reason does a predecessor's program stay.
+        let listing = (!is_listed).then_some(Aside::Listing);
+        self.limits.aside.or(tail).or(listing)
     }
 
-    fn update_names(&mut self, snapshot: &Snapshot, domain: NameRef<'_>) {
+    fn update_names(&mut self, snapshot: &Snapshot, domain: NameRef<'_>, denial_ttl: u32) {
         let settings = Arc::clone(&self.settings);
         let listeners = self.parts.addresses.clone();
         let entries = Entries {
@@ -162,6 +127,7 @@ impl Table {
             policy: &settings.policy,
             reports: &settings.reports,
             domain,
+            denial_ttl,
             listeners: &listeners,
         };
 
@@ -285,13 +251,13 @@ impl Table {
 }
 
 /// The SOA as a denial has it.
-fn denial_record(zone: &Zone) -> Vec<u8> {
+fn denial_record(zone: &Zone, ttl: u32) -> Vec<u8> {
     let data = zone.soa();
     let parts: [&[u8]; 6] = [
         zone.apex().bytes(),
         &Type::SOA.0.to_be_bytes(),
         &CLASS_IN.to_be_bytes(),
-        &zone.negative_ttl().to_be_bytes(),
+        &ttl.to_be_bytes(),
         &(data.len() as u16).to_be_bytes(),
         data,
     ];

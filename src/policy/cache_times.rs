@@ -83,6 +83,12 @@ impl CacheRules {
         }
     }
 
+    /// The names whose TTLs it limits, unless it limits all.
+    #[cfg(feature = "kernel")]
+    pub(super) fn zones(&self) -> Option<&Suffixes> {
+        Some(&self.scope.as_ref()?.zones)
+    }
+
     /// The times for the lowercase `name`.
     #[inline]
     pub fn times(&self, name: NameRef<'_>) -> CacheTimes {

@@ -72,6 +72,13 @@ impl RouteHosts {
         lists.flatten()
     }
 
+    /// Every name that has an address, with the wildcards.
+    #[cfg(feature = "kernel")]
+    pub(super) fn all_names(&self) -> impl Iterator<Item = NameRef<'_>> {
+        let names = self.tables().flat_map(|table| table.addresses.keys());
+        names.map(Name::as_ref)
+    }
+
     fn tables(&self) -> impl Iterator<Item = &HostsTable> {
         self.from_file.get().into_iter().chain([&self.from_lines])
     }

@@ -10,6 +10,8 @@ mod compile;
 mod hosts;
 mod hosts_files;
 mod query_rules;
+#[cfg(feature = "kernel")]
+mod reach;
 mod reports;
 mod route;
 mod rules;

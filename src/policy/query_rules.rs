@@ -45,6 +45,11 @@ impl QueryRules {
         self.rules.is_empty()
     }
 
+    #[cfg(feature = "kernel")]
+    pub(super) fn iter(&self) -> impl Iterator<Item = &QueryRule> {
+        self.rules.iter()
+    }
+
     /// The first rule from the place `start` on that matches the text of a name, and a type.
     pub fn find(&self, start: usize, name: &str, qtype: Type) -> Option<MatchedRule<'_>> {
         let is_match = |index: &usize| *index >= start && matches(&self.rules[*index], name, qtype);

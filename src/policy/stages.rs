@@ -21,7 +21,7 @@ pub struct Stages {
     pub chaos: Option<ChaosTexts>,
     pub rotates: bool,
     pub rules: QueryRules,
-    access: Vec<ClientRule>,
+    pub(super) access: Vec<ClientRule>,
     /// Present if the cache's times also hold for the route's own records.
     pub cache: Option<CacheRules>,
     pub is_minimal: bool,
@@ -58,9 +58,9 @@ pub struct ZoneChoice {
 }
 
 #[derive(Debug)]
-struct ClientRule {
-    rule: AccessRule,
-    zones: Suffixes,
+pub(super) struct ClientRule {
+    pub rule: AccessRule,
+    pub zones: Suffixes,
 }
 
 impl Stages {

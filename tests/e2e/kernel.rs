@@ -270,7 +270,7 @@ fn under_a_corefile_its_answers_count_in_their_block_unless_that_block_needs_the
     write_corefile("acl {\nblock net 192.0.2.0/24\n}");
     server
         .process
-        .logged("the kernel stands aside, since the cluster domain's route has stages");
+        .logged("the kernel stands aside, since an access rule");
     write_corefile("log");
     server
         .process

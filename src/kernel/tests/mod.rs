@@ -1,5 +1,7 @@
 //! Sends packets through the real program, and compares each reply with the socket path's.
 
+mod stages;
+
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
@@ -7,10 +9,10 @@ use arc_swap::ArcSwap;
 use aya::programs::{TestRun, TestRunOptions};
 use hickory_proto::op::Message;
 
-use super::parts::Parts;
-use super::program::Program;
-use super::table::Table;
 use crate::forward::LiveSettings;
+use crate::kernel::parts::Parts;
+use crate::kernel::program::Program;
+use crate::kernel::table::Table;
 use crate::metrics::Metrics;
 use crate::policy::{Policy, Reports};
 use crate::testing::{Fixture, dns, pod, service, slice};
@@ -326,8 +328,19 @@ const CHANGES: [(&str, &str); 8] = [
 
 fn random_query(random: &mut fastrand::Rng) -> Vec<u8> {
     let first = [
-        "", "web.", "WeB.", "old.", "db.", "most.", "alias.", "x.", "db-1.db.", "x.db.", "x.x.",
+        "",
+        "web.",
+        "WeB.",
+        "old.",
+        "db.",
+        "most.",
+        "alias.",
+        "x.",
+        "db-1.db.",
+        "x.db.",
+        "x.x.",
         "_tcp.db.",
+        "localhost.",
     ];
     let middle = [
         "shop.svc.",
@@ -384,9 +397,8 @@ fn random_query(random: &mut fastrand::Rng) -> Vec<u8> {
     query
 }
 
-#[test]
-#[ignore = "needs the right to load BPF programs: use tests/run"]
-fn each_query_is_passed_on_unchanged_or_answered_as_the_socket_would() {
+/// Compares seeded queries through all of [`CHANGES`]. Returns how many in a hundred were answered.
+fn compare_at_random(config: &str, random: &mut fastrand::Rng) -> usize {
     const QUERIES: usize = 600;
     let clients = [
         "10.1.0.1",
@@ -397,20 +409,25 @@ fn each_query_is_passed_on_unchanged_or_answered_as_the_socket_would() {
         "100.127.0.1",
         "2001:db8::1",
     ];
-    let mut random = fastrand::Rng::with_seed(1);
-
-    for (least_percent, config) in CONFIGS {
-        let mut twins = Twins::new(config, 100);
-        let mut answered = 0;
-        for (file, content) in CHANGES {
-            twins.load(file, content);
-            for _ in 0..QUERIES {
-                let client = random.choice(clients).unwrap();
-                let reply = twins.exchange(client, &random_query(&mut random));
-                answered += usize::from(reply.is_some());
-            }
+    let mut twins = Twins::new(config, 100);
+    let mut answered = 0;
+    for (file, content) in CHANGES {
+        twins.load(file, content);
+        for _ in 0..QUERIES {
+            let client = random.choice(clients).unwrap();
+            let reply = twins.exchange(client, &random_query(random));
+            answered += usize::from(reply.is_some());
         }
-        let percent = 100 * answered / (QUERIES * CHANGES.len());
+    }
+    100 * answered / (QUERIES * CHANGES.len())
+}
+
+#[test]
+#[ignore = "needs the right to load BPF programs: use tests/run"]
+fn each_query_is_passed_on_unchanged_or_answered_as_the_socket_would() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for (least_percent, config) in CONFIGS {
+        let percent = compare_at_random(config, &mut random);
         assert!(percent >= least_percent, "{percent}% with {config}");
     }
 }
