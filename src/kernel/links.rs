@@ -3,6 +3,7 @@
 //! Only the links are pinned, and they keep the program and its maps alive. A successor puts its own
 //! program into each link in one step. That is also how it says that it has adopted the link: a
 //! process that stops removes only those that still have the program which it left in them.
+//! While two processes run they share one link on each interface, which either may adopt.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -33,6 +34,7 @@ pub struct Links {
 
 struct Link {
     handle: FdLink,
+    id: u32,
     /// The one that it had when this process last touched it.
     program_id: u32,
     /// How many scans in a row have found another.
@@ -105,6 +107,7 @@ impl Links {
     }
 
     fn tend(&mut self, index: u32, name: &str) -> Result<(), AttachError> {
+        self.give_up_second_link(index);
         let is_new = self.served.insert(index);
         let is_orphan = self.links.get_mut(&index).is_some_and(Link::is_orphan);
         if (is_new || is_orphan) && self.replace(index).is_err() {
@@ -123,12 +126,23 @@ impl Links {
         Ok(())
     }
 
+    /// Two processes may attach at the same moment. The one whose link is not pinned then goes over
+    /// to the one that is, or it could not take that back if the other died.
+    fn give_up_second_link(&mut self, index: u32) {
+        if let Some(held) = self.links.get(&index)
+            && let Some(pinned) = self.pinned_link(index)
+            && pinned.id != held.id
+        {
+            self.links.remove(&index);
+            self.served.remove(&index);
+        }
+    }
+
     /// Fails if there is no link, or if its interface is gone and another has the index now.
     fn replace(&mut self, index: u32) -> Result<(), AttachError> {
-        // During a handover, the other process may have seen the interface first. A second link
-        // would stand in front of that one, and nobody would take it back if this process died.
+        // During a handover, the other process may have seen the interface first.
         let held = self.links.remove(&index);
-        let old = held.or_else(|| Link::from_pin(&self.pin_path(index)?));
+        let old = held.or_else(|| self.pinned_link(index));
         let old = old.ok_or(ProgramError::NotAttached)?;
 
         let program = self.program.classifier()?;
@@ -155,6 +169,10 @@ impl Links {
         }
     }
 
+    fn pinned_link(&self, index: u32) -> Option<Link> {
+        Link::from_pin(&self.pin_path(index)?)
+    }
+
     fn pin_path(&self, index: u32) -> Option<PathBuf> {
         Some(self.folder.as_ref()?.join(index.to_string()))
     }
@@ -172,10 +190,11 @@ impl Drop for Links {
 
 impl Link {
     fn new(handle: FdLink) -> Result<Self, LinkError> {
-        let program_id = handle.info()?.program_id();
+        let info = handle.info()?;
         Ok(Self {
             handle,
-            program_id,
+            id: info.id(),
+            program_id: info.program_id(),
             scans_since_adoption: 0,
         })
     }
@@ -189,8 +208,8 @@ impl Link {
         now.is_ok_and(|now| now.program_id() != self.program_id)
     }
 
-    /// Call it once in each scan. A successor relieves this process right after it has adopted the
-    /// links. If that has not happened by now, it has died, and nobody keeps its table current.
+    /// Call it once in each scan. A handover ends right after the links are adopted. If another
+    /// process still has this one by now, it has died, and nobody keeps its table current.
     fn is_orphan(&mut self) -> bool {
         self.scans_since_adoption = if self.is_adopted() {
             self.scans_since_adoption + 1

@@ -267,6 +267,22 @@ fn under_a_corefile_its_answers_count_in_their_block_unless_that_block_needs_the
         "{only}"
     );
 
+    // As under k3s. A cluster name in the file is the socket's to answer from then on.
+    let set_hosts = |line: &str| replace_file(node.folder.path(), "hosts", line);
+    let hosts = node.folder.path().join("hosts");
+    set_hosts("192.0.2.1 node-1");
+    write_corefile(&format!("hosts {} {{\nfallthrough\n}}", hosts.display()));
+    wait_until_eq(|| node.ask(IPV4, "node-1. A"), "192.0.2.1");
+    for name in ["web.shop.svc.cluster.local", "new.shop.svc.cluster.local"] {
+        set_hosts(&format!("192.0.2.2 {name}"));
+        wait_until_eq(|| node.ask(IPV4, &format!("{name}. A")), "192.0.2.2");
+    }
+    let so_far = server.metric("kernel_answers_total");
+    wait_for("an answer from the kernel", || {
+        node.ask(IPV4, WEB);
+        (server.metric("kernel_answers_total") > so_far).then_some(())
+    });
+
     write_corefile("acl {\nblock net 192.0.2.0/24\n}");
     server
         .process
@@ -345,7 +361,28 @@ fn a_pod_that_comes_during_a_handover_is_not_left_with_the_table_of_the_process_
     old.process.signal(Signal::SIGCONT);
     wait_until_eq(|| old.metric("kernel_interfaces"), 2.0);
     end(old, Signal::SIGKILL);
+    // The survivor does not listen there, so only the dead one's program could answer.
     wait_until_eq(|| ask_from(&second, IPV4, WEB), REFUSED);
+}
+
+#[test]
+#[ignore = "needs root: use tests/run"]
+fn a_process_goes_over_to_a_link_that_another_has_pinned_in_the_place_of_its_own() {
+    let node = Node::new();
+    let server = node.serve(ON);
+    server.process.signal(Signal::SIGSTOP);
+    run(tool("sh").args(["-c", "rm /sys/fs/bpf/rollcall-*/*"]));
+    let other = node.serve_beside();
+    wait_until_eq(pins, 1);
+    end(other, Signal::SIGKILL);
+
+    // The pin of a second pod shows that the server has looked at its interfaces again.
+    let _second = Machine::new("second", 3);
+    server.process.signal(Signal::SIGCONT);
+    wait_until_eq(pins, 2);
+    wait_until_listed(&server);
+    end(server, Signal::SIGKILL);
+    assert_eq!(node.ask(IPV4, WEB), "10.96.0.7");
 }
 
 #[test]
