@@ -189,10 +189,18 @@ struct Path<'d> {
     is_plain: bool,
 }
 
+impl Path<'_> {
+    /// The program applies some of the domain's stages to all its replies, such as the UDP size.
+    fn may_take(&self, route: &Route) -> bool {
+        let neither_has_stages = route.stages.is_none() && self.own_route.stages.is_none();
+        neither_has_stages || ptr::eq(route, self.own_route)
+    }
+}
+
 impl Observer for Path<'_> {
     fn observe(&mut self, step: Step<'_>) {
         self.is_plain &= match step {
-            Step::Routed { route, .. } => route.stages.is_none() || ptr::eq(route, self.own_route),
+            Step::Routed { route, .. } => self.may_take(route),
             Step::Located {
                 location:
                     NameLocation::Here {

@@ -42,7 +42,7 @@ impl Limits {
             .iter()
             .map(|&listener| Self::at(listener, parts, settings));
         let mut all = by_listener.next().unwrap_or(Self::flat(parts, settings));
-        // Where `denial_ttl` differs, `entries` finds that out for each name.
+        // The first `denial_ttl` stays. If another differs, `entries` leaves denials to the socket.
         for other in by_listener {
             let sizes = (other.udp_size != all.udp_size).then_some(Aside::UdpSizes);
             all.aside = all.aside.or(other.aside).or(sizes);

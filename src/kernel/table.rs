@@ -149,6 +149,12 @@ impl Table {
         bookmark: Option<Bookmark>,
     ) -> Option<Vec<Name>> {
         let mut changed = entries.snapshot.changed_since(&bookmark?)?;
+        // A zone above the domain takes its names in a route that lists that zone first.
+        let holds_domain = |name: &Name| entries.domain.is_within(name.as_ref());
+        if changed.iter().any(holds_domain) {
+            return None;
+        }
+
         changed.retain(|name| entries.level(name.as_ref()).is_some());
         let shapes_others = |name: &Name| {
             let records = entries.snapshot.get(name.as_ref());

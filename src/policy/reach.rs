@@ -37,8 +37,6 @@ impl Stages {
             transfer_allow: _,
         } = self;
 
-        let is_for_localhost =
-            |builtin: &Builtin| matches!(builtin, Builtin::Localhost | Builtin::LocalhostPrefix);
         let by_template = |entry: &RouteTemplate| {
             let has_patterns = !entry.template.patterns.is_empty();
             divides(&entry.zones, domain) || (has_patterns && entry.zones.covers(domain))
@@ -53,7 +51,7 @@ impl Stages {
         let cached_zones = cache.as_ref().and_then(|cache| cache.zones());
 
         by_hosts
-            || builtins.iter().any(is_for_localhost)
+            || builtins.contains(&Builtin::LocalhostPrefix)
             || rules.iter().any(|rule| may_match_in(rule, domain))
             || cached_zones.is_some_and(|zones| divides(zones, domain))
             || templates.iter().any(by_template)

@@ -106,6 +106,7 @@ impl Twins {
         assert_eq!(output, frame(server, client, reply));
 
         self.fixture.client = client.ip();
+        self.fixture.listener = server;
         let want = self.fixture.exchange(query, Transport::Udp, 0).unwrap();
         let [got, want] = [reply, &want].map(|bytes| {
             let mut message = Message::from_vec(bytes).unwrap();
