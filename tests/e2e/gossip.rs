@@ -132,6 +132,22 @@ fn names_spread_through_loss_and_a_restart_and_stay_deleted() {
 
 #[test]
 #[ignore = "needs nftables and namespaces: use tests/run"]
+fn a_member_that_has_missed_the_news_of_a_join_finds_out_and_serves_the_names() {
+    isolate();
+    lan::bridge();
+    let [_seed, second] = [11, 12].map(|n| Member::new(n, "s", &["--gossip-grace=1s"]));
+    wait_until_eq(|| second.server.metric("gossip_members"), 2.0);
+
+    // In a group of three, only the newcomer itself spreads that news.
+    let news = "ip saddr 10.9.0.13 udp dport 3998";
+    second.machine.enter(|| drop_packets(Some(news)));
+    let _third = Member::new(13, "s", &[]);
+    wait_until_eq(|| second.server.metric("gossip_members"), 3.0);
+    all_answer([&second], API, "10.9.0.11 10.9.0.12 10.9.0.13");
+}
+
+#[test]
+#[ignore = "needs nftables and namespaces: use tests/run"]
 fn a_partition_keeps_names_for_the_grace_and_heals() {
     isolate();
     lan::bridge();

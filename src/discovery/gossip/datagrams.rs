@@ -49,6 +49,7 @@ impl DatagramLoop<'_> {
         let mut calls = Calls::new(self.local);
         let mut nudges = Nudges::new(started);
         let mut upkeep_due = started;
+        let mut join_check_due = started + JOIN_CHECK_INTERVAL;
         let mut buffer = [0; MAX_DATAGRAM_LEN];
         loop {
             let now = Instant::now();
@@ -56,6 +57,10 @@ impl DatagramLoop<'_> {
                 upkeep_due = now + UPKEEP_INTERVAL;
                 let returned = self.upkeep.run(&mut self.local.view(), now, now - started);
                 calls.call_some_of(returned);
+            }
+            if now >= join_check_due {
+                join_check_due = now + JOIN_CHECK_INTERVAL;
+                calls.call_about_missed_joins(now);
             }
 
             let sending_due = self.send_what_is_due(&mut nudges, now);
@@ -172,7 +177,7 @@ impl<'g> Calls<'g> {
     fn call_some_of(&mut self, addresses: Vec<SocketAddr>) {
         let room = MAX_CALLS.saturating_sub(self.callees.len());
         for address in fastrand::choose_multiple(addresses, room) {
-            self.start(address, None);
+            self.start(address, Call::Sync, None);
         }
     }
 
@@ -181,11 +186,23 @@ impl<'g> Calls<'g> {
         let causes = self.callees.values();
         let calls_for_digest = causes.filter(|cause| **cause == Some(digest)).count();
         if self.callees.len() < MAX_CALLS && calls_for_digest < MAX_CALLS_FOR_DIGEST {
-            self.start(address, Some(digest));
+            self.start(address, Call::Sync, Some(digest));
         }
     }
 
-    fn start(&mut self, address: SocketAddr, digest: Option<u64>) {
+    /// Trades the lists of members with any one member, if this one's seems to lack somebody.
+    fn call_about_missed_joins(&mut self, now: Instant) {
+        let view = self.local.view();
+        if view.has_missed_a_join(now) {
+            let addresses = view.membership.alive().map(|member| member.address);
+            let idle = addresses.filter(|address| !self.callees.contains_key(address));
+            if let Some(address) = fastrand::choose_multiple(idle, 1).pop() {
+                self.start(address, Call::Join, None);
+            }
+        }
+    }
+
+    fn start(&mut self, address: SocketAddr, reason: Call, digest: Option<u64>) {
         if self.callees.contains_key(&address) {
             return;
         }
@@ -193,7 +210,7 @@ impl<'g> Calls<'g> {
 
         let local = self.local;
         let call = async move {
-            if exchange::call(local, address, Call::Sync).await.is_err() {
+            if exchange::call(local, address, reason).await.is_err() {
                 local.metrics.errors.inc();
             }
             tokio::time::sleep(CALL_PAUSE).await;
@@ -212,6 +229,7 @@ impl<'g> Calls<'g> {
 
 const MAX_DATAGRAM_LEN: usize = 1500;
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(1);
+const JOIN_CHECK_INTERVAL: Duration = Duration::from_secs(10);
 /// Twelve nudges from each member miss about one in 160,000, whom a probe then reaches.
 const NUDGE_FANOUT: usize = 3;
 const NUDGE_ROUNDS: u8 = 4;

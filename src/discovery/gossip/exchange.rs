@@ -21,7 +21,7 @@ use crate::net::secure::Channel;
 /// Why a member calls another.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Call {
-    /// To enter its group. The two also trade their lists of members.
+    /// To enter its group, or to catch up on who has. The two also trade their lists of members.
     Join,
     /// To trade shares, because their digests differ.
     Sync,

@@ -1,7 +1,8 @@
 //! What this member knows of its group. All of gossip's tasks work on this.
 
+use std::collections::BTreeSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tokio::sync::Notify;
 
@@ -30,6 +31,19 @@ pub struct GroupView {
     pub table: ShareTable,
     /// Whether this member has had an exchange with another.
     pub has_exchanged: bool,
+}
+
+impl GroupView {
+    /// Whether names have lately come from a member that SWIM knows neither as alive nor as dead.
+    ///
+    /// The news of a join is repeated only a few times. A member that misses it would hear of the
+    /// newcomer when that probes it, which in a large group takes longer than the grace.
+    pub fn has_missed_a_join(&self, now: Instant) -> bool {
+        let members = self.membership.everyone();
+        let known = BTreeSet::from_iter(members.iter().map(|member| member.id().name.as_str()));
+        let mut owners = self.table.heard_of_within(LATELY, now);
+        owners.any(|owner| !known.contains(owner))
+    }
 }
 
 impl LocalMember {
@@ -87,3 +101,6 @@ impl LocalMember {
         theirs.sender
     }
 }
+
+/// The shares of a member that died before this one joined are asked about for no longer than this.
+const LATELY: Duration = Duration::from_secs(60);

@@ -102,6 +102,13 @@ impl ShareTable {
         self.parts_of(member).next().is_some()
     }
 
+    /// The owners of shares that have been silent for less than `time`. One may come twice.
+    pub fn heard_of_within(&self, time: Duration, now: Instant) -> impl Iterator<Item = &str> {
+        let shares = self.iter();
+        let recent = shares.filter(move |(_, share)| share.silence.length_at(now) < time);
+        recent.map(|(id, _)| id.member.as_str())
+    }
+
     /// The version of every share.
     pub fn versions(&self) -> BTreeMap<ShareId, ShareVersion> {
         let shares = self.iter();
