@@ -139,11 +139,18 @@ fn a_member_that_has_missed_the_news_of_a_join_finds_out_and_serves_the_names() 
     wait_until_eq(|| second.server.metric("gossip_members"), 2.0);
 
     // In a group of three, only the newcomer itself spreads that news.
-    let news = "ip saddr 10.9.0.13 udp dport 3998";
+    let news = "ip saddr { 10.9.0.13, 10.9.0.14 } udp dport 3998";
     second.machine.enter(|| drop_packets(Some(news)));
-    let _third = Member::new(13, "s", &[]);
+    let third = Member::new(13, "s", &["--gossip-name=third"]);
     wait_until_eq(|| second.server.metric("gossip_members"), 3.0);
     all_answer([&second], API, "10.9.0.11 10.9.0.12 10.9.0.13");
+
+    // The same goes for a member that is known as dead, and comes back at another address.
+    drop(third.server);
+    wait_until_eq(|| second.server.metric("gossip_members"), 2.0);
+    let _moved = Member::new(14, "s", &["--gossip-name=third"]);
+    wait_until_eq(|| second.server.metric("gossip_members"), 3.0);
+    all_answer([&second], API, "10.9.0.11 10.9.0.12 10.9.0.14");
 }
 
 #[test]

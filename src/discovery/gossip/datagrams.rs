@@ -60,7 +60,7 @@ impl DatagramLoop<'_> {
             }
             if now >= join_check_due {
                 join_check_due = now + JOIN_CHECK_INTERVAL;
-                calls.call_about_missed_joins(now);
+                calls.call_about_missed_joins();
             }
 
             let sending_due = self.send_what_is_due(&mut nudges, now);
@@ -191,9 +191,10 @@ impl<'g> Calls<'g> {
     }
 
     /// Trades the lists of members with any one member, if this one's seems to lack somebody.
-    fn call_about_missed_joins(&mut self, now: Instant) {
-        let view = self.local.view();
-        if view.has_missed_a_join(now) {
+    /// This is too rare to have to wait for room among the calls.
+    fn call_about_missed_joins(&mut self) {
+        let mut view = self.local.view();
+        if view.has_missed_a_join() {
             let addresses = view.membership.alive().map(|member| member.address);
             let idle = addresses.filter(|address| !self.callees.contains_key(address));
             if let Some(address) = fastrand::choose_multiple(idle, 1).pop() {
@@ -229,6 +230,7 @@ impl<'g> Calls<'g> {
 
 const MAX_DATAGRAM_LEN: usize = 1500;
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(1);
+/// Far longer than news takes to spread, so that few checks come between a share and the news.
 const JOIN_CHECK_INTERVAL: Duration = Duration::from_secs(10);
 /// Twelve nudges from each member miss about one in 160,000, whom a probe then reaches.
 const NUDGE_FANOUT: usize = 3;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use tokio::sync::Notify;
 
@@ -31,18 +31,20 @@ pub struct GroupView {
     pub table: ShareTable,
     /// Whether this member has had an exchange with another.
     pub has_exchanged: bool,
+    /// The live owners of the shares that have come since the last list of members.
+    alive_to_others: BTreeSet<String>,
 }
 
 impl GroupView {
-    /// Whether names have lately come from a member that SWIM knows neither as alive nor as dead.
+    /// Whether a share has come from a member that is alive to others, but not to this one.
     ///
     /// The news of a join is repeated only a few times. A member that misses it would hear of the
     /// newcomer when that probes it, which in a large group takes longer than the grace.
-    pub fn has_missed_a_join(&self, now: Instant) -> bool {
-        let members = self.membership.everyone();
-        let known = BTreeSet::from_iter(members.iter().map(|member| member.id().name.as_str()));
-        let mut owners = self.table.heard_of_within(LATELY, now);
-        owners.any(|owner| !known.contains(owner))
+    pub fn has_missed_a_join(&mut self) -> bool {
+        let alive = self.membership.alive_names();
+        self.alive_to_others
+            .retain(|owner| !alive.contains(owner.as_str()));
+        !self.alive_to_others.is_empty()
     }
 }
 
@@ -52,6 +54,7 @@ impl LocalMember {
             membership: Membership::new(id),
             table: ShareTable::default(),
             has_exchanged: false,
+            alive_to_others: BTreeSet::new(),
         };
         Self {
             keys,
@@ -71,9 +74,12 @@ impl LocalMember {
     pub fn merge(&self, parcel: Parcel) {
         let owner = parcel.id.member.clone();
         let mut view = self.view();
+        let has_live_owner = parcel.has_live_owner();
         if view.table.merge(parcel, Instant::now()).is_err() {
             let trouble = format_args!("10,000 members share names, so {owner} cannot");
             self.group_trouble.note(trouble);
+        } else if has_live_owner {
+            view.alive_to_others.insert(owner.clone());
         }
 
         let is_own_name = owner == view.membership.own().name;
@@ -95,12 +101,10 @@ impl LocalMember {
             view.table.confirm(&theirs.sender.name, Instant::now());
             if let Some(members) = theirs.members {
                 view.membership.learn(members);
+                view.alive_to_others.clear();
             }
         }
         self.exchanged.notify_one();
         theirs.sender
     }
 }
-
-/// The shares of a member that died before this one joined are asked about for no longer than this.
-const LATELY: Duration = Duration::from_secs(60);

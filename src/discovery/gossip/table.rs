@@ -102,13 +102,6 @@ impl ShareTable {
         self.parts_of(member).next().is_some()
     }
 
-    /// The owners of shares that have been silent for less than `time`. One may come twice.
-    pub fn heard_of_within(&self, time: Duration, now: Instant) -> impl Iterator<Item = &str> {
-        let shares = self.iter();
-        let recent = shares.filter(move |(_, share)| share.silence.length_at(now) < time);
-        recent.map(|(id, _)| id.member.as_str())
-    }
-
     /// The version of every share.
     pub fn versions(&self) -> BTreeMap<ShareId, ShareVersion> {
         let shares = self.iter();
@@ -224,6 +217,13 @@ impl ShareTable {
         if let Some(share) = self.shares.remove(id) {
             self.digest ^= digest_of(id, share.version);
         }
+    }
+}
+
+impl Parcel {
+    /// Whether the sender, or one shortly before it, took the owner to be alive.
+    pub fn has_live_owner(&self) -> bool {
+        self.silent_for < Duration::from_secs(5)
     }
 }
 
