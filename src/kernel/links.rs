@@ -208,8 +208,8 @@ impl Link {
         now.is_ok_and(|now| now.program_id() != self.program_id)
     }
 
-    /// Call it once in each scan. A handover ends right after the links are adopted. If another
-    /// process still has this one by now, it has died, and nobody keeps its table current.
+    /// Call it once in each scan. A handover ends right after the links are adopted. So if the link
+    /// still has another process's program by now, that process has died and its table is frozen.
     fn is_orphan(&mut self) -> bool {
         self.scans_since_adoption = if self.is_adopted() {
             self.scans_since_adoption + 1

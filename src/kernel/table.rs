@@ -149,7 +149,8 @@ impl Table {
         bookmark: Option<Bookmark>,
     ) -> Option<Vec<Name>> {
         let mut changed = entries.snapshot.changed_since(&bookmark?)?;
-        // A zone above the domain takes its names in a route that lists that zone first.
+        // If a route's `serve` lists a zone above the domain first, that zone denies all the
+        // domain's names from the moment when it exists.
         let holds_domain = |name: &Name| entries.domain.is_within(name.as_ref());
         if changed.iter().any(holds_domain) {
             return None;

@@ -12,6 +12,8 @@ use hickory_proto::op::Message;
 use nix::mount::{MsFlags, mount};
 use nix::sched::{CloneFlags, unshare};
 use nix::sys::signal::Signal;
+use nix::sys::wait::{WaitPidFlag, waitpid};
+use nix::unistd::Pid;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -136,6 +138,13 @@ fn pins() -> usize {
 fn end(mut server: Rollcall, signal: Signal) {
     server.process.signal(signal);
     server.process.exit_status();
+}
+
+/// Returns once all the server's threads have stopped.
+fn freeze(server: &Rollcall) {
+    server.process.signal(Signal::SIGSTOP);
+    let id = Pid::from_raw(server.process.id() as i32);
+    waitpid(id, Some(WaitPidFlag::WUNTRACED)).unwrap();
 }
 
 /// A server that starts from its state file changes the table once more, and closes it for that.
@@ -353,7 +362,7 @@ fn a_live_server_takes_its_links_back_from_a_dead_successor_and_pins_them_again(
 fn a_pod_that_comes_during_a_handover_is_not_left_with_the_table_of_the_process_that_dies() {
     let node = Node::new();
     let old = node.serve(ON);
-    old.process.signal(Signal::SIGSTOP);
+    freeze(&old);
     let _new = node.serve_beside();
     let second = Machine::new("second", 3);
     wait_until_eq(pins, 2);
@@ -370,7 +379,7 @@ fn a_pod_that_comes_during_a_handover_is_not_left_with_the_table_of_the_process_
 fn a_process_goes_over_to_a_link_that_another_has_pinned_in_the_place_of_its_own() {
     let node = Node::new();
     let server = node.serve(ON);
-    server.process.signal(Signal::SIGSTOP);
+    freeze(&server);
     run(tool("sh").args(["-c", "rm /sys/fs/bpf/rollcall-*/*"]));
     let other = node.serve_beside();
     wait_until_eq(pins, 1);
