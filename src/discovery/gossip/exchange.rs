@@ -35,6 +35,10 @@ pub async fn call(local: &LocalMember, address: SocketAddr, call: Call) -> io::R
         let theirs = receive_summary(&mut channel).await?;
         send_parcels(local, &mut channel, &theirs).await?;
         receive_parcels(local, &mut channel).await?;
+        // Only a callee's list shows who has joined. A caller may be new, and know nobody.
+        if call == Call::Join {
+            local.view().alive_to_others.clear();
+        }
         Ok(local.end_exchange(theirs))
     };
     timeout(EXCHANGE_TIME, exchange).await?

@@ -31,8 +31,8 @@ pub struct GroupView {
     pub table: ShareTable,
     /// Whether this member has had an exchange with another.
     pub has_exchanged: bool,
-    /// The live owners of the shares that have come since the last list of members.
-    alive_to_others: BTreeSet<String>,
+    /// The live owners of the shares that have come since this member last asked for the list.
+    pub alive_to_others: BTreeSet<String>,
 }
 
 impl GroupView {
@@ -101,7 +101,6 @@ impl LocalMember {
             view.table.confirm(&theirs.sender.name, Instant::now());
             if let Some(members) = theirs.members {
                 view.membership.learn(members);
-                view.alive_to_others.clear();
             }
         }
         self.exchanged.notify_one();
