@@ -23,7 +23,7 @@ impl Stages {
     pub fn tells_missing_names_apart_in(&self, domain: NameRef<'_>) -> bool {
         // Each field is named, so that a new stage cannot be overlooked.
         let Self {
-            builtins,
+            builtins: _,
             rules,
             cache,
             templates,
@@ -51,7 +51,7 @@ impl Stages {
         let cached_zones = cache.as_ref().and_then(|cache| cache.zones());
 
         by_hosts
-            || builtins.contains(&Builtin::LocalhostPrefix)
+            || self.has_builtin(Builtin::LocalhostPrefix)
             || rules.iter().any(|rule| may_match_in(rule, domain))
             || cached_zones.is_some_and(|zones| divides(zones, domain))
             || templates.iter().any(by_template)
