@@ -12,8 +12,6 @@ use hickory_proto::op::Message;
 use nix::mount::{MsFlags, mount};
 use nix::sched::{CloneFlags, unshare};
 use nix::sys::signal::Signal;
-use nix::sys::wait::{WaitPidFlag, waitpid};
-use nix::unistd::Pid;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -100,6 +98,14 @@ impl Node {
         std::thread::scope(|scope| scope.spawn(start).join().unwrap())
     }
 
+    fn wait_for_an_answer_from_the_program_of(&self, server: &Rollcall) {
+        let so_far = server.metric("kernel_answers_total");
+        wait_for("an answer from the server's program", || {
+            self.ask(IPV4, WEB);
+            (server.metric("kernel_answers_total") > so_far).then_some(())
+        });
+    }
+
     fn ask(&self, server: &str, question: &str) -> String {
         ask_from(&self.pod, server, question)
     }
@@ -138,13 +144,6 @@ fn pins() -> usize {
 fn end(mut server: Rollcall, signal: Signal) {
     server.process.signal(signal);
     server.process.exit_status();
-}
-
-/// Returns once all the server's threads have stopped.
-fn freeze(server: &Rollcall) {
-    server.process.signal(Signal::SIGSTOP);
-    let id = Pid::from_raw(server.process.id() as i32);
-    waitpid(id, Some(WaitPidFlag::WUNTRACED)).unwrap();
 }
 
 /// A server that starts from its state file changes the table once more, and closes it for that.
@@ -286,11 +285,7 @@ fn under_a_corefile_its_answers_count_in_their_block_unless_that_block_needs_the
         set_hosts(&format!("192.0.2.2 {name}"));
         wait_until_eq(|| node.ask(IPV4, &format!("{name}. A")), "192.0.2.2");
     }
-    let so_far = server.metric("kernel_answers_total");
-    wait_for("an answer from the kernel", || {
-        node.ask(IPV4, WEB);
-        (server.metric("kernel_answers_total") > so_far).then_some(())
-    });
+    node.wait_for_an_answer_from_the_program_of(&server);
 
     write_corefile("acl {\nblock net 192.0.2.0/24\n}");
     server
@@ -342,10 +337,7 @@ fn a_live_server_takes_its_links_back_from_a_dead_successor_and_pins_them_again(
     let node = Node::new();
     let server = node.serve(ON);
     end(node.serve_beside(), Signal::SIGKILL);
-    wait_for("an answer from the live server's program", || {
-        node.ask(IPV4, WEB);
-        (server.metric("kernel_answers_total") > 0.0).then_some(())
-    });
+    node.wait_for_an_answer_from_the_program_of(&server);
 
     // The second fails if the server pins the link again before the folder is gone.
     for removal in [
@@ -362,7 +354,7 @@ fn a_live_server_takes_its_links_back_from_a_dead_successor_and_pins_them_again(
 fn a_pod_that_comes_during_a_handover_is_not_left_with_the_table_of_the_process_that_dies() {
     let node = Node::new();
     let old = node.serve(ON);
-    freeze(&old);
+    old.process.signal(Signal::SIGSTOP);
     let _new = node.serve_beside();
     let second = Machine::new("second", 3);
     wait_until_eq(pins, 2);
@@ -379,7 +371,7 @@ fn a_pod_that_comes_during_a_handover_is_not_left_with_the_table_of_the_process_
 fn a_process_goes_over_to_a_link_that_another_has_pinned_in_the_place_of_its_own() {
     let node = Node::new();
     let server = node.serve(ON);
-    freeze(&server);
+    server.process.signal(Signal::SIGSTOP);
     run(tool("sh").args(["-c", "rm /sys/fs/bpf/rollcall-*/*"]));
     let other = node.serve_beside();
     wait_until_eq(pins, 1);
@@ -482,10 +474,7 @@ fn three_capabilities_are_enough_and_without_them_the_socket_answers() {
     for _ in 0..2 {
         let server = Rollcall::spawn(&mut with_only(enough, "serve"));
         server.wait_until_ready();
-        wait_for("an answer from this process's program", || {
-            node.ask(IPV4, WEB);
-            (server.metric("kernel_answers_total") > 0.0).then_some(())
-        });
+        node.wait_for_an_answer_from_the_program_of(&server);
         end(server, Signal::SIGKILL);
     }
 }

@@ -6,6 +6,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill};
+use nix::sys::wait::{WaitPidFlag, waitpid};
 use nix::unistd::Pid;
 use tempfile::NamedTempFile;
 
@@ -34,8 +35,13 @@ impl Process {
         self.child.id()
     }
 
+    /// After SIGSTOP, it returns once all the threads have stopped.
     pub fn signal(&self, signal: Signal) {
-        kill(Pid::from_raw(self.id() as i32), signal).unwrap();
+        let id = Pid::from_raw(self.id() as i32);
+        kill(id, signal).unwrap();
+        if signal == Signal::SIGSTOP {
+            waitpid(id, Some(WaitPidFlag::WUNTRACED)).unwrap();
+        }
     }
 
     /// User and system time, of all threads.
